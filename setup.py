@@ -1,0 +1,39 @@
+"""Metadata lives here because colcon cannot build a package from a [project] table."""
+
+from setuptools import find_packages, setup
+
+setup(
+    name="bidcd",
+    version="0.1.0",
+    description="Correct depth on shiny industrial parts, for ROS 2",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    package_dir={"": "src"},
+    packages=find_packages("src"),
+    package_data={"": ["py.typed", "*.html", "cells/*.yaml", "weights/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
+        ("share/bidcd", ["package.xml"]),
+    ],
+    install_requires=[
+        "jinja2>=3.1",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "open3d-cpu>=0.20; platform_system == 'Linux' and platform_machine == 'x86_64'",
+        "open3d>=0.20; platform_system != 'Linux' or platform_machine != 'x86_64'",
+        "onnxruntime>=1.19",
+        "opencv-python-headless>=4.10",
+        "pydantic>=2.7",
+        "rich>=13",
+        "rosbags>=0.11.9",
+        "ruamel.yaml>=0.18",
+        "scipy>=1.11",
+        "typer>=0.16",
+        "zstandard>=0.22",
+    ],
+    extras_require={
+        "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.6"],
+        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+    },
+    entry_points={"console_scripts": ["bidcd = bidcd.cli:main"]},
+)

@@ -1,0 +1,1 @@
+"""Correct depth on shiny industrial parts."""

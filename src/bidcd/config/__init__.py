@@ -1,0 +1,1 @@
+"""Typed settings, and the cell file that holds them."""

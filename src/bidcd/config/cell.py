@@ -1,0 +1,95 @@
+"""The cell file: one description of the robot, cameras and workspace for every command and node."""
+
+import io
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, StringConstraints
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.config.settings import Settings
+from bidcd.config.viewpoints import Viewpoints
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Transform
+from bidcd.geometry.transforms import from_rpy, look_along
+from bidcd.geometry.workspace import Workspace
+
+FORMAT_VERSION = 1
+SHIPPED_CELLS = Path(__file__).parent / "cells"
+
+Offset = Annotated[float, Field(ge=-5, le=5)]  # also catches millimetres typed as metres
+CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes a topic
+
+
+class Mount(Settings):
+    """The pose of a camera's colour optical frame (z forward, x right) in its parent frame."""
+
+    parent: str
+    xyz: tuple[Offset, Offset, Offset]
+    rpy_deg: tuple[float, float, float]
+
+    @property
+    def parent_from_camera(self) -> Transform:
+        return from_rpy(self.xyz, np.radians(self.rpy_deg))
+
+
+class Camera(Settings):
+    mount: Mount
+    # Measured depth times this is true depth.
+    depth_correction: float = Field(1.0, ge=0.9, le=1.1)
+    # 64 gives a D415 0.27–0.81 m at 720p. Its default of 0 is blind nearer than 0.41 m.
+    disparity_shift: int = Field(64, ge=0, le=512)
+
+
+class Cell(Settings):
+    version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    base_frame: str | None = None
+    workspace: Workspace | None = None
+    cameras: dict[CameraName, Camera] = Field(default_factory=dict)
+    viewpoints: Viewpoints = Viewpoints()
+    groundtruth: GroundTruthSettings = GroundTruthSettings()
+
+    @classmethod
+    def load(cls, path: Path | str) -> Self:
+        return cls.from_yaml(Path(path).read_bytes(), path)
+
+    @classmethod
+    def from_yaml(cls, content: bytes | str, source: object) -> Self:
+        try:
+            # Every scalar is read as text and typed by its field, so `no` or `0123` is never reinterpreted.
+            values = YAML(typ="base").load(content)
+        except YAMLError as error:
+            raise BidcdError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+        return cls.checked(values or {}, source)
+
+    def to_values(self) -> dict[str, object]:
+        """Only what was set, so that a stored cell never overrides a preset with defaults."""
+        return {"version": self.version} | self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+    def to_yaml(self) -> str:
+        text = io.StringIO()
+        YAML().dump(self.to_values(), text)
+        return text.getvalue()
+
+    def depth_correction(self, camera: str) -> float:
+        return self.cameras[camera].depth_correction if camera in self.cameras else 1.0
+
+    @property
+    def wrist_cameras(self) -> dict[str, Camera]:
+        """The cameras that move: those that are not mounted on the base frame."""
+        return {name: camera for name, camera in self.cameras.items() if camera.mount.parent != self.base_frame}
+
+    @property
+    def flange_from_rig(self) -> Transform:
+        """The frame that viewpoints place: midway between the wrist cameras, along their mean axis."""
+        poses = [camera.mount.parent_from_camera for camera in self.wrist_cameras.values()]
+        mean = np.mean(poses or [np.eye(4)], axis=0)
+        return look_along(mean[:3, 3], mean[:3, 2])
+
+
+def default_cell() -> Cell:
+    """A Panda with two D415s on its wrist, over a table."""
+    return Cell.load(SHIPPED_CELLS / "panda.yaml")

@@ -1,0 +1,36 @@
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from bidcd.config.settings import Range, Settings
+from bidcd.geometry.arrays import Points, Transform
+from bidcd.geometry.transforms import look_along
+
+MAX_VIEWS = 1000
+
+
+class Viewpoints(Settings):
+    """A hemisphere around a focal point. Uniform draws from the defaults give the 10th and 90th
+    percentiles of the paper's Table 1."""
+
+    count: Range[Annotated[int, Field(ge=1, le=MAX_VIEWS)]] = (30, 70)
+    distance: Range[Annotated[float, Field(gt=0, le=5)]] = (0.341, 0.425)
+    elevation_deg: Range[Annotated[float, Field(ge=0, le=90)]] = (40.0, 82.0)
+    azimuth_deg: Range[float] = (-180.0, 180.0)
+
+    def draw_count(self, rng: np.random.Generator) -> int:
+        return int(rng.integers(*self.count, endpoint=True))
+
+    def draw(self, focus: Points, count: int, rng: np.random.Generator) -> list[Transform]:
+        """Poses aimed at `focus`, at zero roll. A Latin hypercube keeps even a few of them well spread."""
+        lower, upper = np.transpose([self.distance, self.elevation_deg, self.azimuth_deg])
+        strata = np.column_stack([rng.permutation(count) for _ in range(3)])
+        samples = lower + (strata + rng.random((count, 3))) / count * (upper - lower)
+        return [aim_at(focus, distance, *np.radians(angles)) for distance, *angles in samples]
+
+
+def aim_at(focus: Points, distance: float, elevation: float, azimuth: float) -> Transform:
+    level = np.cos(elevation)
+    outward = np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
+    return look_along(focus + distance * outward, -outward)

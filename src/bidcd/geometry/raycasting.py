@@ -1,0 +1,52 @@
+"""Rays against a triangle mesh, on Open3D's Embree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import open3d as o3d
+
+from bidcd.geometry.arrays import Array, Points, Transform
+from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.mesh import Mesh
+from bidcd.parallel import kernel
+
+
+@dataclass(frozen=True)
+class Hits:
+    distance: Array  # in lengths of the ray's direction, which is depth for camera rays; 0 for a miss
+    triangle: Array  # -1 for a miss
+    barycentric: Array  # the weights of the triangle's second and third corner
+
+
+class Raycaster:
+    def __init__(self, mesh: Mesh) -> None:
+        self._scene = o3d.t.geometry.RaycastingScene()
+        self._scene.add_triangles(mesh.vertices.astype(np.float32), mesh.triangles.astype(np.uint32))
+        self.cast(np.ones((1, 6), np.float32))  # builds the index now, so that threads can share it
+
+    def cast(self, rays: Array) -> Hits:
+        """Rays are (..., 6) float32: an origin, then a direction."""
+        hits = self._scene.cast_rays(o3d.core.Tensor.from_numpy(rays))
+        distance, triangle = hits["t_hit"].numpy(), hits["primitive_ids"].numpy().view(np.int32)
+        distance[triangle < 0] = 0
+        return Hits(distance, triangle, hits["primitive_uvs"].numpy())
+
+    def view(self, intrinsics: Intrinsics, base_from_camera: Transform) -> Hits:
+        return self.cast(camera_rays(intrinsics, base_from_camera))
+
+
+def camera_rays(intrinsics: Intrinsics, base_from_camera: Transform) -> Array:
+    """(H, W, 6) rays in the base frame, through the pixel centres."""
+    return _posed_rays(intrinsics.rays, np.ascontiguousarray(base_from_camera, np.float32))
+
+
+@kernel
+def _posed_rays(directions: Points, pose: Transform) -> Array:
+    rays = np.empty((directions.shape[0], directions.shape[1], 6), np.float32)
+    for row in range(rays.shape[0]):
+        for column in range(rays.shape[1]):
+            x, y = directions[row, column, 0], directions[row, column, 1]
+            for axis in range(3):
+                rays[row, column, axis] = pose[axis, 3]
+                rays[row, column, 3 + axis] = pose[axis, 0] * x + pose[axis, 1] * y + pose[axis, 2]
+    return rays

@@ -1,0 +1,103 @@
+"""tf without ROS: a tree of frames whose links are fixed or change with time."""
+
+from bisect import bisect_left, insort
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Transform
+from bidcd.geometry.transforms import interpolate, invert
+
+# A recording's first or last image often lies just outside its transforms.
+HOLD_NS = 50_000_000
+
+
+class TransformUnavailableError(BidcdError):
+    """The frames are connected, but not at that time."""
+
+
+@dataclass
+class _Link:
+    parent: str
+    is_static: bool
+    samples: list[tuple[int, Transform]] = field(default_factory=list)
+
+    @property
+    def moves(self) -> bool:
+        first = self.samples[0][1]
+        return any(not np.allclose(sample, first, atol=1e-6) for _, sample in self.samples)
+
+    def at(self, stamp_ns: int) -> Transform | None:
+        if self.is_static:
+            return self.samples[0][1]
+        index = bisect_left(self.samples, stamp_ns, key=_stamp)
+        if 0 < index < len(self.samples):
+            (start_ns, start), (end_ns, end) = self.samples[index - 1 : index + 1]
+            return interpolate(start, end, (stamp_ns - start_ns) / (end_ns - start_ns))
+        nearest_ns, nearest = self.samples[-1 if index else 0]
+        return nearest if abs(stamp_ns - nearest_ns) <= HOLD_NS else None
+
+
+def _stamp(sample: tuple[int, Transform]) -> int:
+    return sample[0]
+
+
+class TransformTree:
+    def __init__(self) -> None:
+        self._links: dict[str, _Link] = {}
+
+    def add(self, parent: str, child: str, parent_from_child: Transform, stamp_ns: int | None = None) -> None:
+        """Add a sample; without a stamp it holds for all time."""
+        link = self._links.get(child)
+        if link is not None and link.parent != parent:
+            raise BidcdError(f"tf gives frame '{child}' two parents: '{link.parent}' and '{parent}'.")
+        if link is None and child in self.ancestry(parent):
+            raise BidcdError(f"tf has a loop through '{parent}' and '{child}'.")
+        if link is None or stamp_ns is None or link.is_static:
+            link = self._links[child] = _Link(parent, is_static=stamp_ns is None)
+        insort(link.samples, (stamp_ns or 0, parent_from_child), key=_stamp)
+
+    @property
+    def frames(self) -> list[str]:
+        return sorted({*self._links, *(link.parent for link in self._links.values())})
+
+    def ancestry(self, frame: str) -> list[str]:
+        """The frame, its parent, and so on up to the root."""
+        chain = [frame]
+        while chain[-1] in self._links:
+            chain.append(self._links[chain[-1]].parent)
+        return chain
+
+    def fixed_base(self, frames: list[str]) -> str:
+        """The frame that carries whatever moves `frames`: the parent of the first moving link on the way
+        down from the root, or the root if nothing moves."""
+        for frame in frames:
+            for child in reversed(self.ancestry(frame)[:-1]):
+                if self._links[child].moves:
+                    return self._links[child].parent
+        return self.ancestry(frames[0])[-1]
+
+    def lookup(self, target: str, source: str, stamp_ns: int) -> Transform:
+        """`target_from_source`, interpolated at the stamp."""
+        above_target, above_source = self.ancestry(target), self.ancestry(source)
+        if above_target[-1] != above_source[-1]:
+            raise BidcdError(
+                f"tf does not connect '{source}' (under '{above_source[-1]}') to '{target}' "
+                f"(under '{above_target[-1]}'). Its frames are: {', '.join(self.frames) or 'none'}."
+            )
+        common = next(frame for frame in above_source if frame in above_target)
+        return invert(self._climb(target, common, stamp_ns)) @ self._climb(source, common, stamp_ns)
+
+    def _climb(self, frame: str, ancestor: str, stamp_ns: int) -> Transform:
+        ancestor_from_frame: Transform = np.eye(4)
+        while frame != ancestor:
+            link = self._links[frame]
+            step = link.at(stamp_ns)
+            if step is None:
+                raise TransformUnavailableError(
+                    f"tf has '{link.parent}' → '{frame}' from {link.samples[0][0] / 1e9:.3f} s to "
+                    f"{link.samples[-1][0] / 1e9:.3f} s, but not at {stamp_ns / 1e9:.3f} s."
+                )
+            ancestor_from_frame, frame = step @ ancestor_from_frame, link.parent
+        return ancestor_from_frame

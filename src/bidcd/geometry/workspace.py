@@ -1,0 +1,65 @@
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array, Points
+
+MAX_SIDE = 5.0
+TABLE_CLEARANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A box along the base frame's axes: (lower, upper) limits in metres."""
+
+    x: tuple[float, float]
+    y: tuple[float, float]
+    z: tuple[float, float]
+
+    def __post_init__(self) -> None:
+        if not np.all(self.size > 0):
+            raise BidcdError(f"Each lower limit of the workspace must be below its upper limit: {self}.")
+        if self.size.max() > MAX_SIDE:
+            raise BidcdError(f"The workspace ({self}) is over {MAX_SIDE:g} m across. Are those millimetres?")
+
+    @classmethod
+    def from_limits(cls, limits: ArrayLike) -> Self:
+        """From x0, x1, y0, y1, z0, z1."""
+        x, y, z = ((low, high) for low, high in np.reshape(limits, (3, 2)).astype(float).tolist())
+        return cls(x, y, z)
+
+    @property
+    def limits(self) -> Array:
+        """(3, 2): the lower and upper limit on each axis."""
+        return np.array([self.x, self.y, self.z])
+
+    @property
+    def size(self) -> Array:
+        return np.diff(self.limits)[:, 0]
+
+    @property
+    def centre(self) -> Array:
+        return np.asarray(self.limits.mean(axis=1))
+
+    @property
+    def focus(self) -> Array:
+        """Where viewpoints aim: the middle of the table top, which a cell's workspace reaches just below."""
+        return np.array([*self.centre[:2], self.z[0] + min(TABLE_CLEARANCE, self.size[2] / 2)])
+
+    @property
+    def corners(self) -> Points:
+        return np.array(list(product(self.x, self.y, self.z)))
+
+    def grown(self, margin: float) -> Self:
+        return self.from_limits(self.limits + np.array([-margin, margin]))
+
+    def contains(self, points: Points) -> Array:
+        lower, upper = self.limits.T
+        return np.asarray(np.all((points >= lower) & (points <= upper), axis=-1))
+
+    def __str__(self) -> str:
+        return " ".join(f"{limit:.3f}" for limit in self.limits.ravel())

@@ -1,0 +1,33 @@
+"""One model of concurrency: single-threaded kernels that release the GIL, mapped over a thread pool."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+MAX_WORKERS = 8  # each worker holds a few full-size images
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop with numba, once per install. Arguments must be finite: NaN checks are optimised away."""
+    return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=True, error_model="numpy"))
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on the cores that this process may use. Reads only a few items ahead, so memory stays flat."""
+    workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
+    with ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
