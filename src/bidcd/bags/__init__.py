@@ -1,0 +1,1 @@
+"""rosbag2 without ROS. See docs/formats.md."""

@@ -1,0 +1,79 @@
+"""From ROS messages to arrays. A message may come from rosbags or from rclpy."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from bidcd.depth_units import depth_from_units
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array, Depth, Rgb, Transform
+from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.transform_tree import TransformTree
+from bidcd.geometry.transforms import from_quaternion
+
+# encoding: (channels, conversion to RGB)
+COLOUR_ENCODINGS = {
+    "rgb8": (3, None),
+    "bgr8": (3, cv2.COLOR_BGR2RGB),
+    "rgba8": (4, cv2.COLOR_RGBA2RGB),
+    "bgra8": (4, cv2.COLOR_BGRA2RGB),
+    "mono8": (1, cv2.COLOR_GRAY2RGB),
+}
+
+
+def stamp_ns(message: Any) -> int:
+    return int(message.header.stamp.sec) * 1_000_000_000 + int(message.header.stamp.nanosec)
+
+
+def decode_colour(image: Any) -> Rgb:
+    if image.encoding not in COLOUR_ENCODINGS:
+        raise BidcdError(f"Colour is encoded as '{image.encoding}'. Use one of: {', '.join(COLOUR_ENCODINGS)}.")
+    channels, conversion = COLOUR_ENCODINGS[image.encoding]
+    pixels = np.ascontiguousarray(_pixels(image, "u1", channels))
+    return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
+
+
+def decode_depth(image: Any) -> Depth:
+    """By REP 118: integers are millimetres, floats are metres."""
+    if image.encoding in ("16UC1", "mono16"):
+        return depth_from_units(_pixels(image, "u2", 1)[..., 0], mm_per_unit=1.0)
+    if image.encoding == "32FC1":
+        metres = _pixels(image, "f4", 1)[..., 0]
+        return np.where(np.isfinite(metres) & (metres > 0), metres, 0).astype(np.float32)
+    raise BidcdError(f"Depth is encoded as '{image.encoding}'. Use 16UC1 or 32FC1.")
+
+
+def _pixels(image: Any, kind: str, channels: int) -> Array:
+    dtype = np.dtype(kind).newbyteorder(">" if image.is_bigendian else "<")
+    data, row_bytes = np.frombuffer(image.data, np.uint8), image.width * channels * dtype.itemsize
+    if data.size != image.height * image.step or image.step < row_bytes or not data.size:
+        raise BidcdError(
+            f"A {image.width}×{image.height} {image.encoding} image with step {image.step} holds {data.size} bytes."
+        )
+    rows = data.reshape(image.height, image.step)[:, :row_bytes]
+    return rows.view(dtype).reshape(image.height, image.width, channels)
+
+
+def decode_intrinsics(info: Any) -> Intrinsics:
+    return Intrinsics.from_matrix(info.k, info.width, info.height)
+
+
+def decode_transform(transform: Any) -> Transform:
+    """From a geometry_msgs/Transform."""
+    position, rotation = transform.translation, transform.rotation
+    xyz, xyzw = (position.x, position.y, position.z), (rotation.x, rotation.y, rotation.z, rotation.w)
+    if not (np.isfinite([*xyz, *xyzw]).all() and any(xyzw)):
+        raise BidcdError(f"tf holds an invalid transform: translation {xyz}, rotation {xyzw}.")
+    return from_quaternion(xyz, xyzw)
+
+
+def frame_name(frame_id: str) -> str:
+    return frame_id.lstrip("/")
+
+
+def add_transforms(tree: TransformTree, message: Any, *, static: bool) -> None:
+    """Add a tf2_msgs/TFMessage."""
+    for stamped in message.transforms:
+        parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
+        tree.add(parent, child, decode_transform(stamped.transform), None if static else stamp_ns(stamped))

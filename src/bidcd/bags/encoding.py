@@ -1,0 +1,97 @@
+"""From arrays to serialised ROS messages, which a bag can store and rclpy can publish as they are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rosbags.typesys import Stores, get_typestore
+
+from bidcd.bags import topics
+from bidcd.config.cell import Cell
+from bidcd.depth_units import depth_to_units
+from bidcd.geometry.arrays import Array, Transform
+from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.transforms import to_quaternion
+
+TYPES = get_typestore(Stores.ROS2_JAZZY)
+
+
+@dataclass(frozen=True)
+class Message:
+    topic: str
+    type: str
+    stamp_ns: int
+    cdr: bytes
+
+    def decoded(self) -> Any:
+        return TYPES.deserialize_cdr(self.cdr, self.type)
+
+
+def camera_messages(frame: Frame, stamp_ns: int) -> list[Message]:
+    """What realsense2_camera publishes for one frame: colour, depth in millimetres, and camera_info."""
+    names, frame_id = topics.CameraTopics.of(frame.camera), topics.optical_frame(frame.camera)
+    return [
+        info_message(names.colour_info, frame_id, stamp_ns, frame.intrinsics),
+        info_message(names.depth_info, frame_id, stamp_ns, frame.intrinsics),
+        image_message(names.colour, frame_id, stamp_ns, frame.rgb, "rgb8"),
+        image_message(names.depth, frame_id, stamp_ns, depth_to_units(frame.depth, mm_per_unit=1.0), "16UC1"),
+    ]
+
+
+def image_message(topic: str, frame_id: str, stamp_ns: int, pixels: Array, encoding: str) -> Message:
+    data = np.ascontiguousarray(pixels).view(np.uint8).ravel()
+    height, width = pixels.shape[:2]
+    header = _header(frame_id, stamp_ns)
+    return _message(topic, topics.IMAGE_TYPE, stamp_ns, header, height, width, encoding, 0, data.size // height, data)
+
+
+def info_message(topic: str, frame_id: str, stamp_ns: int, intrinsics: Intrinsics) -> Message:
+    return _message(
+        topic,
+        topics.INFO_TYPE,
+        stamp_ns,
+        header=_header(frame_id, stamp_ns),
+        height=intrinsics.height,
+        width=intrinsics.width,
+        distortion_model="plumb_bob",
+        d=np.zeros(5),
+        k=intrinsics.matrix.ravel(),
+        r=np.eye(3).ravel(),
+        p=(intrinsics.matrix @ np.eye(3, 4)).ravel(),
+        binning_x=0,
+        binning_y=0,
+        roi=_new("sensor_msgs/msg/RegionOfInterest", 0, 0, 0, 0, False),
+    )
+
+
+def tf_message(topic: str, stamp_ns: int, links: Iterable[tuple[str, str, Transform]]) -> Message:
+    """Each link is a parent, a child and `parent_from_child`."""
+    transforms = [
+        _new("geometry_msgs/msg/TransformStamped", _header(parent, stamp_ns), child, _transform(pose))
+        for parent, child, pose in links
+    ]
+    return _message(topic, topics.TF_TYPE, stamp_ns, transforms)
+
+
+def cell_message(cell: Cell, stamp_ns: int) -> Message:
+    return _message(topics.CELL, topics.STRING_TYPE, stamp_ns, cell.to_yaml())
+
+
+def _transform(pose: Transform) -> Any:
+    translation = _new("geometry_msgs/msg/Vector3", *pose[:3, 3])
+    return _new("geometry_msgs/msg/Transform", translation, _new("geometry_msgs/msg/Quaternion", *to_quaternion(pose)))
+
+
+def _header(frame_id: str, stamp_ns: int) -> Any:
+    return _new("std_msgs/msg/Header", _new("builtin_interfaces/msg/Time", *divmod(stamp_ns, 10**9)), frame_id)
+
+
+def _new(type_name: str, *fields: Any, **named: Any) -> Any:
+    return TYPES.types[type_name](*fields, **named)
+
+
+def _message(topic: str, type_name: str, stamp_ns: int, *fields: Any, **named: Any) -> Message:
+    cdr = TYPES.serialize_cdr(_new(type_name, *fields, **named), type_name)
+    return Message(topic, type_name, stamp_ns, bytes(cdr))

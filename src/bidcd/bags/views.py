@@ -1,0 +1,63 @@
+"""Which of a bag's images make which frame."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bidcd.geometry.arrays import Transform
+from bidcd.geometry.transforms import separation
+
+MAX_PAIR_GAP_NS = 20_000_000  # over half a period at 30 Hz, for cameras whose two streams are not synchronised
+MAX_BURST_GAP_NS = 500_000_000
+REST_DISTANCE = 0.0003
+REST_ANGLE = np.radians(0.05)
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """A colour image and the depth image that belongs to it."""
+
+    camera: str
+    colour_ns: int
+    depth_ns: int
+    base_from_camera: Transform | None
+
+
+def pair_by_stamp(colour_ns: Iterable[int], depth_ns: Iterable[int]) -> list[tuple[int, int]]:
+    """The (colour, depth) stamps that are each other's nearest."""
+    colours, depths = sorted(set(colour_ns)), sorted(set(depth_ns))
+    pairs = [(_nearest(colours, depth), depth) for depth in depths] if colours else []
+    return [
+        (colour, depth)
+        for colour, depth in pairs
+        if abs(colour - depth) <= MAX_PAIR_GAP_NS and _nearest(depths, colour) == depth
+    ]
+
+
+def _nearest(stamps: Sequence[int], stamp: int) -> int:
+    index = bisect_left(stamps, stamp)
+    return min(stamps[max(index - 1, 0) : index + 1], key=lambda other: abs(other - stamp))
+
+
+def group_into_frames(exposures: Iterable[Exposure]) -> list[list[Exposure]]:
+    """One burst of exposures per frame, ordered by stop and then by camera."""
+    stops: list[dict[str, list[Exposure]]] = []
+    latest_ns = 0
+    for exposure in sorted(exposures, key=lambda exposure: (exposure.depth_ns, exposure.camera)):
+        if not stops or not _belongs_to(stops[-1], exposure, latest_ns):
+            stops.append({})
+        stops[-1].setdefault(exposure.camera, []).append(exposure)
+        latest_ns = exposure.depth_ns
+    return [stop[camera] for stop in stops for camera in sorted(stop)]
+
+
+def _belongs_to(stop: dict[str, list[Exposure]], exposure: Exposure, latest_ns: int) -> bool:
+    if exposure.camera not in stop:
+        return True
+    first = stop[exposure.camera][0].base_from_camera
+    if first is None or exposure.base_from_camera is None or exposure.depth_ns - latest_ns > MAX_BURST_GAP_NS:
+        return False
+    distance, angle = separation(first, exposure.base_from_camera)
+    return bool(distance <= REST_DISTANCE and angle <= REST_ANGLE)

@@ -1,0 +1,96 @@
+"""Writing a rosbag2 that is complete on disk after every view."""
+
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from ruamel.yaml import YAML
+
+from bidcd.atomic import move_durably, scratch_beside, write_atomically
+from bidcd.bags import topics
+from bidcd.bags.encoding import TYPES, Message
+from bidcd.bags.storage import METADATA_FILE, METADATA_KEY, read_metadata
+
+FORMAT_VERSION = 1
+VERSION_KEY = "bidcd_format"
+LATCHED_TOPICS = (topics.TF_STATIC, topics.CELL)
+
+# Writes the messages as a new, closed rosbag2 with one zstd-chunked mcap file, in the folder given.
+WriteMcap: TypeAlias = Callable[[Path, Sequence[Message]], None]
+
+
+def write_with_rosbags(folder: Path, messages: Sequence[Message]) -> None:
+    writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)  # Humble cannot read version 9
+    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    with writer:
+        connections = {
+            topic: writer.add_connection(topic, type_name, typestore=TYPES, offered_qos_profiles=[_qos(topic)])
+            for topic, type_name in {message.topic: message.type for message in messages}.items()
+        }
+        for message in messages:
+            writer.write(connections[message.topic], message.stamp_ns, message.cdr)
+
+
+def _qos(topic: str) -> Qos:
+    """`ros2 bag play` offers this again, and tf listeners refuse a /tf_static that is not latched."""
+    durability = QosDurability.TRANSIENT_LOCAL if topic in LATCHED_TOPICS else QosDurability.VOLATILE
+    unset = QosTime(0, 0)
+    return Qos(
+        QosHistory.KEEP_LAST,
+        10,
+        QosReliability.RELIABLE,
+        durability,
+        unset,
+        unset,
+        QosLiveliness.AUTOMATIC,
+        unset,
+        False,
+    )
+
+
+class BagWriter:
+    """An mcap file that was never closed is lost, so each view gets its own. An existing bag is continued."""
+
+    def __init__(self, path: Path, write_mcap: WriteMcap = write_with_rosbags) -> None:
+        self.path = path
+        self._write_mcap = write_mcap
+        self._metadata = read_metadata(path)
+
+    def __len__(self) -> int:
+        """How many files are safely stored."""
+        return len(self._metadata.get("relative_file_paths", []))
+
+    def append(self, messages: Sequence[Message]) -> None:
+        """Store the messages as one more file. When this returns, they survive a power cut."""
+        target = self.path / f"{self.path.name}_{len(self)}.mcap"
+        with scratch_beside(target) as scratch:
+            self._write_mcap(scratch / "part", sorted(messages, key=lambda message: message.stamp_ns))
+            metadata = _merged(self._metadata, read_metadata(scratch / "part"), target.name)
+            move_durably(next((scratch / "part").glob("*.mcap")), target)
+        text = io.BytesIO()
+        YAML().dump({METADATA_KEY: metadata}, text)
+        write_atomically(self.path / METADATA_FILE, text.getvalue())
+        self._metadata = metadata
+
+
+def _merged(bag: dict[str, Any], part: dict[str, Any], name: str) -> dict[str, Any]:
+    timing = {key: dict(part[key]) for key in ("starting_time", "duration")}
+    files = [*bag.get("files", []), {"path": name, "message_count": part["message_count"], **timing}]
+    starts = [file["starting_time"]["nanoseconds_since_epoch"] for file in files]
+    end = max(start + file["duration"]["nanoseconds"] for start, file in zip(starts, files, strict=True))
+    by_topic: dict[str, dict[str, Any]] = {}
+    for entry in [*bag.get("topics_with_message_count", []), *part["topics_with_message_count"]]:
+        total = by_topic.setdefault(entry["topic_metadata"]["name"], {**entry, "message_count": 0})
+        total["message_count"] += entry["message_count"]
+    return (bag or part) | {
+        "relative_file_paths": [file["path"] for file in files],
+        "files": files,
+        "starting_time": {"nanoseconds_since_epoch": min(starts)},
+        "duration": {"nanoseconds": end - min(starts)},
+        "message_count": sum(file["message_count"] for file in files),
+        "topics_with_message_count": list(by_topic.values()),
+        "custom_data": {VERSION_KEY: str(FORMAT_VERSION)},
+    }

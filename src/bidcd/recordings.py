@@ -1,0 +1,58 @@
+"""A recording is a bag or a scene folder: either gives frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from bidcd.bags.bag import Bag
+from bidcd.bags.storage import storage_files
+from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
+from bidcd.geometry.frame import Frame
+from bidcd.scenes.folder import SceneFolder
+
+TRUTH_FOLDER = "truth"  # in a simulated bag: a scene folder with only the true layers
+
+
+class Frames(Protocol):
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    frames: Frames
+    cell: Cell
+    truth: SceneFolder | None
+
+    @property
+    def name(self) -> str:
+        return recording_name(self.path)
+
+
+def recording_name(path: Path) -> str:
+    path = path.resolve() if path.name in ("", "..") else path
+    return path.name if path.is_dir() else Path(path.name.removesuffix(".zstd")).stem
+
+
+def open_recording(path: Path | str, cell: Cell | None = None) -> Recording:
+    """What `cell` sets takes the place of what was stored with the recording."""
+    path = Path(path)
+    if not path.exists():
+        raise BidcdError(f"{path} does not exist.")
+    frames: SceneFolder | Bag
+    if SceneFolder.is_at(path):
+        frames = SceneFolder(path)
+        truth = frames.truth
+    elif storage_files(path):
+        frames = Bag(path, cell.base_frame if cell else None)
+        truth = SceneFolder(path / TRUTH_FOLDER) if SceneFolder.is_at(path / TRUTH_FOLDER) else None
+    else:
+        raise BidcdError(f"{path} is neither a bag (.mcap or .db3 files) nor a scene folder (scene_camera.json).")
+    if not len(frames):
+        raise BidcdError(f"{path} holds no frames.")
+    overrides = {key: getattr(cell, key) for key in cell.model_fields_set} if cell else {}
+    return Recording(path, frames, (frames.cell or Cell()).model_copy(update=overrides), truth)

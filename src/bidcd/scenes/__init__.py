@@ -1,0 +1,1 @@
+"""The scene folder: a BOP scene with more layers. See docs/formats.md."""

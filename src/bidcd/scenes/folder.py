@@ -1,0 +1,142 @@
+"""Reading a scene folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array, Transform
+from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.frame import Frame
+from bidcd.parallel import parallel_map
+from bidcd.scenes import images
+from bidcd.scenes.layout import (
+    CAMERAS_FILE,
+    FORMAT_VERSION,
+    SCENE_FILE,
+    TRUE_CAMERAS_FILE,
+    Layer,
+    pose_from_record,
+    read_json,
+)
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
+
+
+@dataclass(frozen=True)
+class CameraRecord:
+    matrix: Array
+    mm_per_unit: float
+    base_from_camera: Transform | None
+    kinematic_base_from_camera: Transform | None
+    camera: str
+    stamp_ns: int | None
+
+
+class SceneFolder:
+    """A scene's frames and layers, read on demand. Iterating gives its frames in order of id."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        if not self.is_at(self.path):
+            raise BidcdError(f"{self.path} is not a scene folder: it has no {CAMERAS_FILE}.")
+        self.info = read_info(self.path)
+        self.records = _read_records(self.path / CAMERAS_FILE)
+        self._files: dict[Layer, dict[int, Path]] = {}
+
+    @staticmethod
+    def is_at(path: Path) -> bool:
+        return (path / CAMERAS_FILE).is_file()
+
+    @property
+    def ids(self) -> list[int]:
+        return list(self.records)
+
+    @property
+    def cell(self) -> Cell | None:
+        return Cell.checked(self.info["cell"], self.path / SCENE_FILE) if "cell" in self.info else None
+
+    @property
+    def truth(self) -> Self | None:
+        return self if self.has(Layer.DEPTH_TRUE) else None
+
+    @cached_property
+    def true_poses(self) -> dict[int, Transform | None]:
+        """`base_from_camera` by frame; empty unless the truth is known."""
+        path = self.path / TRUE_CAMERAS_FILE
+        records = _read_records(path) if path.is_file() else {}
+        return {frame_id: record.base_from_camera for frame_id, record in records.items()}
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return parallel_map(self.frame, self.ids)
+
+    def frame(self, frame_id: int) -> Frame:
+        record, rgb = self.records[frame_id], self.read(Layer.RGB, frame_id)
+        intrinsics = Intrinsics.from_matrix(record.matrix, rgb.shape[1], rgb.shape[0])
+        depth = self.read(Layer.DEPTH, frame_id)
+        return Frame(frame_id, rgb, depth, intrinsics, record.base_from_camera, record.camera, record.stamp_ns)
+
+    def has(self, layer: Layer, frame_id: int | None = None) -> bool:
+        """Whether the layer has an image: that frame's, or any."""
+        files = self._layer_files(layer)
+        return bool(files) if frame_id is None else frame_id in files
+
+    def read(self, layer: Layer, frame_id: int) -> Array:
+        """Depth layers come as float32 metres, masks as bool, colour as RGB."""
+        if not self.has(layer, frame_id):
+            raise BidcdError(f"{self.path / layer / f'{frame_id:06d}.png'} is missing.")
+        return images.read(layer, self._files[layer][frame_id], self.records[frame_id].mm_per_unit)
+
+    def _layer_files(self, layer: Layer) -> dict[int, Path]:
+        if layer not in self._files:
+            # Sorted so that a PNG wins over a JPEG of the same frame.
+            paths = sorted((self.path / layer).glob("*"), key=lambda path: path.suffix.lower())
+            self._files[layer] = {
+                int(path.stem): path
+                for path in paths
+                if path.stem.isdecimal() and path.suffix.lower() in IMAGE_SUFFIXES
+            }
+        return self._files[layer]
+
+
+def read_info(folder: Path) -> dict[str, Any]:
+    """The content of scene.json, which plain BOP scenes lack."""
+    path = folder / SCENE_FILE
+    info = read_json(path) if path.is_file() else {}
+    if info.get("version", FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
+        raise BidcdError(f"{path} has format version {info['version']}. Upgrade bidcd to read it.")
+    return info
+
+
+def _read_records(path: Path) -> dict[int, CameraRecord]:
+    records = {}
+    for key, values in read_json(path).items():
+        try:
+            records[int(key)] = _parse_record(values)
+        except KeyError as error:
+            raise BidcdError(f"{path}: frame {key} lacks {error}.") from None
+        except (TypeError, ValueError) as error:
+            raise BidcdError(f"{path}: frame {key}: {error}.") from None
+    return dict(sorted(records.items()))
+
+
+def _parse_record(values: dict[str, Any]) -> CameraRecord:
+    mm_per_unit = float(values["depth_scale"])
+    if not 0 < mm_per_unit < np.inf:
+        raise ValueError("depth_scale must be a positive number of millimetres per unit")
+    return CameraRecord(
+        matrix=np.array(values["cam_K"], float).reshape(3, 3),
+        mm_per_unit=mm_per_unit,
+        base_from_camera=pose_from_record(values),
+        kinematic_base_from_camera=pose_from_record(values, "_kinematic"),
+        camera=str(values.get("camera", "camera")),
+        stamp_ns=int(values["stamp_ns"]) if "stamp_ns" in values else None,
+    )

@@ -1,0 +1,37 @@
+"""A layer's images on disk and in memory."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bidcd.depth_units import depth_from_units, depth_to_units
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array
+from bidcd.scenes.layout import MM_PER_UNIT, Layer
+
+
+def encode(layer: Layer, image: Array) -> bytes:
+    if layer is Layer.RGB:
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    elif layer.is_depth:
+        image = depth_to_units(image, MM_PER_UNIT)
+    elif layer.is_mask:
+        image = image.astype(bool) * np.uint8(255)
+    return bytes(cv2.imencode(".png", image)[1])
+
+
+def read(layer: Layer, path: Path, mm_per_unit: float) -> Array:
+    # Turning an image by its EXIF tag would take it out of line with depth.
+    flags = (cv2.IMREAD_COLOR if layer is Layer.RGB else cv2.IMREAD_ANYDEPTH) | cv2.IMREAD_IGNORE_ORIENTATION
+    content = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(content, flags) if content.size else None
+    if image is None:
+        raise BidcdError(f"{path} is damaged, or not an image.")
+    if layer is Layer.RGB:
+        return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+    if layer.is_depth:
+        if image.dtype != np.uint16:
+            raise BidcdError(f"{path} holds {image.dtype} values. Depth must be a 16-bit PNG.")
+        return depth_from_units(image, mm_per_unit)
+    return np.asarray(image > 0 if layer.is_mask else image)

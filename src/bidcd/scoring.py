@@ -1,0 +1,82 @@
+"""Depth against the truth."""
+
+from dataclasses import astuple, dataclass
+from typing import Self
+
+import numpy as np
+
+from bidcd.geometry.arrays import Depth, Mask
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.transforms import transform_points
+from bidcd.geometry.workspace import Workspace
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import Layer
+
+TOLERANCE = 0.002
+
+
+@dataclass(frozen=True)
+class Score:
+    """Sums over pixels, so that frames add up with `+`. A hole is not within tolerance, and has no error."""
+
+    pixels: int = 0
+    valid: int = 0
+    close: int = 0
+    absolute_error: float = 0.0
+    squared_error: float = 0.0
+
+    @classmethod
+    def of(cls, depth: Depth, truth: Depth, region: Mask) -> Self:
+        scored = region & (truth > 0)
+        valid = scored & (depth > 0)
+        error = np.abs(depth[valid] - truth[valid]).astype(float)
+        # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side 2.0 mm falls.
+        close = np.count_nonzero(error <= TOLERANCE + 1e-6)
+        return cls(int(scored.sum()), error.size, int(close), float(error.sum()), float(np.square(error).sum()))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def holes(self) -> float:
+        return 1 - _ratio(self.valid, self.pixels)
+
+    @property
+    def within_2mm(self) -> float:
+        return _ratio(self.close, self.pixels)
+
+    @property
+    def mae_mm(self) -> float:
+        return 1000 * _ratio(self.absolute_error, self.valid)
+
+    @property
+    def rmse_mm(self) -> float:
+        return 1000 * float(np.sqrt(_ratio(self.squared_error, self.valid)))
+
+
+def _ratio(part: float, whole: int) -> float:
+    return part / whole if whole else float("nan")
+
+
+def true_regions(truth: SceneFolder, frame: Frame, workspace: Workspace) -> tuple[Depth, dict[str, Mask]]:
+    """True depth, the pixels whose true surface is in the workspace ("all"), and those of them on "parts"."""
+    depth, pose = truth.read(Layer.DEPTH_TRUE, frame.id), truth.true_poses.get(frame.id)
+    points = transform_points(frame.pose if pose is None else pose, frame.intrinsics.unproject(depth))
+    regions = {"all": workspace.contains(points)}
+    if truth.has(Layer.MASK_OBJECTS, frame.id):
+        regions["parts"] = regions["all"] & truth.read(Layer.MASK_OBJECTS, frame.id)
+    return depth, regions
+
+
+def score_layers(
+    scene: SceneFolder, layers: list[Layer], workspace: Workspace, ids: list[int]
+) -> dict[Layer, dict[str, Score]]:
+    """By layer and region, for a scene that holds its truth."""
+    scores: dict[Layer, dict[str, Score]] = {layer: {} for layer in layers}
+    for frame_id in ids:
+        truth, regions = true_regions(scene, scene.frame(frame_id), workspace)
+        for layer, totals in scores.items():
+            depth = scene.read(layer, frame_id)
+            for name, region in regions.items():
+                totals[name] = totals.get(name, Score()) + Score.of(depth, truth, region)
+    return scores
