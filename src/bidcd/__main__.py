@@ -1,0 +1,3 @@
+from bidcd.cli import main
+
+main()

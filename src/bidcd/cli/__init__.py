@@ -1,0 +1,33 @@
+"""The `bidcd` command."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+
+import typer
+
+from bidcd.cli import commands
+from bidcd.errors import BidcdError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="bidcd",
+        help="Correct depth on shiny industrial parts.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        build_app()(prog_name="bidcd")
+    except (BidcdError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""One module per command, each with `register(app)`. They import heavy libraries only when they run."""

@@ -1,0 +1,33 @@
+"""What commands share: options and the progress bar."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bidcd.progress import Item
+
+if TYPE_CHECKING:
+    from bidcd.config.cell import Cell
+
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
+CellFile = Annotated[Path | None, typer.Option("--config", metavar="CELL", help="A cell file.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+
+
+def load_cell(path: Path | None) -> "Cell | None":
+    from bidcd.config.cell import Cell
+
+    return Cell.load(path) if path else None
+
+
+def progress_bar(items: Iterable[Item], stage: str, total: int) -> Iterable[Item]:
+    if not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import track
+
+    return track(items, escape(f"{stage:<24}"), total, console=Console(stderr=True), transient=True)

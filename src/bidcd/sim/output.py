@@ -1,0 +1,51 @@
+"""Storing a simulation as a bag or a scene folder, with its truth."""
+
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from bidcd.atomic import staged_folder
+from bidcd.bags import encoding, topics
+from bidcd.bags.writer import BagWriter
+from bidcd.progress import Progress, silent
+from bidcd.recordings import TRUTH_FOLDER
+from bidcd.scenes.layout import Layer
+from bidcd.scenes.writer import SceneWriter
+from bidcd.sim.simulation import SimulatedFrame, SimulatedView, Simulation
+
+Format: TypeAlias = Literal["bag", "folder"]
+
+
+def write_simulation(simulation: Simulation, path: Path, form: Format = "bag", progress: Progress = silent) -> None:
+    with staged_folder(path) as staged:
+        bag = BagWriter(staged) if form == "bag" else None
+        folder = SceneWriter(staged if bag is None else staged / TRUTH_FOLDER)
+        for view in progress(simulation, f"Simulating {path.name}", len(simulation)):
+            if bag is not None:
+                bag.append(_messages(simulation, view))
+            for simulated in view.frames:
+                if bag is None:
+                    folder.add_frame(simulated.frame)
+                add_truth(folder, simulated)
+        folder.finish({"source": "simulation", "seed": simulation.seed, "cell": simulation.cell.to_values()})
+
+
+def add_truth(folder: SceneWriter, simulated: SimulatedFrame) -> None:
+    frame = simulated.frame
+    folder.add_camera(frame)
+    folder.add_true_pose(frame, simulated.true_base_from_camera)
+    folder.add_image(Layer.DEPTH_TRUE, frame.id, simulated.shot.true_depth)
+    folder.add_image(Layer.MASK_OBJECTS, frame.id, simulated.shot.is_part)
+
+
+def _messages(simulation: Simulation, view: SimulatedView) -> list[encoding.Message]:
+    cameras, stamp_ns = simulation.cameras, view.stamp_ns
+    mounts = [(camera.parent, topics.optical_frame(camera.name), camera.parent_from_camera) for camera in cameras]
+    flanges = {camera.parent for camera in cameras if camera.on_wrist}
+    return [
+        encoding.cell_message(simulation.cell, stamp_ns),
+        encoding.tf_message(topics.TF_STATIC, stamp_ns, mounts),
+        encoding.tf_message(
+            topics.TF, stamp_ns, [(simulation.base_frame, name, view.base_from_flange) for name in flanges]
+        ),
+        *(message for simulated in view.frames for message in encoding.camera_messages(simulated.frame, stamp_ns)),
+    ]

@@ -1,0 +1,99 @@
+"""What stands in the cell, and how it is lit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from bidcd.geometry.arrays import Array
+from bidcd.geometry.mesh import Mesh
+from bidcd.geometry.workspace import Workspace
+from bidcd.sim import materials, textures
+from bidcd.sim.materials import Material
+from bidcd.sim.parts import CATALOGUE, PartMaker
+from bidcd.sim.placement import lay_down
+from bidcd.sim.shapes import box
+
+Layout: TypeAlias = Literal["table", "bin"]
+
+TABLE_HEIGHT = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    mesh: Mesh  # in the base frame
+    material: Material
+    is_part: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Lamp:
+    position: Array
+    colour: Array  # RGB irradiance at the focus
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    focus: Array
+    bodies: tuple[Body, ...]
+    textures: Array  # indexed by materials.Texture
+    lamps: tuple[Lamp, ...]
+    ambient: Array
+
+    def with_bodies(self, *bodies: Body) -> Self:
+        return replace(self, bodies=(*self.bodies, *bodies))
+
+
+def random_scene(
+    rng: Generator,
+    workspace: Workspace,
+    layout: Layout = "table",
+    background: str | None = None,
+    catalogue: Sequence[PartMaker] = CATALOGUE,
+) -> Scene:
+    focus = workspace.focus
+    surface = textures.BACKGROUNDS[background or rng.choice(list(textures.BACKGROUNDS))](rng)
+    bodies = _furniture(rng, workspace)
+    if layout == "bin":
+        half = np.minimum(rng.uniform((0.12, 0.09), (0.17, 0.13)), 0.45 * workspace.size[:2])
+        bodies.append(_bin(rng, focus, half))
+        count = rng.integers(12, 21)
+    else:
+        half = rng.uniform(0.3, 0.42) * workspace.size[:2]
+        count = rng.integers(6, 11)
+    shapes = [catalogue[index](rng) for index in rng.integers(len(catalogue), size=count)]
+    placed = lay_down(shapes, focus[:2] - half, focus[:2] + half, focus[2], layout == "bin", rng)
+    bodies += [Body(mesh, materials.random_material(rng), is_part=True) for mesh in placed]
+    return Scene(
+        focus,
+        tuple(bodies),
+        np.stack([textures.wear(rng), surface, textures.printed(rng)]),
+        tuple(_lamp(rng, focus) for _ in range(rng.integers(1, 4))),
+        ambient=rng.uniform(0.2, 0.7) * rng.uniform(0.9, 1, 3),
+    )
+
+
+def _furniture(rng: Generator, workspace: Workspace) -> list[Body]:
+    x, y, z = workspace.focus
+    behind, ahead = workspace.size[:2] / 2 + rng.uniform(0.3, 0.6, (2, 2))
+    top = box((x - behind[0], y - behind[1], z - 0.03), (x + ahead[0], y + ahead[1], z))
+    floor = box((x - 5, y - 5, z - TABLE_HEIGHT - 0.1), (x + 5, y + 5, z - TABLE_HEIGHT))
+    return [Body(top, materials.table(rng)), Body(floor, Material("floor", textures.colour(rng, 0.1, 0.4)))]
+
+
+def _bin(rng: Generator, focus: Array, half: Array) -> Body:
+    """Its inner floor is 0.1 mm above the table, so that parts rest at the same height in both layouts."""
+    (x, y), wall, height = half, rng.uniform(0.002, 0.006), rng.uniform(0.04, 0.09)
+    sides = [box((side * x, -y - wall, 0), (side * (x + wall), y + wall, height)) for side in (-1, 1)]
+    ends = [box((-x, side * y, 0), (x, side * (y + wall), height)) for side in (-1, 1)]
+    mesh = Mesh.joined([box((-x, -y, -0.001), (x, y, 0.0001)), *sides, *ends])
+    plastic = Material("bin", textures.colour(rng, 0.1, 0.6), gloss=0.03, roughness=0.25)
+    return Body(Mesh(mesh.vertices + focus, mesh.triangles), plastic)
+
+
+def _lamp(rng: Generator, focus: Array) -> Lamp:
+    offset = np.array([*rng.uniform(-1.2, 1.2, 2), rng.uniform(1.0, 2.0)])
+    warmth = rng.uniform(-0.15, 0.15)
+    return Lamp(focus + offset, rng.uniform(0.3, 0.9) * np.array([1 + warmth, 1, 1 - warmth]))
