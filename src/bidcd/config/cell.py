@@ -38,6 +38,9 @@ class Mount(Settings):
 
 class Camera(Settings):
     mount: Mount
+    serial: Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z]+$")] | None = None
+    # Whether `mount` was measured, by `bidcd calibrate`. A real arm moves only if every camera's was.
+    calibrated: bool = False
     # Measured depth times this is true depth.
     depth_correction: float = Field(1.0, ge=0.9, le=1.1)
     # 64 gives a D415 0.27–0.81 m at 720p. Its default of 0 is blind nearer than 0.41 m.
