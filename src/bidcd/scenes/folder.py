@@ -58,6 +58,12 @@ class SceneFolder:
         return list(self.records)
 
     @property
+    def usable_ids(self) -> list[int]:
+        """The frames to train on: not those that the quality check rejected."""
+        rejected = self.info.get("quality", {}).get("rejected_frames", [])
+        return [frame_id for frame_id in self.records if frame_id not in rejected]
+
+    @property
     def cell(self) -> Cell | None:
         return Cell.checked(self.info["cell"], self.path / SCENE_FILE) if "cell" in self.info else None
 
