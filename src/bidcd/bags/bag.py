@@ -43,13 +43,13 @@ class Bag:
         self._survey()
         self.base_frame = base_frame or self._default_base_frame()
         exposures = [exposure for camera in self.cameras for exposure in self._exposures(camera)]
-        self._bursts = [burst[-MAX_BURST:] for burst in group_into_frames(exposures)]
+        self.bursts = [burst[-MAX_BURST:] for burst in group_into_frames(exposures)]
 
     def __len__(self) -> int:
-        return len(self._bursts)
+        return len(self.bursts)
 
     def __iter__(self) -> Iterator[Frame]:
-        needs = [self._images_of(burst) for burst in self._bursts]
+        needs = [self._images_of(burst) for burst in self.bursts]
         wanted = {key for keys in needs for key in keys}
         images: dict[tuple[str, int], Any] = {}
         frame_id = 0
@@ -62,6 +62,10 @@ class Bag:
                 colour, *depths = (images.pop(key) for key in needs[frame_id])
                 yield self._frame(frame_id, colour, depths)
                 frame_id += 1
+
+    def posed_frame(self, camera: str) -> str:
+        """The tf frame whose pose the camera's frames are given."""
+        return self.optical_frames[camera]
 
     def _survey(self) -> None:
         camera_of = {
@@ -86,7 +90,7 @@ class Bag:
             return None
         if self.cell and self.cell.base_frame:
             return self.cell.base_frame
-        frames = list(self.optical_frames.values())
+        frames = [self.posed_frame(camera) for camera in self.cameras]
         if missing := sorted(set(frames) - set(self.tree.frames)):
             raise BidcdError(
                 f"tf in {self.path} lacks {', '.join(missing)}. Was /tf_static recorded? "
@@ -107,7 +111,7 @@ class Bag:
         exposures, failures = [], []
         for colour_ns, depth_ns in pairs:
             try:
-                pose = self.tree.lookup(self.base_frame, self.optical_frames[camera], depth_ns)
+                pose = self.tree.lookup(self.base_frame, self.posed_frame(camera), depth_ns)
                 exposures.append(Exposure(camera, colour_ns, depth_ns, pose))
             except TransformUnavailableError as error:
                 failures.append(error)
@@ -123,7 +127,7 @@ class Bag:
         return [(names.colour, burst[0].colour_ns), *((names.depth, exposure.depth_ns) for exposure in burst)]
 
     def _frame(self, frame_id: int, colour: Any, depths: list[Any]) -> Frame:
-        first = self._bursts[frame_id][0]
+        first = self.bursts[frame_id][0]
         info = self._infos[first.camera]
         intrinsics = decoding.decode_intrinsics(info)
         rgb = decoding.decode_colour(colour)
