@@ -1,6 +1,15 @@
 """Metadata lives here because colcon cannot build a package from a [project] table."""
 
+from pathlib import Path
+
 from setuptools import find_packages, setup
+
+NODES = ["completion", "fusion", "planner", "recorder", "sim_cameras"]
+
+
+def files(folder: str, pattern: str) -> list[str]:
+    return sorted(str(path) for path in Path(folder).glob(pattern))
+
 
 setup(
     name="bidcd",
@@ -10,10 +19,13 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "cells/*.yaml", "weights/*"]},
+    package_data={"": ["py.typed", "*.html", "*.json", "*.xml", "cells/*.yaml", "weights/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
         ("share/bidcd", ["package.xml"]),
+        ("share/bidcd/config", files("config", "*.*")),
+        ("share/bidcd/hook", ["resource/command_path.dsv"]),
+        ("share/bidcd/launch", files("launch", "*.launch.py")),
     ],
     install_requires=[
         "jinja2>=3.1",
@@ -35,5 +47,7 @@ setup(
         "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.6"],
         "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
     },
-    entry_points={"console_scripts": ["bidcd = bidcd.cli:main"]},
+    entry_points={
+        "console_scripts": ["bidcd = bidcd.cli:main", *(f"{node} = bidcd.ros.{node}:main" for node in NODES)]
+    },
 )

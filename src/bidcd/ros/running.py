@@ -1,0 +1,45 @@
+"""A node's `main`: Ctrl-C and SIGTERM end it with status 0, a failure with its message and status 1."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+import rclpy
+from rclpy.executors import Executor, SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from bidcd.errors import BidcdError
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Finished(Exception):  # noqa: N818
+    """Raise this in a callback to end the node with status 0."""
+
+
+def run_node(make_node: Callable[[], Node], make_executor: Callable[[], Executor] = SingleThreadedExecutor) -> None:
+    """Spin the node. A signal never interrupts a callback, and ROS still works in `destroy_node`, which is
+    therefore the place to clean up. A BidcdError in the constructor or a callback is a failure."""
+    stop = threading.Event()
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: stop.set())
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, executor = None, make_executor()
+    try:
+        node = make_node()
+        executor.add_node(node)
+        while not stop.is_set():
+            executor.spin_once(timeout_sec=0.2)
+    except Finished:
+        pass
+    except (BidcdError, OSError) as error:
+        (node.get_logger() if node else get_logger("bidcd")).fatal(str(error))
+        sys.exit(1)
+    finally:
+        executor.shutdown()
+        if node:
+            node.destroy_node()
+        rclpy.try_shutdown()
