@@ -13,6 +13,7 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 
 TOLERANCE = 0.002
+SUMMARY_FRAMES = 8
 
 
 @dataclass(frozen=True)
@@ -80,3 +81,18 @@ def score_layers(
             for name, region in regions.items():
                 totals[name] = totals.get(name, Score()) + Score.of(depth, truth, region)
     return scores
+
+
+def accuracy_summary(scene: SceneFolder) -> dict[str, dict[str, dict[str, float]]]:
+    """The "accuracy" entry of scene.json, from a few frames spread over a scene that holds its truth."""
+    layers = [layer for layer in (Layer.DEPTH, Layer.DEPTH_GT, Layer.DEPTH_COMPLETED) if scene.has(layer)]
+    ids = [frame_id for frame_id in scene.spread_ids(SUMMARY_FRAMES) if scene.has(Layer.DEPTH_TRUE, frame_id)]
+    scores = score_layers(scene, layers, scene.workspace, ids) if scene.workspace else {}
+    return {
+        layer: {
+            region: {name: round(getattr(score, name), 4) for name in ("holes", "within_2mm", "mae_mm")}
+            for region, score in by_region.items()
+            if score.valid
+        }
+        for layer, by_region in scores.items()
+    }

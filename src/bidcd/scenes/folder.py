@@ -13,11 +13,13 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
+from bidcd.geometry.workspace import Workspace
 from bidcd.parallel import parallel_map
 from bidcd.scenes import images
 from bidcd.scenes.layout import (
     CAMERAS_FILE,
     FORMAT_VERSION,
+    KINEMATIC,
     SCENE_FILE,
     TRUE_CAMERAS_FILE,
     Layer,
@@ -56,6 +58,17 @@ class SceneFolder:
     @property
     def ids(self) -> list[int]:
         return list(self.records)
+
+    def spread_ids(self, count: int) -> list[int]:
+        """Up to `count` frames from first to last. The step is odd, so that two cameras both show."""
+        return self.ids[:: -(-len(self) // count) | 1]
+
+    @property
+    def workspace(self) -> Workspace | None:
+        """The one that ground truth was made in, or else the cell's."""
+        if "workspace" in self.info:
+            return Workspace.from_limits(self.info["workspace"])
+        return self.cell.workspace if self.cell else None
 
     @property
     def usable_ids(self) -> list[int]:
@@ -142,7 +155,7 @@ def _parse_record(values: dict[str, Any]) -> CameraRecord:
         matrix=np.array(values["cam_K"], float).reshape(3, 3),
         mm_per_unit=mm_per_unit,
         base_from_camera=pose_from_record(values),
-        kinematic_base_from_camera=pose_from_record(values, "_kinematic"),
+        kinematic_base_from_camera=pose_from_record(values, KINEMATIC),
         camera=str(values.get("camera", "camera")),
         stamp_ns=int(values["stamp_ns"]) if "stamp_ns" in values else None,
     )

@@ -21,6 +21,8 @@ SCENE_FILE = "scene.json"
 MESH_FILE = "mesh.ply"
 REPORT_FILE = "report.html"
 
+KINEMATIC = "_kinematic"  # the suffix of the pose keys that hold what the robot reported
+
 
 class Layer(StrEnum):
     """A sub-folder with one image per frame."""
@@ -55,11 +57,11 @@ def read_json(path: Path) -> dict[str, Any]:
     return values
 
 
-def pose_to_record(base_from_camera: Transform, suffix: str = "") -> dict[str, list[float]]:
+def pose_to_record(base_from_camera: Transform) -> dict[str, list[float]]:
     camera_from_base = invert(base_from_camera)
     return {
-        f"cam_R_w2c{suffix}": camera_from_base[:3, :3].ravel().tolist(),
-        f"cam_t_w2c{suffix}": (1000 * camera_from_base[:3, 3]).tolist(),
+        "cam_R_w2c": camera_from_base[:3, :3].ravel().tolist(),
+        "cam_t_w2c": (1000 * camera_from_base[:3, 3]).tolist(),
     }
 
 

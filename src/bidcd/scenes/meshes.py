@@ -21,7 +21,10 @@ def read_mesh(path: Path) -> tuple[Mesh, Array]:
 
 
 def write_mesh(path: Path, mesh: Mesh, colours: Array) -> None:
-    content = o3d.t.geometry.TriangleMesh(mesh.vertices.astype(np.float32), mesh.triangles.astype(np.int32))
-    content.vertex.colors = colours
-    if not o3d.t.io.write_triangle_mesh(str(path), content):
+    content = o3d.geometry.TriangleMesh(
+        o3d.utility.Vector3dVector(mesh.vertices.astype(float)),
+        o3d.utility.Vector3iVector(mesh.triangles.astype(np.int32)),
+    )
+    content.vertex_colors = o3d.utility.Vector3dVector(colours / 255)
+    if not o3d.io.write_triangle_mesh(str(path), content):
         raise BidcdError(f"Could not write {path}. Is the disk full?")

@@ -12,6 +12,7 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import (
     CAMERAS_FILE,
     FORMAT_VERSION,
+    KINEMATIC,
     MM_PER_UNIT,
     SCENE_FILE,
     TRUE_CAMERAS_FILE,
@@ -28,15 +29,18 @@ class SceneWriter:
         self._records: dict[int, dict[str, Any]] = {}
         self._true_records: dict[int, dict[str, Any]] = {}
 
-    def add_frame(self, frame: Frame, kinematic_base_from_camera: Transform | None = None) -> None:
-        self.add_camera(frame, kinematic_base_from_camera)
+    def add_frame(self, frame: Frame) -> None:
+        self.add_camera(frame)
         self.add_image(Layer.RGB, frame.id, frame.rgb)
         self.add_image(Layer.DEPTH, frame.id, frame.depth)
 
-    def add_camera(self, frame: Frame, kinematic_base_from_camera: Transform | None = None) -> None:
-        record = self._records[frame.id] = _record(frame, frame.base_from_camera)
-        if kinematic_base_from_camera is not None:
-            record |= pose_to_record(kinematic_base_from_camera, "_kinematic")
+    def add_camera(self, frame: Frame) -> None:
+        self._records[frame.id] = _record(frame, frame.base_from_camera)
+
+    def refine_pose(self, frame_id: int, base_from_camera: Transform) -> None:
+        """The frame's pose so far is kept as its kinematic pose."""
+        record, refined = self._records[frame_id], pose_to_record(base_from_camera)
+        record |= {f"{key}{KINEMATIC}": record[key] for key in refined} | refined
 
     def add_image(self, layer: Layer, frame_id: int, image: Array) -> None:
         (self.path / layer).mkdir(parents=True, exist_ok=True)

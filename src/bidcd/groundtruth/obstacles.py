@@ -1,0 +1,117 @@
+"""What is in a view but not part of the scene: fingers and cables on the camera, or a hand passing by.
+
+It must stay out of fusion, and its pixels must not be labelled with whatever lies behind it.
+All of this works on thumbnails, and adds to `View.obstacles`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Depth, Mask, Points
+from bidcd.geometry.projection import is_inside, project
+from bidcd.geometry.transforms import separation, transform_points
+from bidcd.groundtruth import masks
+from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.views import View
+from bidcd.parallel import kernel, parallel_map
+
+CLEARANCE = 0.04  # share of its depth by which an obstacle stands in front of the scene
+MIN_AREA = 0.004  # share of the image; smaller patches are the sensor's errors, which training needs labelled
+COLOUR_DIFFERENCE = 0.3  # in log brightness, in any channel
+MAX_SAMPLED_VIEWS = 48
+
+
+def mark_carried(views: Sequence[View], distance: float) -> None:
+    """Readings that stay put while their camera moves, and are much nearer than the scene."""
+    for own in _moving_cameras(views):
+        depths = np.sort([view.small.depth for view in own[:: len(own) // MAX_SAMPLED_VIEWS + 1]], axis=0)
+        median = depths[(len(depths) - 1) * 2 // 3]  # holes sort first, and may take up a third
+        steady = np.mean(np.abs(depths - median) < 0.03 * median, axis=0) >= 0.6
+        carried = masks.large_blobs(masks.closed(steady & (median < 0.6 * distance), 2), 0.1 * MIN_AREA * median.size)
+        for view in own:
+            view.obstacles |= masks.dilated(carried, 2)
+
+
+def mark_passing(views: Sequence[View], partners: list[list[int]]) -> None:
+    """Readings in space that other views see straight through."""
+
+    def mark(view: View, others: list[int]) -> None:
+        points = transform_points(view.pose, view.small.intrinsics.unproject(view.small.depth))
+        votes = np.zeros((*view.small.depth.shape, 2), np.int32)
+        for other in others:
+            _vote(points, view.small.depth, views[other].small_projection, views[other].small.depth, votes)
+        confirmed, seen_through = votes[..., 0], votes[..., 1]
+        view.obstacles |= _tidied((seen_through >= 2) & (seen_through > 2 * confirmed))
+
+    list(parallel_map(lambda pair: mark(*pair), zip(views, partners, strict=True)))
+
+
+def mark_in_front(views: Sequence[View], model: Model) -> None:
+    """Whatever hides the finished model. Most is nearer than the camera can measure, so colour has to tell."""
+    evidence = dict(zip(views, parallel_map(lambda view: _compare(view, model), views), strict=True))
+    for view, seen in evidence.items():
+        view.obstacles |= _tidied(seen.nearer | (seen.differs & seen.dependable))
+    # What a camera carries reaches in from the edge of the image, at the same pixels in every frame.
+    for own in _moving_cameras(views):
+        hidden = sum(evidence[view].nearer | evidence[view].differs for view in own)
+        judged = sum(evidence[view].covered for view in own)
+        carried = masks.touching_border(_tidied(np.asarray((hidden >= 0.6 * judged) & (hidden >= 2))))
+        for view in own:
+            view.obstacles |= carried
+
+
+def _moving_cameras(views: Sequence[View]) -> Iterator[list[View]]:
+    by_camera = defaultdict(list)
+    for view in views:
+        by_camera[view.camera, view.intrinsics].append(view)
+    for own in by_camera.values():
+        shift, _ = separation(own[0].kinematic_pose, np.array([view.kinematic_pose for view in own]))
+        # Views that share a pose would make the scene itself look carried.
+        if len(own) >= 3 and np.mean(shift > 0.01) >= 0.5:
+            yield own
+
+
+def _tidied(mask: Mask) -> Mask:
+    solid = masks.opened(masks.closed(mask, 1), 1)
+    return masks.dilated(masks.closed(masks.large_blobs(solid, MIN_AREA * mask.size), 4), 2)
+
+
+class _Evidence(NamedTuple):
+    covered: Mask  # the model is in view
+    nearer: Mask  # the reading is in front of it
+    differs: Mask  # the colour is not the model's
+    dependable: Mask  # the model looks the same from all sides there, which metal does not
+
+
+def _compare(view: View, model: Model) -> _Evidence:
+    seen, reading = model.render(view.small.intrinsics, view.pose), view.small.depth
+    covered = seen.depth > 0
+    nearer = (reading > 0) & (reading < (1 - CLEARANCE) * seen.depth)
+    agrees = np.abs(reading - seen.depth) < CLEARANCE * seen.depth
+    support = model.support[seen.vertex] * covered
+    dependable = masks.eroded(support >= np.maximum(0.6 * cv2.dilate(support, np.ones((15, 15), np.uint8)), 2), 1)
+    expected, observed = (cv2.log(image + np.float32(20)) for image in (model.colours[seen.vertex], view.small.rgb))
+    difference = observed - expected
+    if agrees.any():
+        difference -= np.median(difference[agrees][::7], axis=0)  # exposure and white balance
+    red, green, blue = cv2.split(np.abs(cv2.blur(difference, (3, 3))))
+    # The infrared imagers look past a near thing that the colour imager sees, so a reading does not acquit a pixel.
+    differs = np.maximum(np.maximum(red, green), blue) > COLOUR_DIFFERENCE * (1 + agrees)
+    glare = cv2.cvtColor(view.small.rgb, cv2.COLOR_RGB2GRAY) > 245
+    return _Evidence(covered, nearer, differs & covered & ~glare, dependable & ~agrees)
+
+
+@kernel
+def _vote(points: Points, depth: Depth, projection: Array, other: Depth, votes: Array) -> None:
+    """Count the other view as confirming each point, or as seeing through it and all around it."""
+    for row, column in np.ndindex(depth.shape):
+        u, v, z = project(projection, points[row, column, 0], points[row, column, 1], points[row, column, 2])
+        if depth[row, column] > 0 and is_inside(other, u, v):
+            y, x = int(v), int(u)
+            nearest = min(other[y, x], other[y, x + 1], other[y + 1, x], other[y + 1, x + 1])
+            votes[row, column, 0] += abs(other[int(v + 0.5), int(u + 0.5)] - z) < CLEARANCE * z / 2
+            votes[row, column, 1] += nearest > (1 + CLEARANCE) * z

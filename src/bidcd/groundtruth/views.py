@@ -1,0 +1,88 @@
+"""Frames as the pipeline holds them: a thumbnail in memory, and the full images on disk."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Depth, Mask, Rgb, Transform
+from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.projection import projection_matrix
+
+THUMBNAIL_WIDTH = 320
+
+
+@dataclass
+class Thumbnail:
+    intrinsics: Intrinsics
+    rgb: Rgb
+    depth: Depth
+
+    @classmethod
+    def of(cls, intrinsics: Intrinsics, rgb: Rgb, depth: Depth, step: int) -> Self:
+        size = max(intrinsics.width // step, 1), max(intrinsics.height // step, 1)
+        return cls(intrinsics.resized(*size), shrink(rgb, size), shrink_depth(depth, size))
+
+    def halved(self) -> Self:
+        return self.of(self.intrinsics, self.rgb, self.depth, 2)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.intrinsics.width, self.intrinsics.height
+
+
+def shrink(image: Array, size: tuple[int, int]) -> Array:
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+
+
+def shrink_depth(depth: Depth, size: tuple[int, int]) -> Depth:
+    """The mean of each block's readings; none for a block with few of them, or one that spans an edge."""
+    share = shrink((depth > 0).astype(np.float32), size)
+    mean, mean_square = (shrink(values, size) / np.maximum(share, 1e-6) for values in (depth, depth * depth))
+    steepest = 2.5 / size[0] * mean
+    return np.where((share > 0.24) & (mean_square - mean**2 < steepest**2), mean, 0).astype(np.float32)
+
+
+class View:
+    """One frame on its way through the pipeline. `depth` and `pose` improve from stage to stage."""
+
+    def __init__(self, frame: Frame, spool: Path, depth_correction: float = 1.0) -> None:
+        self.id, self.camera, self.intrinsics = frame.id, frame.camera, frame.intrinsics
+        self.kinematic_pose: Transform = frame.pose
+        self.pose: Transform = frame.pose
+        self._spool = spool
+        depth = frame.depth * np.float32(depth_correction)
+        step = max(round(frame.intrinsics.width / THUMBNAIL_WIDTH), 1)
+        self.small = Thumbnail.of(frame.intrinsics, frame.rgb, depth, step)
+        self.obstacles: Mask = np.zeros(self.small.depth.shape, bool)  # at thumbnail size
+        np.save(self._file("rgb"), frame.rgb)
+        np.save(self._file("depth"), depth)
+
+    def rgb(self) -> Rgb:
+        return np.asarray(np.load(self._file("rgb")))
+
+    def depth(self) -> Depth:
+        return np.asarray(np.load(self._file("depth")))
+
+    def set_depth(self, depth: Depth) -> None:
+        np.save(self._file("depth"), depth)
+        self.small.depth = shrink_depth(depth, self.small.size)
+
+    def enlarged(self, mask: Mask) -> Mask:
+        """A thumbnail's mask at full size."""
+        size = self.intrinsics.width, self.intrinsics.height
+        return np.asarray(cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST).view(bool))
+
+    @property
+    def projection(self) -> Array:
+        return projection_matrix(self.intrinsics, self.pose)
+
+    @property
+    def small_projection(self) -> Array:
+        return projection_matrix(self.small.intrinsics, self.pose)
+
+    def _file(self, name: str) -> Path:
+        return self._spool / f"{self.id}-{name}.npy"

@@ -1,0 +1,20 @@
+from bidcd.review.report import DEPTH_TITLES
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import REPORT_FILE
+
+
+def summarise(scene: SceneFolder) -> str:
+    """A few lines on a scene with ground truth, for a terminal."""
+    info, quality = scene.info, scene.info["quality"]
+    corrections = (f"{name} {by['shift_mm']:.1f} mm {by['turn_deg']:.2f}°" for name, by in quality["hand_eye"].items())
+    facts = {
+        "Workspace": f"{scene.workspace}" + (" (inferred; --workspace sets it)" if info["workspace_inferred"] else ""),
+        "Registration": f"{quality['edges']} of {quality['pairs']} pairs; hand-eye off by {', '.join(corrections)}",
+        "Quality": f"{quality['agreement']:.1%} of depth agrees between views; {quality['inner_holes']:.1%} inner holes",
+    }
+    for layer, title in DEPTH_TITLES.items():
+        if scores := info.get("accuracy", {}).get(layer):
+            shares = ", ".join(f"{score['within_2mm']:.1%} of {region}" for region, score in scores.items())
+            facts[title] = f"within 2 mm of the truth: {shares}"
+    facts["Report"] = str(scene.path / REPORT_FILE)
+    return "\n".join([f"{scene.path}: {len(scene)} frames", *(f"  {name:<14}{fact}" for name, fact in facts.items())])

@@ -1,0 +1,20 @@
+"""The whole offline chain on one simulated scene."""
+
+from pathlib import Path
+
+from bidcd.progress import Progress, silent
+from bidcd.scenes.folder import SceneFolder
+from bidcd.sim.output import write_simulation
+from bidcd.sim.simulation import SimOptions, Simulation
+from bidcd.workflows.groundtruth import make_ground_truth
+
+SEED = 101
+VIEWS = 12
+
+
+def run_demo(output: Path, progress: Progress = silent) -> SceneFolder:
+    """Writes `output/bags/demo` and `output/dataset/demo`. A bag from an earlier run is used again."""
+    bag = output / "bags" / "demo"
+    if not bag.exists():
+        write_simulation(Simulation(SEED, SimOptions(views=VIEWS)), bag, "bag", progress)
+    return make_ground_truth(bag, output / "dataset", progress=progress)
