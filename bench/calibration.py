@@ -1,0 +1,73 @@
+"""How close `bidcd calibrate` comes to simulated cameras whose depth is 1% off, and what that does for ground truth.
+
+    python bench/calibration.py FOLDER [--seeds 5] [--scenes 1]
+
+Bags are rendered into FOLDER once, and reused.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from bidcd.config.cell import Cell
+from bidcd.geometry.transforms import separation
+from bidcd.scenes.folder import read_info
+from bidcd.sim.simulation import SimOptions, Simulation
+from bidcd.workflows.simulate import simulate_scenes
+from bidcd.workflows.simulate_board import simulate_board
+
+OPTIONS = SimOptions(views=30, depth_scale_error=0.01)
+
+
+def bidcd(*arguments: object) -> float:
+    """Run the command, and return the seconds that it took."""
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "bidcd", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def calibrate(folder: Path, seed: int) -> list[tuple[float, float, float]]:
+    """By camera: the mount's error in millimetres and degrees, and the depth error left in percent."""
+    bag, cell_file = folder / f"board_{seed:04d}", folder / f"cell_{seed:04d}.yaml"
+    if not bag.exists():
+        simulate_board(folder, seed, OPTIONS)
+    cell_file.unlink(missing_ok=True)
+    seconds, errors = bidcd("calibrate", bag, "-o", cell_file), []
+    for true in Simulation(seed, OPTIONS).cameras:
+        found = Cell.load(cell_file).cameras[true.name]
+        distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)
+        depth = abs(found.depth_correction * true.sensor.depth_scale - 1)
+        errors.append((1000 * distance, np.degrees(angle), 100 * depth))
+        print(f"seed {seed} {true.name}: {describe(errors[-1])}, in {seconds:.1f} s", flush=True)
+    return errors
+
+
+def describe(errors: tuple[float, float, float]) -> str:
+    return "{:.2f} mm, {:.3f}°, depth {:.3f}%".format(*errors)
+
+
+def compare_ground_truth(folder: Path, seed: int) -> None:
+    bag = folder / f"scene_{seed:04d}"
+    if not bag.exists():
+        list(simulate_scenes(folder, [seed], OPTIONS))
+    for name, options in {"uncalibrated": [], "calibrated": ["--config", folder / f"cell_{seed:04d}.yaml"]}.items():
+        bidcd("gt", bag, "-o", folder / name, *options)
+        scores = read_info(folder / name / bag.name)["accuracy"]["depth_gt"]
+        shares = ", ".join(f"{region} {score['within_2mm']:.1%}" for region, score in scores.items())
+        print(f"seed {seed} {name}: within 2 mm: {shares}; MAE {scores['all']['mae_mm']:.2f} mm", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, default=5, help="how many cells to calibrate")
+    parser.add_argument("--scenes", type=int, default=1, help="for how many of them to make ground truth")
+    arguments = parser.parse_args()
+    errors = [error for seed in range(arguments.seeds) for error in calibrate(arguments.folder, seed)]
+    print(f"mean: {describe(np.mean(errors, axis=0))}\nworst: {describe(np.max(errors, axis=0))}")
+    for seed in range(min(arguments.scenes, arguments.seeds)):
+        compare_ground_truth(arguments.folder, seed)

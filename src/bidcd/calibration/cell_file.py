@@ -1,0 +1,69 @@
+"""Putting a calibration into a cell file, and leaving the rest of the file as its owner wrote it."""
+
+import shutil
+import warnings
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml.reader import Reader
+from scipy.spatial.transform import Rotation
+
+from bidcd.atomic import move_durably, scratch_beside, write_atomically
+from bidcd.calibration.result import Calibration
+from bidcd.calibration.yaml_edit import edited
+from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Transform
+
+
+def pose_values(pose: Transform) -> dict[str, list[float]]:
+    """As a mount has it, to 0.01 mm and 0.001°."""
+    with warnings.catch_warnings(action="ignore"):  # at a pitch of 90°, any of the equivalent angles will do
+        angles = Rotation.from_matrix(pose[:3, :3]).as_euler("xyz", degrees=True)
+    return {"xyz": (np.round(pose[:3, 3], 5) + 0.0).tolist(), "rpy_deg": (np.round(angles, 3) + 0.0).tolist()}
+
+
+def calibrated_values(cell: Cell, calibration: Calibration) -> dict[str, Any]:
+    """The cell's `base_frame` and `cameras`, with the calibration in them."""
+    cameras: Any = cell.to_values().get("cameras", {})
+    for name, camera in calibration.cameras.items():
+        cameras[name] = cameras.get(name, {}) | {
+            "mount": {"parent": camera.parent, **pose_values(camera.parent_from_camera)},
+            "depth_correction": round(camera.depth_correction, 5),
+            "calibrated": True,
+        }
+    return {"base_frame": calibration.base_frame, "cameras": cameras}
+
+
+def with_values(content: bytes, values: dict[str, Any], source: object) -> bytes:
+    """A cell file with these top-level values changed, in its own encoding and layout."""
+    old, encoding = Cell.from_yaml(content, source).to_values(), str(Reader(content).encoding)
+    updated = edited(content.decode(encoding), old, old | values).encode(encoding)
+    with suppress(BidcdError):
+        if Cell.from_yaml(updated, source).to_values() == old | values:
+            return updated
+    raise BidcdError(
+        f"{source} cannot take the calibration without other settings changing too. "
+        "Write out the YAML aliases (*name) that its cameras share, and run this again."
+    )
+
+
+def save(path: Path, content: bytes) -> Path | None:
+    """Returns where the file that was there before is kept."""
+    path = path.resolve()  # a link stays a link
+    if not path.exists():
+        write_atomically(path, content)
+        return None
+    if path.read_bytes() == content:
+        return None
+    backups = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    backup = next(backup for backup in backups if not backup.exists())
+    with scratch_beside(path) as scratch:
+        move_durably(Path(shutil.copy2(path, scratch)), backup)
+        staged = Path(shutil.copy(path, scratch))  # for its permissions
+        staged.write_bytes(content)
+        move_durably(staged, path)
+    return backup

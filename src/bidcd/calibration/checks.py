@@ -1,0 +1,112 @@
+"""When a recording cannot give a trustworthy answer, and what to do then."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bidcd.calibration.board import Board
+from bidcd.calibration.hand_eye import HandEye
+from bidcd.calibration.result import Calibration, CameraCalibration
+from bidcd.calibration.sighting import Sighting
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array, Mask
+from bidcd.geometry.workspace import Workspace
+
+MIN_POSES = 8
+MIN_SWING = np.radians(8)
+MAX_RESIDUAL = (0.004, np.radians(0.6))
+MAX_OUTLIER_SHARE = 0.25
+MAX_UNCERTAINTY = (0.001, np.radians(0.2))
+MAX_FIXED_UNCERTAINTY = (0.003, np.radians(0.2))
+MAX_SCALE_DEVIATION = 0.005  # enough to catch "fit to page", which shrinks a print by 3% or more
+UNKNOWN_SCALE_DEVIATION = 0.02  # past this the fit follows noise, which pulls the scale towards zero
+SCALE_TOLERANCE = 0.005
+MAX_DEPTH_ERROR = 0.05  # a healthy D415 is within 2%
+MAX_TABLE_TILT = np.radians(1.5)
+MAX_TABLE_OFFSET = 0.01
+
+WHAT_TO_RECORD = (
+    "Record about 30 stops around the board, 0.3 to 0.5 m from it, with the cameras tilted 10° to 45° towards "
+    "every side and the wrist turned to different angles."
+)
+
+
+def check_poses(camera: str, sightings: Sequence[Sighting]) -> None:
+    """A mount's offset along an axis shows only as far as that axis swings between poses."""
+    if len(sightings) < MIN_POSES:
+        raise BidcdError(
+            f"{camera} saw the board from {len(sightings)} different poses with the arm at rest, and {MIN_POSES} "
+            f"are the least that will do. {WHAT_TO_RECORD} Rest for a second at each, with the board in view."
+        )
+    rotations = np.array([sighting.base_from_parent[:3, :3] for sighting in sightings])
+    swings = np.linalg.svd((rotations - rotations.mean(axis=0)).reshape(-1, 3), compute_uv=False)
+    most, _, least = swings / np.sqrt(len(rotations))
+    if least < MIN_SWING:
+        motion = "hardly turned" if most < MIN_SWING else "turned about one axis only"
+        raise BidcdError(f"{camera} {motion}, which leaves its position on the arm open. {WHAT_TO_RECORD}")
+
+
+def check_agreement(camera: str, errors: Array, is_outlier: Mask) -> None:
+    """`errors` has a distance and an angle for each view."""
+    distance, angle = typical = np.median(errors, axis=0)
+    if np.any(typical > MAX_RESIDUAL) or is_outlier.mean() > MAX_OUTLIER_SHARE:
+        raise BidcdError(
+            f"No one mount of {camera} fits its views: they disagree by a median {1000 * distance:.1f} mm and "
+            f"{np.degrees(angle):.2f}°, and {is_outlier.sum()} of {len(errors)} by far more. Check that the board did "
+            "not move, that the camera is tight on the link named as its mount.parent, and that the clocks of the "
+            "cameras and the arm agree. Then record again."
+        )
+
+
+def check_board_size(fit: HandEye, board: Board, *, was_measured: bool) -> None:
+    """A print that is 1% off would put every mount 4 mm off, with hardly a trace in the residuals."""
+    remedy = "Measure the whole pattern from edge to edge, and give that as --board-size WIDTH HEIGHT, in millimetres."
+    is_known = fit.scale_deviation < UNKNOWN_SCALE_DEVIATION
+    if is_known and abs(fit.scale - 1) > max(4 * fit.scale_deviation, SCALE_TOLERANCE):
+        width, height = 1000 * fit.scale * board.size
+        raise BidcdError(
+            f"By the arm's motion, the board measures about {width:.0f} × {height:.0f} mm, not {board}. "
+            f"Was it scaled in printing? {remedy}"
+        )
+    if not was_measured and fit.scale_deviation > MAX_SCALE_DEVIATION:
+        raise BidcdError(
+            "These poses cannot confirm that the board was printed at true scale. Record more of them, both near "
+            f"(0.3 m) and far (0.5 m), or state the size. {remedy}"
+        )
+
+
+def check_camera(name: str, camera: CameraCalibration, *, is_fixed: bool) -> None:
+    distance, angle = camera.uncertainty
+    if np.any(np.greater(camera.uncertainty, MAX_FIXED_UNCERTAINTY if is_fixed else MAX_UNCERTAINTY)):
+        remedy = f"Use a larger print of the board. {WHAT_TO_RECORD}" if is_fixed else WHAT_TO_RECORD
+        raise BidcdError(
+            f"These views fix the mount of {name} only to ±{1000 * distance:.1f} mm and ±{np.degrees(angle):.2f}°. "
+            f"{remedy}"
+        )
+    if np.isnan(camera.depth_correction):
+        raise BidcdError(
+            f"{name} measured no depth on the board. Record it within the range that the camera's disparity shift "
+            "gives: a D415 as it comes is blind nearer than 0.41 m."
+        )
+    if abs(1 / camera.depth_correction - 1) > MAX_DEPTH_ERROR:
+        raise BidcdError(
+            f"{name} measures {1 / camera.depth_correction:.3f} times the board's distance, which is too far off to "
+            "correct. Check the board's size and the camera's depth unit, or recalibrate the camera itself."
+        )
+
+
+def check_table(calibration: Calibration, workspace: Workspace | None) -> None:
+    """The arm plans around the table that the cell file describes, so it must be where the cameras found it."""
+    otherwise = "If the board does not lie on the table, add --off-table."
+    if calibration.board_tilt > MAX_TABLE_TILT:
+        raise BidcdError(
+            f"The table is {np.degrees(calibration.board_tilt):.1f}° off level in {calibration.base_frame}. Check "
+            f"that the board lies flat, and that base_frame names a frame whose z axis points up. {otherwise}"
+        )
+    height = calibration.board_centre[2]
+    if workspace and abs(offset := height - workspace.focus[2]) > MAX_TABLE_OFFSET:
+        raise BidcdError(
+            f"The table is at z = {height:.3f} m in {calibration.base_frame}, but the cell's workspace puts it at "
+            f"{workspace.focus[2]:.3f} m. If the table is right, set workspace z to "
+            f"[{workspace.z[0] + offset:.3f}, {workspace.z[1] + offset:.3f}] and run this again. {otherwise}"
+        )

@@ -1,0 +1,92 @@
+"""Reading a bag of the board."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from bidcd.bags.bag import Bag
+from bidcd.bags.storage import storage_files
+from bidcd.bags.views import MAX_BURST_GAP_NS, Exposure
+from bidcd.calibration.board import Board
+from bidcd.calibration.sighting import Sighting, sight_board
+from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Transform
+from bidcd.parallel import parallel_map
+from bidcd.progress import Progress, silent
+
+MIN_REST_NS = 200_000_000
+
+
+class BoardBag(Bag):
+    """Each frame has the pose of its camera's parent link, so tf need not know where the camera is.
+
+    What `cell` sets takes the place of what was stored with the recording. `flange` carries any camera it lacks.
+    """
+
+    def __init__(self, path: Path, cell: Cell | None = None, flange: str | None = None) -> None:
+        if not (path.exists() and storage_files(path)):
+            raise BidcdError(f"{path} is not a bag (.mcap or .db3 files).")
+        self._given, self._flange = cell or Cell(), flange
+        super().__init__(path, self._given.base_frame)
+        if self.base_frame is None:
+            raise BidcdError(f"{path} has no tf, so the arm's poses are unknown. Record /tf and /tf_static too.")
+        self._check_serials()
+        self.bursts = _at_rest(self.bursts)
+
+    @property
+    def settings(self) -> Cell:
+        overrides = {key: getattr(self._given, key) for key in self._given.model_fields_set}
+        return (self.cell or Cell()).model_copy(update=overrides)
+
+    def posed_frame(self, camera: str) -> str:
+        listed, frames = self.settings.cameras, self.tree.frames
+        parent = listed[camera].mount.parent if camera in listed else self._flange
+        if parent is None:
+            raise BidcdError(
+                f"{self.path} has a camera named {camera}, but the cell lists {', '.join(listed) or 'none'}. Give a "
+                f"cell file that lists it, or name the link that carries it with --flange. tf has: {', '.join(frames)}."
+            )
+        if parent not in frames:
+            raise BidcdError(
+                f"{camera} is mounted on '{parent}', which tf in {self.path} lacks. Were /tf and /tf_static "
+                f"recorded? Its frames are: {', '.join(frames) or 'none'}."
+            )
+        return parent
+
+    def sightings(self, board: Board, progress: Progress = silent) -> list[Sighting]:
+        found = progress(parallel_map(partial(sight_board, board=board), self), "Finding the board", len(self))
+        return [sighting for sighting in found if sighting]
+
+    def camera_from_link(self, camera: str) -> tuple[str, Transform] | None:
+        """The frame at the root of the driver's own tf, and its pose, where the bag has it."""
+        optical = self.optical_frames[camera]
+        link = optical.removesuffix("_color_optical_frame") + "_link"
+        return (link, self.tree.lookup(optical, link, 0)) if link in self.tree.ancestry(optical) else None
+
+    def _check_serials(self) -> None:
+        for name, recorded in (self.cell or Cell()).cameras.items():
+            given = self._given.cameras.get(name)
+            if given and given.serial and recorded.serial and given.serial != recorded.serial:
+                raise BidcdError(
+                    f"{self.path} was recorded with serial {recorded.serial} as {name}, but in the cell file "
+                    f"{name} is {given.serial}. Record the board again with this cell."
+                )
+
+
+def _at_rest(bursts: list[list[Exposure]]) -> list[list[Exposure]]:
+    """Of a stream, the bursts during which the arm stood still; of separate shots, all."""
+    kept = set()
+    for camera in {burst[0].camera for burst in bursts}:
+        own = [index for index, burst in enumerate(bursts) if burst[0].camera == camera]
+        for place, index in enumerate(own):
+            neighbours = [bursts[other] for other in own[max(place - 1, 0) : place + 2] if other != index]
+            if _is_still(bursts[index], neighbours):
+                kept.add(index)
+    return [bursts[index] for index in sorted(kept)]
+
+
+def _is_still(burst: list[Exposure], neighbours: Iterable[list[Exposure]]) -> bool:
+    start, end = burst[0].depth_ns, burst[-1].depth_ns
+    gaps = (max(other[0].depth_ns - end, start - other[-1].depth_ns) for other in neighbours)
+    return end - start >= MIN_REST_NS or all(gap > MAX_BURST_GAP_NS for gap in gaps)

@@ -1,0 +1,49 @@
+"""What a calibration finds. A pair of errors is a distance in metres, then an angle in radians."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from bidcd.calibration.board import Board
+from bidcd.geometry.arrays import Array, Transform
+from bidcd.geometry.transforms import transform_points
+
+Errors: TypeAlias = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class ViewResidual:
+    stamp_ns: int
+    pose: Errors  # between where the robot and where the board put the flange, or a fixed camera
+    reprojection_px: float
+    depth: float  # corrected depth less the board's, in metres; NaN without depth
+    is_outlier: bool
+
+
+@dataclass(frozen=True, eq=False)
+class CameraCalibration:
+    parent: str
+    parent_from_camera: Transform  # the camera's colour optical frame
+    uncertainty: Errors  # root mean square
+    depth_correction: float
+    views: list[ViewResidual]
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    base_frame: str
+    cameras: dict[str, CameraCalibration]
+    board: Board
+    base_from_board: Transform
+    board_scale: float  # as the arm's motion measures it, against `board`
+    board_scale_deviation: float
+
+    @property
+    def board_centre(self) -> Array:
+        return transform_points(self.base_from_board, self.board.centre)
+
+    @property
+    def board_tilt(self) -> float:
+        """Radians from level, in the base frame."""
+        return float(np.arccos(np.clip(-self.base_from_board[2, 2], -1, 1)))

@@ -1,0 +1,75 @@
+"""Finding the board in one frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from bidcd.calibration.board import MARKER_GAP, SQUARES, Board, charuco
+from bidcd.geometry.arrays import Array, Points, Transform
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.transforms import from_vector, transform_points
+
+MIN_CORNERS = 12  # more than a row holds, so they never lie on one line
+MAX_REPROJECTION_PX = 1.5
+MIN_CORNER_NOISE_PX = 0.03
+MIN_DEPTH_SHARE = 0.3
+DEPTH_SAMPLES = (60, 42)
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    camera: str
+    stamp_ns: int
+    base_from_parent: Transform  # of the link that carries the camera, as the robot reports it
+    camera_from_board: Transform
+    covariance: Array  # (6, 6), of a rotation vector and translation applied in the camera's frame
+    reprojection_px: float
+    depth_ratio: float  # true over measured depth on the board; NaN where too little of it has depth
+
+
+def sight_board(frame: Frame, board: Board) -> Sighting | None:
+    """None unless the board is clearly seen. The frame's pose must be that of the camera's parent link."""
+    grey = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)
+    pixels, ids, _, _ = cv2.aruco.CharucoDetector(charuco()).detectBoard(grey)
+    if ids is None or len(ids) < MIN_CORNERS:
+        return None
+    points, matrix = board.corners[ids.ravel()], frame.intrinsics.matrix
+    pixels = _refined(grey, pixels.reshape(-1, 2))
+    _, *rough = cv2.solvePnP(points, pixels, matrix, None, flags=cv2.SOLVEPNP_SQPNP)
+    camera_from_board = from_vector(np.ravel(cv2.solvePnPRefineLM(points, pixels, matrix, None, *rough)))
+
+    in_camera = transform_points(camera_from_board, points)
+    projected, jacobian = cv2.projectPoints(in_camera, np.zeros(3), np.zeros(3), matrix, None)
+    reprojection = float(np.sqrt(np.sum((projected.reshape(-1, 2) - pixels) ** 2) / len(pixels)))
+    if not reprojection <= MAX_REPROJECTION_PX:
+        return None
+    noise = max(reprojection / np.sqrt(2), MIN_CORNER_NOISE_PX)
+    covariance = noise**2 * np.linalg.inv(jacobian[:, :6].T @ jacobian[:, :6])
+    ratio = _depth_ratio(frame, transform_points(camera_from_board, _grid(board)))
+    return Sighting(frame.camera, frame.stamp_ns or 0, frame.pose, camera_from_board, covariance, reprojection, ratio)
+
+
+def _refined(grey: Array, pixels: Array) -> Array:
+    """Some OpenCV releases put ChArUco corners half a pixel off. The window stops short of the markers."""
+    spacing = np.sort(np.linalg.norm(pixels[:, None] - pixels, axis=-1), axis=1)[:, 1]
+    reach = max(round(MARKER_GAP * np.median(spacing)), 2)
+    criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 50, 0.001)
+    corners = cv2.cornerSubPix(grey, pixels.reshape(-1, 1, 2).copy(), (reach, reach), (-1, -1), criteria)
+    return np.asarray(corners.reshape(-1, 2), float)
+
+
+def _grid(board: Board) -> Points:
+    """Points between the outermost corners."""
+    square = board.size / SQUARES
+    x, y = np.meshgrid(*map(np.linspace, square, board.size - square, DEPTH_SAMPLES))
+    return np.column_stack([x.ravel(), y.ravel(), np.zeros(x.size)])
+
+
+def _depth_ratio(frame: Frame, points: Points) -> float:
+    pixels = np.rint(frame.intrinsics.project(points)).astype(int)
+    inside = np.all((pixels >= 0) & (pixels < frame.depth.shape[::-1]), axis=1)
+    measured = frame.depth[pixels[inside, 1], pixels[inside, 0]]
+    if np.count_nonzero(measured) <= MIN_DEPTH_SHARE * measured.size:
+        return float("nan")
+    return float(np.median(points[inside, 2][measured > 0] / measured[measured > 0]))
