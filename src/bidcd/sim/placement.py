@@ -66,6 +66,6 @@ def _height_maps(part: Mesh) -> tuple[Array, Array]:
 
     def distance(z: float, direction: float) -> Array:
         hits = caster.cast(np.stack(np.broadcast_arrays(x, y, z, 0, 0, direction), -1).astype(np.float32))
-        return np.where(hits.triangle >= 0, hits.distance - GRID, np.inf)
+        return np.where(hits.triangle >= 0, np.maximum(hits.distance - GRID, 0), np.inf)
 
     return distance(-GRID, 1), height - distance(height + GRID, -1)
