@@ -136,3 +136,5 @@ def test_a_bag_from_another_camera_of_the_same_name_is_refused(bag, tmp_path):
     BagWriter(tmp_path / "other").append(messages)
     with pytest.raises(BidcdError, match="serial 111"):
         BoardBag(tmp_path / "other", with_serial(222))
+    with pytest.raises(BidcdError, match="is simulated"):
+        BoardBag(bag, with_serial(222))

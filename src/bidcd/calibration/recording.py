@@ -14,6 +14,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
+from bidcd.recordings import TRUTH_FOLDER
 
 MIN_REST_NS = 200_000_000
 
@@ -62,15 +63,22 @@ class BoardBag(Bag):
         """The frame at the root of the driver's own tf, and its pose, where the bag has it."""
         optical = self.optical_frames[camera]
         link = optical.removesuffix("_color_optical_frame") + "_link"
-        return (link, self.tree.lookup(optical, link, 0)) if link in self.tree.ancestry(optical) else None
+        stamp_ns = self.bursts[len(self) // 2][0].depth_ns
+        return (link, self.tree.lookup(optical, link, stamp_ns)) if link in self.tree.ancestry(optical) else None
 
     def _check_serials(self) -> None:
-        for name, recorded in (self.cell or Cell()).cameras.items():
-            given = self._given.cameras.get(name)
-            if given and given.serial and recorded.serial and given.serial != recorded.serial:
+        """A calibrated cell lets a real arm move, so it must come from the very cameras that the cell names."""
+        recorded = {name: camera.serial for name, camera in (self.cell or Cell()).cameras.items()}
+        for name, camera in self.settings.cameras.items():
+            if camera.serial and (self.path / TRUTH_FOLDER).is_dir():
                 raise BidcdError(
-                    f"{self.path} was recorded with serial {recorded.serial} as {name}, but in the cell file "
-                    f"{name} is {given.serial}. Record the board again with this cell."
+                    f"{self.path} is simulated, but {name} is a real camera (serial {camera.serial}). "
+                    "Try it on a copy of the cell file that has no serials."
+                )
+            if camera.serial and recorded.get(name) not in (None, camera.serial):
+                raise BidcdError(
+                    f"{self.path} was recorded with serial {recorded[name]} as {name}, but in the cell file "
+                    f"{name} is {camera.serial}. Record the board again with this cell."
                 )
 
 
