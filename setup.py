@@ -4,7 +4,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NODES = ["completion", "fusion", "planner", "recorder", "sim_cameras"]
+NODES = ["completion", "fusion", "planner", "recorder", "sim_arm", "sim_cameras", "viewer"]
 
 
 def files(folder: str, pattern: str) -> list[str]:
@@ -36,6 +36,7 @@ setup(
         "onnxruntime>=1.19",
         "opencv-python-headless>=4.10",
         "pydantic>=2.7",
+        "reportlab>=4",
         "rich>=13",
         "rosbags>=0.11.9",
         "ruamel.yaml>=0.18",
@@ -44,8 +45,8 @@ setup(
         "zstandard>=0.22",
     ],
     extras_require={
-        "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.6"],
-        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+        "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.9"],
+        "dev": ["build", "hypothesis", "import-linter", "mypy", "pypdfium2", "pytest", "ruff"],
     },
     entry_points={
         "console_scripts": ["bidcd = bidcd.cli:main", *(f"{node} = bidcd.ros.{node}:main" for node in NODES)]

@@ -75,8 +75,17 @@ def tf_message(topic: str, stamp_ns: int, links: Iterable[tuple[str, str, Transf
     return _message(topic, topics.TF_TYPE, stamp_ns, transforms)
 
 
+def joints_message(stamp_ns: int, names: Iterable[str], positions: Array) -> Message:
+    fields = _header("", stamp_ns), list(names), np.asarray(positions, float), np.zeros(0), np.zeros(0)
+    return _message(topics.JOINT_STATES, topics.JOINTS_TYPE, stamp_ns, *fields)
+
+
+def text_message(topic: str, stamp_ns: int, text: str) -> Message:
+    return _message(topic, topics.STRING_TYPE, stamp_ns, text)
+
+
 def cell_message(cell: Cell, stamp_ns: int) -> Message:
-    return _message(topics.CELL, topics.STRING_TYPE, stamp_ns, cell.to_yaml())
+    return text_message(topics.CELL, stamp_ns, cell.to_yaml())
 
 
 def _transform(pose: Transform) -> Any:

@@ -5,10 +5,13 @@ from typing import Self
 
 TF = "/tf"
 TF_STATIC = "/tf_static"
+JOINT_STATES = "/joint_states"
 CELL = "/bidcd/cell"
+CAMERA_SETTINGS = "/bidcd/camera_settings"
 
 IMAGE_TYPE = "sensor_msgs/msg/Image"
 INFO_TYPE = "sensor_msgs/msg/CameraInfo"
+JOINTS_TYPE = "sensor_msgs/msg/JointState"
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 STRING_TYPE = "std_msgs/msg/String"
 
@@ -42,6 +45,20 @@ class CameraTopics:
     def depth_info(self) -> str:
         return f"{self.namespace}/{DEPTH_INFO}"
 
+    @property
+    def types(self) -> dict[str, str]:
+        return {
+            self.colour: IMAGE_TYPE,
+            self.depth: IMAGE_TYPE,
+            self.colour_info: INFO_TYPE,
+            self.depth_info: INFO_TYPE,
+        }
+
 
 def optical_frame(camera: str) -> str:
     return f"{camera}_color_optical_frame"
+
+
+def link_frame(camera: str) -> str:
+    """The root of the driver's frames."""
+    return f"{camera}_link"

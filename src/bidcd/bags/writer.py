@@ -13,10 +13,12 @@ from bidcd.atomic import move_durably, scratch_beside, write_atomically
 from bidcd.bags import topics
 from bidcd.bags.encoding import TYPES, Message
 from bidcd.bags.storage import METADATA_FILE, METADATA_KEY, read_metadata
+from bidcd.errors import BidcdError
 
 FORMAT_VERSION = 1
 VERSION_KEY = "bidcd_format"
-LATCHED_TOPICS = (topics.TF_STATIC, topics.CELL)
+LATCHED_TOPICS = (topics.TF_STATIC, topics.CELL, topics.CAMERA_SETTINGS)
+MCAP_END = b"\x89MCAP0\r\n"
 
 # Writes the messages as a new, closed rosbag2 with one zstd-chunked mcap file, in the folder given.
 WriteMcap: TypeAlias = Callable[[Path, Sequence[Message]], None]
@@ -68,8 +70,12 @@ class BagWriter:
         target = self.path / f"{self.path.name}_{len(self)}.mcap"
         with scratch_beside(target) as scratch:
             self._write_mcap(scratch / "part", sorted(messages, key=lambda message: message.stamp_ns))
-            metadata = _merged(self._metadata, read_metadata(scratch / "part"), target.name)
-            move_durably(next((scratch / "part").glob("*.mcap")), target)
+            written, part = next((scratch / "part").glob("*.mcap")), read_metadata(scratch / "part")
+            # rosbag2 does not report a write that fails.
+            if part.get("message_count") != len(messages) or not written.read_bytes().endswith(MCAP_END):
+                raise BidcdError(f"{target} was cut off while it was written. Is the disk full?")
+            metadata = _merged(self._metadata, part, target.name)
+            move_durably(written, target)
         text = io.BytesIO()
         YAML().dump({METADATA_KEY: metadata}, text)
         write_atomically(self.path / METADATA_FILE, text.getvalue())

@@ -10,6 +10,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.config.recording import RecordingSettings
+from bidcd.config.robot import Box, Offset, Robot
 from bidcd.config.settings import Settings
 from bidcd.config.viewpoints import Viewpoints
 from bidcd.errors import BidcdError
@@ -20,7 +22,6 @@ from bidcd.geometry.workspace import Workspace
 FORMAT_VERSION = 1
 SHIPPED_CELLS = Path(__file__).parent / "cells"
 
-Offset = Annotated[float, Field(ge=-5, le=5)]  # also catches millimetres typed as metres
 CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes a topic
 
 
@@ -43,7 +44,7 @@ class Camera(Settings):
     calibrated: bool = False
     # Measured depth times this is true depth.
     depth_correction: float = Field(1.0, ge=0.9, le=1.1)
-    # 64 gives a D415 0.27–0.81 m at 720p. Its default of 0 is blind nearer than 0.41 m.
+    # For an image 1280 wide, where 64 gives a D415 0.27–0.81 m. Its default of 0 is blind nearer than 0.41 m.
     disparity_shift: int = Field(64, ge=0, le=512)
 
 
@@ -51,8 +52,11 @@ class Cell(Settings):
     version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     base_frame: str | None = None
     workspace: Workspace | None = None
+    robot: Robot | None = None
+    obstacles: dict[str, Box] = Field(default_factory=dict)
     cameras: dict[CameraName, Camera] = Field(default_factory=dict)
     viewpoints: Viewpoints = Viewpoints()
+    recording: RecordingSettings = RecordingSettings()
     groundtruth: GroundTruthSettings = GroundTruthSettings()
 
     @classmethod

@@ -4,6 +4,8 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
 import rclpy
 from rclpy.executors import Executor, SingleThreadedExecutor
@@ -13,6 +15,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from bidcd.errors import BidcdError
 
+AnyNode = TypeVar("AnyNode", bound=Node)
+
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -20,9 +24,14 @@ class Finished(Exception):  # noqa: N818
     """Raise this in a callback to end the node with status 0."""
 
 
-def run_node(make_node: Callable[[], Node], make_executor: Callable[[], Executor] = SingleThreadedExecutor) -> None:
+def run_node(
+    make_node: Callable[[], AnyNode],
+    make_executor: Callable[[], Executor] = SingleThreadedExecutor,
+    verdict: Callable[[AnyNode], None] = lambda node: None,
+) -> None:
     """Spin the node. A signal never interrupts a callback, and ROS still works in `destroy_node`, which is
-    therefore the place to clean up. A BidcdError in the constructor or a callback is a failure."""
+    therefore the place to clean up. A BidcdError is a failure: from the constructor, from a callback, or from
+    `verdict`, which is asked at the end."""
     stop = threading.Event()
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: stop.set())
@@ -31,10 +40,10 @@ def run_node(make_node: Callable[[], Node], make_executor: Callable[[], Executor
     try:
         node = make_node()
         executor.add_node(node)
-        while not stop.is_set():
-            executor.spin_once(timeout_sec=0.2)
-    except Finished:
-        pass
+        with suppress(Finished):
+            while not stop.is_set():
+                executor.spin_once(timeout_sec=0.2)
+        verdict(node)
     except (BidcdError, OSError) as error:
         (node.get_logger() if node else get_logger("bidcd")).fatal(str(error))
         sys.exit(1)

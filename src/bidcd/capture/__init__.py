@@ -1,0 +1,1 @@
+"""Collecting scenes: where the arm goes, and what is stored there. See docs/collecting.md."""

@@ -1,0 +1,140 @@
+"""The latest messages of the cameras and the arm. One thread adds them while another reads."""
+
+import time
+from collections import deque
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from bidcd.bags import decoding, topics
+from bidcd.bags.encoding import Message
+from bidcd.bags.views import MAX_BURST_GAP_NS, pair_by_stamp
+from bidcd.capture.waiting import NotReadyError
+from bidcd.config.recording import RecordingSettings
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array
+
+# A clock that runs ahead would pass off what was seen in motion as seen at rest.
+MAX_LEAD = 0.05
+MAX_LAG = 1.0
+SILENCE = 1.0
+STILL = 3e-4  # radians, or 0.2 mm at arm's length
+
+
+class Stream:
+    """One topic. Messages stay serialised, as they will be stored."""
+
+    def __init__(self, topic: str, type_name: str, kept: int = 1) -> None:
+        self.topic, self.type = topic, type_name
+        self.messages: deque[Message] = deque(maxlen=kept)
+        self._arrivals: deque[tuple[int, int]] = deque(maxlen=20)
+
+    def add(self, cdr: bytes) -> None:
+        arrived_ns, message = time.time_ns(), Message(self.topic, self.type, 0, cdr)
+        stamp_ns = decoding.stamp_ns(message.decoded())
+        self._arrivals.append((arrived_ns, stamp_ns))
+        self.messages.append(replace(message, stamp_ns=stamp_ns))
+
+    @property
+    def rate(self) -> float:
+        arrivals = list(self._arrivals)
+        return 1e9 * (len(arrivals) - 1) / (time.time_ns() - arrivals[0][0]) if arrivals else 0.0
+
+    def check(self) -> None:
+        """That it is alive, and that its clock is ours."""
+        if not (arrivals := list(self._arrivals)):
+            raise NotReadyError(f"Nothing has arrived on {self.topic}.")
+        if (age := (time.time_ns() - arrivals[-1][0]) / 1e9) > SILENCE:
+            raise NotReadyError(f"{self.topic} has been silent for {age:.0f} s.")
+        lag = min(arrived_ns - stamp_ns for arrived_ns, stamp_ns in arrivals) / 1e9
+        if not -MAX_LEAD <= lag <= MAX_LAG:
+            raise NotReadyError(
+                f"Stamps on {self.topic} are {abs(lag):.2f} s {'behind' if lag > 0 else 'ahead of'} this computer's "
+                "clock. Synchronise the computers with chrony, and leave the camera's global_time_enabled on."
+            )
+
+
+class CameraFeed:
+    def __init__(self, name: str, settings: RecordingSettings) -> None:
+        self.name, self._settings = name, settings
+        names = topics.CameraTopics.of(name)
+        self.streams = [Stream(topic, kind, settings.burst + 6) for topic, kind in names.types.items()]
+        self.colour, self.depth, self.colour_info, self.depth_info = self.streams
+
+    def burst_after(self, stamp_ns: int) -> list[Message]:
+        """Camera info, then colour and depth images in pairs, all stamped later."""
+        try:
+            for stream in self.streams:
+                stream.check()
+        except NotReadyError as error:
+            raise NotReadyError(f"Camera {self.name}: {error}") from None
+        colours, depths = (
+            {message.stamp_ns: message for message in list(stream.messages) if message.stamp_ns > stamp_ns}
+            for stream in (self.colour, self.depth)
+        )
+        wanted = self._settings.burst
+        pairs = pair_by_stamp(colours, depths)[-wanted:]
+        # Images farther apart would be read back as separate frames.
+        if len(pairs) < wanted or any(later[1] - earlier[1] > MAX_BURST_GAP_NS for earlier, later in pairwise(pairs)):
+            raise NotReadyError(
+                f"Camera {self.name} gave no run of {wanted} colour and depth images with matching stamps. "
+                "Is it on USB 3, with enable_sync on?"
+            )
+        infos = [replace(stream.messages[-1], stamp_ns=pairs[0][1]) for stream in (self.colour_info, self.depth_info)]
+        burst = [*infos, *(image for colour, depth in pairs for image in (colours[colour], depths[depth]))]
+        for message in burst[:4]:
+            self._check_format(message)
+        return burst
+
+    def _check_format(self, message: Message) -> None:
+        content, wanted, frame = message.decoded(), self._settings, topics.optical_frame(self.name)
+        if (content.width, content.height) != (wanted.width, wanted.height):
+            raise BidcdError(
+                f"Camera {self.name} streams {content.width}×{content.height}, not {wanted.width}×{wanted.height}. "
+                "The driver falls back like this on USB 2, or when the camera lacks that width and fps."
+            )
+        if decoding.frame_name(content.header.frame_id) != frame:
+            raise BidcdError(
+                f"{message.topic} is in the frame {content.header.frame_id}, not {frame}. "
+                f"Give its driver camera_name:={self.name}."
+            )
+
+
+class ArmFeed:
+    """Joint states, which several publishers may share. Without `joints`, every joint counts."""
+
+    def __init__(self, joints: Collection[str] = ()) -> None:
+        self._joints = joints
+        self.stream = Stream(topics.JOINT_STATES, topics.JOINTS_TYPE)
+        self.still_since_ns = 0
+        self._positions: dict[str, float] = {}
+        self._anchors: dict[str, float] = {}
+
+    def add(self, cdr: bytes) -> None:
+        state = Message(topics.JOINT_STATES, topics.JOINTS_TYPE, 0, cdr).decoded()
+        named = zip(state.name, state.position.tolist(), strict=False)
+        if positions := {name: angle for name, angle in named if not self._joints or name in self._joints}:
+            self._positions = self._positions | positions
+            if not all(abs(angle - self._anchors.get(name, np.inf)) <= STILL for name, angle in positions.items()):
+                self._anchors, self.still_since_ns = self._positions, time.time_ns()
+            self.stream.add(cdr)
+
+    def positions(self, after_ns: int = 0) -> Array:
+        """From a message stamped later than `after_ns`."""
+        positions = self._positions
+        if missing := [joint for joint in self._joints if joint not in positions]:
+            raise NotReadyError(f"Nothing on {self.stream.topic} names {missing[0]}. Is the arm's driver running?")
+        self.stream.check()
+        if self.stream.messages[-1].stamp_ns <= after_ns:
+            raise NotReadyError(f"The stamps on {self.stream.topic} have stopped advancing.")
+        return np.array([self._positions[joint] for joint in self._joints or sorted(positions)])
+
+    def rested_ns(self, settle: float) -> int:
+        """When the arm, which must be still now, had been so for `settle` seconds."""
+        self.positions()
+        rested_ns = self.still_since_ns + round(settle * 1e9)
+        if self.stream.messages[-1].stamp_ns < rested_ns:
+            raise NotReadyError(f"The arm did not come to rest: its joints keep moving by over {STILL} rad.")
+        return rested_ns

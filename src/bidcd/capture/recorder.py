@@ -1,0 +1,158 @@
+"""Storing views, a scene to a bag."""
+
+import json
+import logging
+import shutil
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from bidcd.bags import decoding, encoding, topics
+from bidcd.bags.writer import BagWriter, WriteMcap, write_with_rosbags
+from bidcd.capture.d415 import preset_for
+from bidcd.capture.senses import Senses, View
+from bidcd.capture.shelf import SceneBag, Shelf
+from bidcd.capture.waiting import NotReadyError, patiently
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array
+
+RESERVE_BYTES = 200_000_000
+BYTES_PER_PIXEL = 5  # before compression
+NEW_VIEW = 0.02  # radians that some joint must have turned, in record-only mode
+BLIND = 0.2  # share of the image's middle that should have depth
+
+log = logging.getLogger(__name__)
+
+
+class Cameras(Protocol):
+    def simulation(self) -> dict[str, Any] | None:
+        """What decides the scenes that simulated cameras show; None for real ones."""
+
+    def begin(self, scene: SceneBag) -> None:
+        """Lock exposure and white balance."""
+
+    def end(self) -> None:
+        """Let them adapt again."""
+
+
+class Recorder:
+    """Each method blocks until it is done, or raises BidcdError having lost nothing."""
+
+    def __init__(
+        self,
+        senses: Senses,
+        cameras: Cameras,
+        shelf: Shelf,
+        views: int | None = None,
+        write_mcap: WriteMcap = write_with_rosbags,
+        called_off: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._senses, self._cameras, self._shelf, self._write_mcap = senses, cameras, shelf, write_mcap
+        self._cell, self._called_off = senses.cell, called_off
+        self._most_views = views or self._cell.viewpoints.count[1]
+        self._camera_settings = {
+            name: {"serial": camera.serial, "depth_unit_m": 0.001, "preset": preset_for(self._cell, name)}
+            for name, camera in self._cell.cameras.items()
+        }
+        self._claim = shelf.claim()
+        self._last_stop: Array | None = None
+        self.scene: SceneBag | None = None
+        self.views = 0
+
+    def open(self, resume: bool) -> SceneBag | None:
+        """A new scene or the unfinished one, once everything is seen to work. None if there is nothing to resume."""
+        scene = self._shelf.unfinished if resume else None
+        self._check_space(self._most_views - (scene.views if scene else 0))
+        self._senses.look(self._called_off)
+        if resume and scene is None:
+            return None
+        setup = self._setup()
+        if scene and scene.setup != setup:
+            changed = " and ".join(key for key in setup if setup[key] != scene.setup.get(key))
+            log.warning("%s is unfinished, but cannot be resumed with other %s settings.", scene.path, changed)
+            return None
+        scene = scene or self._shelf.new_scene(setup)
+        for leftover in scene.path.glob(".partial-*"):
+            shutil.rmtree(leftover)
+        self._cameras.begin(scene)
+        self.scene, self.views = scene, scene.views
+        return scene
+
+    def store(self) -> None:
+        """When this returns, the view is on the disk."""
+        scene = self._open_scene()
+        self._check_space(1)
+        view = self._senses.look(self._called_off)
+        settings = encoding.text_message(topics.CAMERA_SETTINGS, view.start_ns, json.dumps(self._camera_settings))
+        bag = BagWriter(scene.path, self._write_mcap)
+        try:
+            bag.append([encoding.cell_message(self._cell, view.start_ns), settings, *view.messages])
+        except OSError as error:
+            raise BidcdError(f"View {len(bag) + 1} could not be written to {scene.path}: {error.strerror}.") from None
+        self.views = len(bag)
+        log.info("Stored view %d of %s.", self.views, scene.path.name)
+        _warn_if_blind(view)
+
+    def finish(self) -> None:
+        scene = self._open_scene()
+        if not self.views:
+            raise BidcdError(f"{scene.path.name} has no views yet.")
+        scene.finish()
+        self.scene = None
+        log.info("Finished %s, with %d views.", scene.path, self.views)
+        self._cameras.end()
+
+    def store_if_moved(self) -> None:
+        """For record-only mode: store a view if the arm has come to rest somewhere new."""
+        stop = patiently(self._senses.arm.positions, self._cell.recording.timeout, self._called_off)
+        if self._last_stop is None or self._last_stop.shape != stop.shape:
+            self._last_stop = stop
+        if np.abs(stop - self._last_stop).max() < NEW_VIEW:
+            return
+        try:
+            self._senses.arm.rested_ns(self._cell.recording.settle)
+        except NotReadyError:
+            return
+        if self.scene is None:
+            self.open(resume=False)
+        self.store()
+        self._last_stop = stop
+
+    def close(self) -> None:
+        self._claim.close()
+
+    def _open_scene(self) -> SceneBag:
+        if self.scene is None:
+            raise BidcdError("The recorder has no scene open.")
+        return self.scene
+
+    def _setup(self) -> dict[str, Any]:
+        return {
+            "camera": {name: camera.model_dump(mode="json") for name, camera in self._cell.cameras.items()},
+            "image": self._cell.recording.model_dump(include={"width", "exposure", "white_balance"}),
+            "base_frame": self._cell.base_frame,
+            "simulation": self._cameras.simulation(),
+        }
+
+    def _check_space(self, views: int) -> None:
+        recording = self._cell.recording
+        view_bytes = BYTES_PER_PIXEL * recording.width * recording.height * recording.burst * len(self._cell.cameras)
+        needed, free = max(views, 1) * view_bytes + RESERVE_BYTES, shutil.disk_usage(self._shelf.path).free
+        if free < needed:
+            raise BidcdError(
+                f"The disk is too full: {self._shelf.path} has {free / 1e6:.0f} MB free, "
+                f"and needs {needed / 1e6:.0f} MB to go on."
+            )
+
+
+def _warn_if_blind(view: View) -> None:
+    for camera, burst in view.bursts.items():
+        depth = decoding.decode_depth(burst[-1].decoded())
+        height, width = depth.shape
+        if (share := np.mean(depth[height // 3 : -height // 3, width // 3 : -width // 3] > 0)) < BLIND:
+            log.warning(
+                "%s has depth on only %.0f%% of the image's middle. `bidcd doctor` checks its range and preset.",
+                camera,
+                100 * share,
+            )

@@ -1,0 +1,68 @@
+"""Taking one view from the live cameras, the arm and tf."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from bidcd.bags import encoding, topics
+from bidcd.bags.encoding import Message
+from bidcd.capture.feeds import ArmFeed, CameraFeed
+from bidcd.capture.live_transforms import Link, LiveTransforms
+from bidcd.capture.waiting import NotReadyError, patiently
+from bidcd.config.cell import Cell
+
+
+@dataclass(frozen=True)
+class View:
+    bursts: dict[str, list[Message]]  # by camera
+    static: list[Link]
+    moving: list[Link]
+    joints: Message
+
+    @property
+    def start_ns(self) -> int:
+        return min(message.stamp_ns for burst in self.bursts.values() for message in burst)
+
+    @property
+    def messages(self) -> list[Message]:
+        """The pose comes before the first image and again with the last, so that every lookup lies between."""
+        images = [message for burst in self.bursts.values() for message in burst]
+        span = sorted({self.start_ns, max(message.stamp_ns for message in images)})
+        return [
+            encoding.tf_message(topics.TF_STATIC, self.start_ns, self.static),
+            *(encoding.tf_message(topics.TF, stamp_ns, self.moving) for stamp_ns in span),
+            replace(self.joints, stamp_ns=self.start_ns),
+            *images,
+        ]
+
+
+class Senses:
+    def __init__(self, cell: Cell) -> None:
+        self.cell = cell
+        self.cameras = [CameraFeed(name, cell.recording) for name in sorted(cell.cameras)]
+        self.arm = ArmFeed(cell.robot.joints if cell.robot else ())
+        self.tf = LiveTransforms()
+
+    def look(self, called_off: Callable[[], bool]) -> View:
+        """Fresh images, all taken after the arm had settled and before it moved again."""
+        wait = partial(patiently, timeout=self.cell.recording.timeout, called_off=called_off)
+        asked_ns = time.time_ns()
+
+        def take() -> tuple[int, dict[str, list[Message]]]:
+            still_since_ns = self.arm.still_since_ns
+            after_ns = max(self.arm.rested_ns(self.cell.recording.settle), asked_ns)
+            return still_since_ns, {camera.name: camera.burst_after(after_ns) for camera in self.cameras}
+
+        def attempt() -> View:
+            still_since_ns, bursts = take()
+            last_ns = max(message.stamp_ns for burst in bursts.values() for message in burst)
+            # tf for an image's stamp nearly always arrives after the image.
+            static, moving = wait(partial(self.tf.snapshot, self.cell, last_ns))
+            wait(partial(self.arm.positions, time.time_ns()))
+            joints = self.arm.stream.messages[-1]
+            if self.arm.still_since_ns != still_since_ns:
+                raise NotReadyError("The arm moved while the images were taken.")
+            return View(bursts, static, moving, joints)
+
+        return patiently(attempt, self.cell.recording.timeout, called_off)

@@ -1,0 +1,84 @@
+"""What one run of collection is asked to do: the launch arguments, and the parameters of every node."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from bidcd.config.cell import SHIPPED_CELLS, Cell
+from bidcd.config.settings import Settings
+from bidcd.config.viewpoints import MAX_VIEWS
+from bidcd.errors import BidcdError
+
+SIMULATION_ONLY = ("speed", "width", "layout", "depth_scale_error", "true_cell", "moveit")
+# Rendering takes seconds where a camera takes milliseconds, and its first run compiles.
+SIMULATION_TIMEOUT = 180.0
+HAND_GUIDED_SETTLE = 1.0  # a hand pauses on its way
+
+
+class CollectOptions(Settings):
+    cell: str = Field("panda", description="A cell file, or a shipped cell: panda or fr3.")
+    output: Path = Field(Path("collected"), description="The folder that gets bags/ and dataset/.")
+    scenes: int | None = Field(None, ge=1, description="How many scenes. Default: 1, or on hardware no limit.")
+    views: int | None = Field(None, ge=1, le=MAX_VIEWS, description="Stops per scene. Default: the cell's range.")
+    seed: int = Field(0, ge=0, description="Of the viewpoints and the simulated scenes.")
+    hardware: bool = Field(False, description="Start the real cameras and use the running arm driver.")
+    record_only: bool = Field(False, description="Never move the arm; store a view wherever it rests.")
+    fusion: bool = Field(True, description="Make ground truth of each finished scene.")
+    rviz: bool = Field(True, description="Show RViz. Without it, the launch ends when the work is done.")
+
+    speed: float | None = Field(None, gt=0, le=1, description="Simulation: replaces the cell's robot.speed.")
+    width: int | None = Field(None, ge=160, le=1920, description="Simulation: replaces the cell's recording.width.")
+    layout: Literal["table", "bin", "board"] = Field("table", description="Simulation: table, bin or board.")
+    depth_scale_error: float = Field(0.0, ge=0, le=0.1, description="Simulation: depth is off by this share.")
+    true_cell: str | None = Field(None, description="Simulation: the cell as it really is. Default: cell.")
+    moveit: bool = Field(True, description="Simulation: MoveIt and ros2_control, or else the built-in arm.")
+
+    @model_validator(mode="after")
+    def _fits_the_mode(self) -> Self:
+        if self.hardware and (given := [name for name in SIMULATION_ONLY if name in self.model_fields_set]):
+            raise ValueError(f"{', '.join(given)} cannot be used with hardware")
+        return self
+
+    @property
+    def bags(self) -> Path:
+        return self.output.expanduser().absolute() / "bags"
+
+    @property
+    def dataset(self) -> Path:
+        return self.bags.with_name("dataset")
+
+    @property
+    def scene_limit(self) -> int | None:
+        return self.scenes or (None if self.hardware else 1)
+
+    def as_parameters(self) -> dict[str, str]:
+        return {name: str(value) for name, value in self.model_dump(exclude_unset=True, exclude_none=True).items()}
+
+    def load_cell(self) -> Cell:
+        cell = load_collecting_cell(self.cell)
+        defaults = {"settle": HAND_GUIDED_SETTLE} if self.record_only else {}
+        defaults |= {} if self.hardware else {"timeout": SIMULATION_TIMEOUT}
+        recording = {key: value for key, value in defaults.items() if key not in cell.recording.model_fields_set}
+        recording |= {"width": self.width} if self.width else {}
+        robot = cell.robot.model_copy(update={"speed": self.speed}) if cell.robot and self.speed else cell.robot
+        return cell.model_copy(update={"robot": robot, "recording": cell.recording.model_copy(update=recording)})
+
+
+def load_collecting_cell(name: str) -> Cell:
+    """From a path or a shipped cell's name. The files that it names are found from its own folder."""
+    shipped = {path.stem: path for path in SHIPPED_CELLS.glob("*.yaml")}
+    path = shipped.get(name, Path(name).expanduser())
+    if not path.is_file():
+        raise BidcdError(f"There is no cell file {path}. The shipped cells are: {', '.join(sorted(shipped))}.")
+    cell = Cell.load(path)
+    if missing := [key for key in ("base_frame", "cameras") if not getattr(cell, key)]:
+        raise BidcdError(f"To collect, {path} must give {' and '.join(missing)}.")
+
+    def located(section: Settings, *keys: str) -> Settings:
+        files = {key: file for key in keys if (file := getattr(section, key)) and not file.startswith("package://")}
+        folder = path.absolute().parent
+        return section.model_copy(update={key: str(folder / Path(file).expanduser()) for key, file in files.items()})
+
+    robot = cell.robot and located(cell.robot, "urdf", "srdf")
+    return cell.model_copy(update={"robot": robot, "recording": located(cell.recording, "preset")})

@@ -1,0 +1,27 @@
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from bidcd.config.settings import Settings
+
+
+class RecordingSettings(Settings):
+    width: int = Field(1280, ge=160, le=1920)
+    fps: int = Field(15, ge=5, le=90)
+    burst: int = Field(1, ge=1, le=16)  # images per camera and stop
+    settle: float = Field(0.3, ge=0.1, le=10)  # seconds that the arm must have been still
+    timeout: float = Field(10.0, gt=0, le=600)  # seconds to wait for a camera, tf or the arm
+    exposure: int | None = Field(None, ge=1, le=10_000)  # of the colour image, in the driver's unit
+    white_balance: float | None = Field(None, ge=2800, le=6500)  # kelvin
+    preset: str | None = None  # a JSON file from the RealSense Viewer
+
+    @model_validator(mode="after")
+    def _can_settle(self) -> Self:
+        if self.timeout <= self.settle:
+            raise ValueError("timeout must be longer than settle")
+        return self
+
+    @property
+    def height(self) -> int:
+        """The D415's wide modes are 16:9, but for two that round up."""
+        return {424: 240, 848: 480}.get(self.width, round(self.width * 9 / 16))

@@ -1,0 +1,49 @@
+"""The arm, and the boxes that it must keep out of."""
+
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, StringConstraints, model_validator
+
+from bidcd.config.settings import Range, Settings
+from bidcd.geometry.arrays import Array
+
+Offset = Annotated[float, Field(ge=-5, le=5)]  # also catches millimetres typed as metres
+Angle = Annotated[float, Field(ge=-7, le=7)]  # also catches degrees typed as radians
+RosName = Annotated[str, StringConstraints(pattern=r"^/?[A-Za-z]\w*(/[A-Za-z]\w*)*$")]
+
+
+class Box(Settings):
+    """Lower and upper limits along the axes of a frame."""
+
+    x: Range[Offset]
+    y: Range[Offset]
+    z: Range[Offset]
+
+    @property
+    def limits(self) -> Array:
+        return np.array([self.x, self.y, self.z])
+
+
+class Robot(Settings):
+    group: str  # in the SRDF
+    flange: str
+    controller: RosName  # a joint_trajectory_controller
+    srdf: str
+    urdf: str | None = None  # for simulation; a real arm's driver publishes its own
+    xacro_args: dict[str, str] = Field(default_factory=dict)
+    # From the base to the flange. Published models often allow more than the arm does.
+    joints: dict[str, Range[Angle]] = Field(min_length=1)
+    park: tuple[Angle, ...]
+    speed: float = Field(0.15, gt=0, le=1)  # share of each joint's top speed
+    clearance: float = Field(0.02, ge=0, le=0.2)
+    bracket: Box | None = None  # what carries the cameras, in the flange's frame
+
+    @model_validator(mode="after")
+    def _park_is_possible(self) -> Self:
+        if len(self.park) != len(self.joints):
+            raise ValueError(f"park has {len(self.park)} angles for {len(self.joints)} joints")
+        for angle, (joint, (lower, upper)) in zip(self.park, self.joints.items(), strict=True):
+            if not lower <= angle <= upper:
+                raise ValueError(f"park puts {joint} at {angle}, outside its limits")
+        return self

@@ -1,0 +1,75 @@
+"""The recorder's hold on the cameras."""
+
+import json
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rcl_interfaces.srv import SetParameters
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from std_msgs.msg import String
+
+from bidcd.bags.topics import CameraTopics
+from bidcd.capture.d415 import exposure_parameters
+from bidcd.capture.shelf import SceneBag
+from bidcd.capture.waiting import NotReadyError, patiently
+from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
+from bidcd.ros import qos
+from bidcd.ros.collection_node import OPEN_SCENE, SIMULATION, call
+
+TAKES_EFFECT = 0.3  # seconds
+
+log = logging.getLogger(__name__)
+
+
+class CameraControl:
+    def __init__(self, node: Node, cell: Cell, called_off: Callable[[], bool]) -> None:
+        self._node, self._cell, self._called_off = node, cell, called_off
+        self._drivers = {
+            name: node.create_client(SetParameters, f"{CameraTopics.of(name).namespace}/set_parameters")
+            for name in cell.cameras
+        }
+        self._scene = node.create_publisher(String, OPEN_SCENE, qos.latched())
+        self._simulated: dict[str, Any] = {}
+        node.create_subscription(String, SIMULATION, self._on_simulation, qos.latched())
+
+    def simulation(self) -> dict[str, Any] | None:
+        return self._simulated_when(lambda: "world" in self._simulated).get("world")
+
+    def begin(self, scene: SceneBag) -> None:
+        self._scene.publish(String(data=str(scene.path)))
+        self._simulated_when(lambda: self._simulated.get("scene") == scene.number)
+        self._set_exposure(locked=True)
+        time.sleep(TAKES_EFFECT)
+
+    def end(self) -> None:
+        try:
+            self._set_exposure(locked=False)
+        except BidcdError as error:
+            log.warning("%s", error)
+
+    def _set_exposure(self, *, locked: bool) -> None:
+        values = exposure_parameters(self._cell, locked=locked)
+        parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        for camera, client in self._drivers.items():
+            request = SetParameters.Request(parameters=parameters)
+            response = call(client, request, self._cell.recording.timeout, self._called_off)
+            for name, result in zip(values, response.results, strict=True):
+                if not result.successful:
+                    raise BidcdError(f"Camera {camera} refused {name} = {values[name]}: {result.reason}")
+
+    def _on_simulation(self, message: String) -> None:
+        self._simulated = json.loads(message.data)
+
+    def _simulated_when(self, condition: Callable[[], bool]) -> dict[str, Any]:
+        """Empty, at once, if the cameras are real."""
+
+        def attempt() -> dict[str, Any]:
+            if self._node.count_publishers(SIMULATION) and not condition():
+                raise NotReadyError("The simulated cameras did not set up the scene.")
+            return self._simulated
+
+        return patiently(attempt, self._cell.recording.timeout, self._called_off)

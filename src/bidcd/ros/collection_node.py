@@ -1,0 +1,102 @@
+"""What the nodes of collection share."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.client import Client
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image, JointState
+from std_msgs.msg import String
+from tf2_msgs.msg import TFMessage
+
+from bidcd.bags import topics
+from bidcd.capture.feeds import ArmFeed
+from bidcd.capture.live_transforms import LiveTransforms
+from bidcd.capture.senses import Senses
+from bidcd.capture.waiting import NotReadyError, patiently
+from bidcd.config.collection import CollectOptions
+from bidcd.errors import BidcdError
+from bidcd.ros import qos
+
+NAMESPACE = "/bidcd"
+ROBOT_DESCRIPTION = "/robot_description"
+PLANNER_STATE = f"{NAMESPACE}/planner/state"
+OPEN_SCENE = f"{NAMESPACE}/recorder/scene"
+SIMULATION = f"{NAMESPACE}/sim_cameras/world"
+
+MESSAGE_TYPES = {
+    topics.IMAGE_TYPE: Image,
+    topics.INFO_TYPE: CameraInfo,
+    topics.JOINTS_TYPE: JointState,
+    topics.STRING_TYPE: String,
+    topics.TF_TYPE: TFMessage,
+}
+
+
+class CollectionNode(Node):
+    """Its parameters are the fields of CollectOptions, and the core's log goes to its own."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, namespace=NAMESPACE)
+        values = {}
+        for key, field in CollectOptions.model_fields.items():
+            descriptor = ParameterDescriptor(description=field.description, read_only=True, dynamic_typing=True)
+            if (value := self.declare_parameter(key, None, descriptor).value) is not None:
+                values[key] = str(value)
+        self.options = CollectOptions.checked(values, "Parameters")
+        self.cell = self.options.load_cell()
+        core = logging.getLogger("bidcd")
+        core.setLevel(logging.INFO)
+        core.addHandler(_RosHandler(self))
+
+
+class _RosHandler(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each calling line.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+def listen_to_arm(node: Node, arm: ArmFeed) -> None:
+    node.create_subscription(JointState, topics.JOINT_STATES, arm.add, qos.best_effort(5), raw=True)
+
+
+def listen_to_tf(node: Node, tf: LiveTransforms) -> None:
+    node.create_subscription(TFMessage, topics.TF, tf.add_moving, qos.best_effort(20), raw=True)
+    node.create_subscription(TFMessage, topics.TF_STATIC, tf.add_static, qos.latched(100), raw=True)
+
+
+def listen_to_all(node: Node, senses: Senses) -> None:
+    listen_to_arm(node, senses.arm)
+    listen_to_tf(node, senses.tf)
+    for stream in (stream for camera in senses.cameras for stream in camera.streams):
+        node.create_subscription(MESSAGE_TYPES[stream.type], stream.topic, stream.add, qos.reliable(4), raw=True)
+
+
+def call(client: Client, request: Any, timeout: float, called_off: Callable[[], bool]) -> Any:
+    """From a thread other than the executor's."""
+
+    def offered() -> None:
+        if not client.service_is_ready():
+            raise NotReadyError(f"Nothing offers {client.srv_name}. Is its node running?")
+
+    def answer() -> Any:
+        if future.done():
+            return future.result()
+        if not client.service_is_ready():
+            raise BidcdError(f"The node behind {client.srv_name} died before it answered.")
+        raise NotReadyError(f"{client.srv_name} did not answer in {timeout:.0f} s.")
+
+    patiently(offered, timeout, called_off)
+    future = client.call_async(request)
+    return patiently(answer, timeout, called_off)

@@ -1,0 +1,53 @@
+"""The environment that nodes are started in."""
+
+import os
+import time
+from pathlib import Path
+
+import rclpy
+
+from bidcd.bags import topics
+from bidcd.errors import BidcdError
+
+PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+PROFILE = Path(__file__).with_name("fastdds.xml")
+# Each of these can lead to another machine.
+NETWORK_VARIABLES = (
+    PROFILE_VARIABLE,
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "CYCLONEDDS_URI",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_STATIC_PEERS",
+)
+# Put before a command, this ends it when its parent dies, even by kill -9.
+TIED_TO_PARENT = ("setpriv", "--pdeathsig", "INT")
+DISCOVERY_TIME = 1.5
+LEAVING_TIME = 5.0
+
+
+def large_images() -> dict[str, str]:
+    """For a process that publishes images. A user's own Fast DDS profile wins, and Cyclone DDS ignores this."""
+    return {PROFILE_VARIABLE: os.environ.get(PROFILE_VARIABLE, str(PROFILE))}
+
+
+def isolate_simulation() -> None:
+    """Keep this process and its children on localhost, and out of any domain that already has an arm."""
+    for name in NETWORK_VARIABLES:
+        os.environ.pop(name, None)
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    context = rclpy.Context()
+    context.init(args=[])
+    node = rclpy.create_node("_bidcd_lookout", context=context)
+    try:
+        time.sleep(DISCOVERY_TIME)
+        deadline = time.monotonic() + LEAVING_TIME
+        while node.count_publishers(topics.JOINT_STATES):
+            if time.monotonic() > deadline:
+                raise BidcdError(
+                    f"An arm already publishes {topics.JOINT_STATES} in ROS domain {context.get_domain_id()}. "
+                    "To simulate beside it, set another ROS_DOMAIN_ID. To use it, add hardware:=true."
+                )
+            time.sleep(0.1)
+    finally:
+        node.destroy_node()
+        context.shutdown()

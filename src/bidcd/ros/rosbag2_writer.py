@@ -1,0 +1,27 @@
+"""Writing a bag's files with rosbag2 itself."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import rosbag2_py
+from rosbag2_py._storage import QoS
+
+from bidcd.bags.encoding import Message
+from bidcd.bags.writer import LATCHED_TOPICS
+from bidcd.errors import BidcdError
+
+
+def write_with_rosbag2(folder: Path, messages: Sequence[Message]) -> None:
+    writer = rosbag2_py.SequentialWriter()
+    # With no cache, nothing can be dropped. Of the zstd profiles, only the slow one has checksums.
+    options = rosbag2_py.StorageOptions(str(folder), "mcap", max_cache_size=0, storage_preset_profile="zstd_fast")
+    try:
+        writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
+        for number, (topic, type_name) in enumerate({message.topic: message.type for message in messages}.items()):
+            offered = QoS(10).transient_local() if topic in LATCHED_TOPICS else QoS(10)
+            writer.create_topic(rosbag2_py.TopicMetadata(number, topic, type_name, "cdr", [offered]))
+        for message in messages:
+            writer.write(message.topic, message.cdr, message.stamp_ns)
+        writer.close()
+    except RuntimeError as error:
+        raise BidcdError(f"rosbag2 could not write {folder}: {error}") from None

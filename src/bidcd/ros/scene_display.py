@@ -1,0 +1,82 @@
+"""A scene folder with ground truth, as topics for RViz."""
+
+import json
+from array import array
+
+import numpy as np
+from geometry_msgs.msg import PoseArray
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import ColorRGBA, Header, String
+from visualization_msgs.msg import Marker, MarkerArray
+
+from bidcd.geometry.arrays import Array, Points
+from bidcd.geometry.mesh import Mesh
+from bidcd.ros import markers, qos
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import MESH_FILE
+from bidcd.scenes.meshes import read_mesh
+
+PREFIX = "/bidcd/scene"
+GRID = 160  # cells across the mesh that RViz gets: rclpy builds a marker one point at a time
+
+
+def base_frame_of(scene: SceneFolder) -> str:
+    return (scene.cell.base_frame if scene.cell else None) or "base"
+
+
+class SceneDisplay:
+    def __init__(self, node: Node) -> None:
+        kinds = {"mesh": Marker, "cloud": PointCloud2, "poses": PoseArray, "markers": MarkerArray, "quality": String}
+        self._publishers = {
+            name: node.create_publisher(kind, f"{PREFIX}/{name}", qos.latched()) for name, kind in kinds.items()
+        }
+
+    def show(self, scene: SceneFolder) -> None:
+        frame, (mesh, colours) = base_frame_of(scene), read_mesh(scene.path / MESH_FILE)
+        poses = [record.base_from_camera for record in scene.records.values() if record.base_from_camera is not None]
+        outline = [markers.outline(frame, scene.workspace)] if scene.workspace else []
+        quality = {key: scene.info[key] for key in ("quality", "accuracy") if key in scene.info}
+        messages = {
+            "mesh": _mesh_marker(frame, *_coarsened(mesh, colours)),
+            "cloud": _cloud(frame, mesh.vertices, colours),
+            "poses": markers.poses_message(frame, poses),
+            "markers": MarkerArray(markers=[*outline, markers.frustums(frame, "cameras", poses, markers.STORED)]),
+            "quality": String(data=json.dumps({"scene": str(scene.path), **quality})),
+        }
+        for name, message in messages.items():
+            self._publishers[name].publish(message)
+
+
+def _coarsened(mesh: Mesh, colours: Array) -> tuple[Mesh, Array]:
+    """The vertices in each cell of a grid become one."""
+    cells = ((mesh.vertices - mesh.vertices.min(axis=0)) * GRID / np.ptp(mesh.vertices, axis=0).max()).astype(int)
+    _, merged, counts = np.unique(cells @ (GRID + 1) ** np.arange(3), return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(merged, column) / counts for column in np.hstack([mesh.vertices, colours]).T])
+    triangles = merged[mesh.triangles]
+    return Mesh(means[:, :3], triangles[np.all(triangles != np.roll(triangles, 1, axis=1), axis=1)]), means[:, 3:]
+
+
+def _mesh_marker(frame: str, mesh: Mesh, colours: Array) -> Marker:
+    points, corners = markers.point_messages(mesh.vertices), mesh.triangles.ravel().tolist()
+    paints = [ColorRGBA(r=r, g=g, b=b, a=1.0) for r, g, b in (colours / 255).tolist()]
+    fields = {"points": [points[corner] for corner in corners], "colors": [paints[corner] for corner in corners]}
+    return markers.marker(frame, "mesh", Marker.TRIANGLE_LIST, [1.0] * 3, [1.0] * 4, **fields)
+
+
+def _cloud(frame: str, points: Points, colours: Array) -> PointCloud2:
+    rows = np.empty((len(points), 4), np.float32)
+    rows[:, :3], rows.view(np.uint32)[:, 3] = points, colours.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1])
+    names = ("x", "y", "z", "rgb")
+    return PointCloud2(
+        header=Header(frame_id=frame),
+        height=1,
+        width=len(rows),
+        fields=[
+            PointField(name=name, offset=4 * at, datatype=PointField.FLOAT32, count=1) for at, name in enumerate(names)
+        ],
+        point_step=16,
+        row_step=rows.nbytes,
+        data=array("B", rows.tobytes()),
+        is_dense=True,
+    )

@@ -1,0 +1,86 @@
+"""From a collected bag to ground truth. As a program: `python -m bidcd.workflows.collected BAG DATASET`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from bidcd.atomic import staged_folder
+from bidcd.bags.bag import Bag
+from bidcd.capture.shelf import SceneBag
+from bidcd.config.cell import Cell
+from bidcd.config.settings import Settings
+from bidcd.errors import BidcdError
+from bidcd.geometry.frame import Frame
+from bidcd.parallel import parallel_map
+from bidcd.recordings import TRUTH_FOLDER
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.writer import SceneWriter
+from bidcd.sim.board import board_scene
+from bidcd.sim.d415 import D415
+from bidcd.sim.live import LiveCell
+from bidcd.sim.output import add_truth
+from bidcd.sim.rig import MountedCamera
+from bidcd.sim.scene import random_scene
+from bidcd.sim.tracer import Tracer
+from bidcd.workflows.simulate_board import printed_sheet
+
+
+class World(Settings):
+    """All that decides what the simulated cameras see. It is stored with each bag."""
+
+    cell: Cell
+    seed: int
+    width: int
+    height: int
+    layout: Literal["table", "bin", "board"]
+    depth_scale_error: float
+
+    def to_values(self) -> dict[str, Any]:
+        """Of the cell, only what the cameras can see, so that a change to the rest does not prevent resuming."""
+        cell = {key: self.cell.to_values().get(key) for key in ("base_frame", "workspace", "cameras")}
+        return self.model_dump(mode="json") | {"cell": cell}
+
+    def scene(self, number: int) -> LiveCell:
+        """The cameras, with their errors, are the same in every scene."""
+        if self.cell.workspace is None:
+            raise BidcdError("To simulate a cell, its file must give a workspace.")
+        rng = np.random.default_rng([self.seed, 3, number])
+        scene = random_scene(rng, self.cell.workspace, "bin" if self.layout == "bin" else "table")
+        if self.layout == "board":
+            scene = board_scene(scene, printed_sheet(), rng)
+        cameras = MountedCamera.all_of(self.cell, np.random.default_rng(self.seed), self.width, self.depth_scale_error)
+        colour = D415().colour.resized(self.width, self.height)
+        return LiveCell(Tracer(scene), [replace(one, sensor=replace(one.sensor, colour=colour)) for one in cameras])
+
+
+def write_truth(scene: SceneBag, world: World) -> None:
+    live, bag = world.scene(scene.number), Bag(scene.path)
+    flange = next(camera.parent for camera in live.cameras if camera.on_wrist)
+    with staged_folder(scene.path / TRUTH_FOLDER) as staged:
+        writer = SceneWriter(staged)
+
+        def add(frame: Frame) -> None:
+            add_truth(writer, live.truth(frame, bag.tree.lookup(str(bag.base_frame), flange, frame.stamp_ns or 0)))
+
+        list(parallel_map(add, bag))
+        writer.finish({"source": "simulation", "seed": world.seed, "cell": world.cell.to_values()})
+
+
+def fuse_collected(scene: SceneBag, dataset: Path) -> SceneFolder:
+    from bidcd.workflows.groundtruth import make_ground_truth  # the simulated cameras import this module too
+
+    if (simulation := scene.setup["simulation"]) and not (scene.path / TRUTH_FOLDER).exists():
+        write_truth(scene, World.checked(simulation, scene.path))
+    return make_ground_truth(scene.path, dataset)
+
+
+if __name__ == "__main__":
+    try:
+        fuse_collected(SceneBag(Path(sys.argv[1])), Path(sys.argv[2]))
+    except (BidcdError, OSError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
