@@ -39,7 +39,7 @@ class D415:
     disparity_shift: int = 64
     depth_scale: float = 1.0  # measured over true depth
     block_px: int = 13
-    uniqueness: int = 6  # percent by which the best match must beat every other
+    uniqueness: int = 4  # percent by which the best match must beat every other
     read_noise: float = 1.5  # grey levels
 
     def at_width(self, width: int) -> Self:
@@ -79,15 +79,16 @@ class D415:
         """One depth image. Calling this again with the same pair gives the next image of a still scene."""
         noise = np.sqrt(self.read_noise**2 + 0.08 * pair) * rng.standard_normal(pair.shape, np.float32)
         # Padded, because the matcher gives up wherever any of its search would leave the image.
-        pad = self.disparity_shift + SEARCH_PX
-        left, right = np.pad(np.clip(pair + noise, 0, 255).astype(np.uint8), ((0, 0), (0, 0), (pad, 0)))
+        band, edge = self.disparity_shift + SEARCH_PX, self.block_px
+        images = np.clip(pair + noise, 0, 255).astype(np.uint8)
+        left, right = np.pad(images, ((0, 0), (edge, edge), (band, edge)), mode="edge")
         matcher = cv2.StereoBM.create(SEARCH_PX, self.block_px)
         matcher.setMinDisparity(self.disparity_shift)
         matcher.setUniquenessRatio(self.uniqueness)
         matcher.setDisp12MaxDiff(1)
         matcher.setSpeckleWindowSize(40)
         matcher.setSpeckleRange(16)
-        disparity = matcher.compute(left, right)[:, pad:] / np.float32(16)
+        disparity = matcher.compute(left, right)[edge:-edge, band:-edge] / np.float32(16)
         matched = (disparity > self.disparity_shift) & (disparity <= np.arange(self.infrared.width))
         focal_baseline = self.infrared.fx * self.baseline * self.depth_scale
         depth = np.divide(focal_baseline, disparity, out=np.zeros_like(disparity), where=matched)

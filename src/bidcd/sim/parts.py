@@ -86,6 +86,12 @@ CATALOGUE: tuple[PartMaker, ...] = (
 )  # fmt: skip
 
 
+def built_in_part(rng: Generator) -> Mesh:
+    """Any part from the catalogue, at a size that leaves room for ten."""
+    part = CATALOGUE[rng.integers(len(CATALOGUE))](rng)
+    return Mesh(rng.uniform(0.6, 0.9) * part.vertices, part.triangles)
+
+
 def own_part(path: Path) -> PartMaker:
     """A user's mesh. No part is both over 1 m and under 1 mm, so its size tells metres from millimetres."""
     mesh, _ = read_mesh(path)

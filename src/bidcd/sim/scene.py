@@ -12,7 +12,7 @@ from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.workspace import Workspace
 from bidcd.sim import materials, textures
 from bidcd.sim.materials import Material
-from bidcd.sim.parts import CATALOGUE, PartMaker
+from bidcd.sim.parts import PartMaker, built_in_part
 from bidcd.sim.placement import lay_down
 from bidcd.sim.shapes import box
 
@@ -51,7 +51,7 @@ def random_scene(
     workspace: Workspace,
     layout: Layout = "table",
     background: str | None = None,
-    catalogue: Sequence[PartMaker] = CATALOGUE,
+    catalogue: Sequence[PartMaker] = (built_in_part,),
 ) -> Scene:
     focus = workspace.focus
     surface = textures.BACKGROUNDS[background or rng.choice(list(textures.BACKGROUNDS))](rng)

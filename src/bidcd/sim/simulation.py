@@ -13,7 +13,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy, invert
 from bidcd.parallel import parallel_map
 from bidcd.sim.d415 import Shot
-from bidcd.sim.parts import CATALOGUE, own_part
+from bidcd.sim.parts import built_in_part, own_part
 from bidcd.sim.rig import MountedCamera, fingers, with_kinematic_error
 from bidcd.sim.scene import Layout, random_scene
 from bidcd.sim.textures import BACKGROUNDS
@@ -65,7 +65,7 @@ class Simulation:
             raise BidcdError("Each camera's mount.parent must be base_frame or the one flange that the others use.")
         self.base_frame = cell.base_frame
         rng = np.random.default_rng(seed)
-        catalogue = [own_part(path) for path in self.options.meshes] or CATALOGUE
+        catalogue = [own_part(path) for path in self.options.meshes] or [built_in_part]
         self.scene = random_scene(rng, cell.workspace, self.options.layout, self.options.background, catalogue)
         self.cameras = MountedCamera.all_of(cell, rng, self.options.width, self.options.depth_scale_error)
         count = self.options.views or (cell.viewpoints.draw_count(rng) if cell.wrist_cameras else 1)
