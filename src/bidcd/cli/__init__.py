@@ -10,6 +10,11 @@ import typer
 from bidcd.cli import commands
 from bidcd.errors import BidcdError
 
+INSTALL_HELP = (
+    "Open3D's system libraries come with `sudo apt-get install libusb-1.0-0 libgl1 libegl1 libgomp1`, "
+    "and training needs `pip install '.[train]'` in a bidcd checkout."
+)
+
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
@@ -31,3 +36,5 @@ def main() -> None:
         build_app()(prog_name="bidcd")
     except (BidcdError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ImportError as error:
+        sys.exit(f"Error: {error} (in {sys.executable}). {INSTALL_HELP}")

@@ -1,14 +1,12 @@
 """Algorithm 2, second half: TSDF integration, and the mesh without its small clusters."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import open3d as o3d
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Depth, Transform
+from bidcd.geometry.arrays import Array, Depth, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import invert
@@ -19,29 +17,48 @@ BLOCK_SIDE = 8
 MAX_VOXELS = 150_000_000
 
 
-def fuse(images: Iterable[tuple[Depth, Intrinsics, Transform]], voxel: float, min_views: int = 1) -> Mesh:
-    """From depth images with their intrinsics and `base_from_camera`."""
-    volume = o3d.t.geometry.VoxelBlockGrid(
-        ("tsdf", "weight"), (o3d.core.float32,) * 2, (1, 1), voxel, BLOCK_SIDE, 20_000
-    )
-    for depth, intrinsics, base_from_camera in images:
+class Volume:
+    """A sparse truncated signed distance field."""
+
+    def __init__(self, voxel: float) -> None:
+        self.voxel = voxel
+        floats = (o3d.core.float32,) * 2
+        self._grid = o3d.t.geometry.VoxelBlockGrid(("tsdf", "weight"), floats, (1, 1), voxel, BLOCK_SIDE, 20_000)
+
+    def integrate(self, depth: Depth, intrinsics: Intrinsics, base_from_camera: Transform) -> None:
         if not depth[::4, ::4].any():  # Open3D looks for blocks at these pixels, and raises if it finds none
-            continue
+            return
         matrix = intrinsics.matrix
         matrix[:2, 2] += 0.5  # Open3D rounds projections down, as if pixel centres were at halves
         image = o3d.t.geometry.Image(o3d.core.Tensor.from_numpy(_without_pinholes(depth)))
-        camera = image, o3d.core.Tensor(matrix), o3d.core.Tensor(invert(base_from_camera)), 1.0, 1e3, TRUNCATION_VOXELS
-        blocks = volume.compute_unique_block_coordinates(*camera)
-        if max(volume.hashmap().size(), len(blocks)) * BLOCK_SIDE**3 > MAX_VOXELS:
+        camera = o3d.core.Tensor(matrix), o3d.core.Tensor(invert(base_from_camera))
+        limits = {"depth_scale": 1.0, "depth_max": 1e3, "trunc_voxel_multiplier": TRUNCATION_VOXELS}
+        blocks = self._grid.compute_unique_block_coordinates(image, *camera, **limits)
+        if max(self._grid.hashmap().size(), len(blocks)) * BLOCK_SIDE**3 > MAX_VOXELS:
             raise BidcdError(
-                f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * voxel:g} mm. "
+                f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * self.voxel:g} mm. "
                 "Give a smaller workspace, or a larger groundtruth.voxel in the cell file."
             )
-        volume.integrate(blocks, *camera)
-    if not volume.hashmap().size():
-        return Mesh(np.empty((0, 3), np.float32), np.empty((0, 3), np.int32))
-    surface = volume.extract_triangle_mesh(weight_threshold=min_views - 0.5)
-    return Mesh(surface.vertex.positions.numpy(), surface.triangle.indices.numpy())
+        self._grid.integrate(blocks, image, *camera, **limits)
+
+    def overwrite(self, voxels: Array, distance: Array) -> None:
+        """Set the signed distance in metres, negative inside, at whole voxel coordinates."""
+        blocks, (x, y, z) = voxels // BLOCK_SIDE, (voxels % BLOCK_SIDE).T
+        keys = o3d.core.Tensor(blocks.astype(np.int32))
+        self._grid.hashmap().activate(
+            keys[o3d.core.Tensor(np.flatnonzero(np.diff(blocks, axis=0, prepend=-(2**30)).any(axis=1)))]
+        )
+        slot = self._grid.hashmap().find(keys)[0].numpy()
+        self._grid.attribute("tsdf").numpy()[slot, z, y, x, 0] = np.clip(
+            distance / (TRUNCATION_VOXELS * self.voxel), -1, 1
+        )
+        self._grid.attribute("weight").numpy()[slot, z, y, x, 0] = 1e6
+
+    def mesh(self, min_views: int = 1) -> Mesh:
+        if not self._grid.hashmap().size():
+            return Mesh(np.empty((0, 3), np.float32), np.empty((0, 3), np.int32))
+        surface = self._grid.extract_triangle_mesh(weight_threshold=min_views - 0.5)
+        return Mesh(surface.vertex.positions.numpy(), surface.triangle.indices.numpy())
 
 
 @kernel

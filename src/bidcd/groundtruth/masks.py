@@ -41,7 +41,7 @@ def large_blobs(mask: Mask, min_area: float) -> Mask:
     return np.asarray(large.take(labels))
 
 
-def touching_border(mask: Mask) -> Mask:
-    _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    on_border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    return np.asarray(np.isin(labels, on_border) & mask)
+def blobs_touching(mask: Mask, seeds: Mask) -> Mask:
+    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    touched = np.bincount(labels[seeds & mask], minlength=count) > 0
+    return np.asarray(touched.take(labels))

@@ -16,7 +16,7 @@ from bidcd.parallel import kernel
 
 @kernel
 def tolerance(depth: float) -> float:
-    """How far a reading may be from a surface and agree with it: 2 mm up to 0.45 m, then growing as stereo noise does."""
+    """How far from a surface a reading still agrees with it: 2 mm up to 0.45 m, then growing like stereo noise."""
     return max(0.002, 0.01 * depth * depth)
 
 

@@ -54,12 +54,15 @@ def mark_in_front(views: Sequence[View], model: Model) -> None:
     """Whatever hides the finished model. Most is nearer than the camera can measure, so colour has to tell."""
     evidence = dict(zip(views, parallel_map(lambda view: _compare(view, model), views), strict=True))
     for view, seen in evidence.items():
-        view.obstacles |= _tidied(seen.nearer | (seen.differs & seen.dependable))
+        if (certain := _tidied(seen.nearer | (seen.differs & seen.dependable))).any():
+            view.obstacles |= masks.blobs_touching(certain | _tidied(seen.differs), certain)
     # What a camera carries reaches in from the edge of the image, at the same pixels in every frame.
     for own in _moving_cameras(views):
         hidden = sum(evidence[view].nearer | evidence[view].differs for view in own)
         judged = sum(evidence[view].covered for view in own)
-        carried = masks.touching_border(_tidied(np.asarray((hidden >= 0.6 * judged) & (hidden >= 2))))
+        usually = _tidied(np.asarray((hidden >= 0.6 * judged) & (hidden >= 2)))
+        border = np.pad(np.zeros_like(usually[1:-1, 1:-1]), 1, constant_values=True)
+        carried = masks.blobs_touching(usually, border)
         for view in own:
             view.obstacles |= carried
 

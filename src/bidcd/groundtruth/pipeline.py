@@ -13,7 +13,7 @@ from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth import obstacles
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.filtering import clean_depth
-from bidcd.groundtruth.fusion import fuse, without_small_clusters
+from bidcd.groundtruth.fusion import Volume, without_small_clusters
 from bidcd.groundtruth.model import Model
 from bidcd.groundtruth.pairing import choose_partners
 from bidcd.groundtruth.quality import FrameQuality, judge_frame, judge_scene
@@ -87,8 +87,10 @@ class Pipeline:
         self.writer.add_image(Layer.MASK_WORKSPACE, view.id, in_workspace)
 
     def _fuse(self, views: Sequence[View], voxel: float) -> Model:
-        images = ((view.depth() * ~view.enlarged(view.obstacles), view.intrinsics, view.pose) for view in views)
-        mesh = fuse(self.progress(images, "Fusing", len(views)), voxel, min(self.settings.min_views, len(views)))
+        volume = Volume(voxel)
+        for view in self.progress(views, "Fusing", len(views)):
+            volume.integrate(view.depth() * ~view.enlarged(view.obstacles), view.intrinsics, view.pose)
+        mesh = volume.mesh(min(self.settings.min_views, len(views)))
         mesh = without_small_clusters(mesh, self.settings.min_cluster_area)
         if not len(mesh.triangles):
             raise BidcdError("Fusion left no surface. Check the depth unit, the poses' direction and the workspace.")

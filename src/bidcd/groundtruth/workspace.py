@@ -12,7 +12,8 @@ from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.views import View
 
-PLAUSIBLE_DISTANCE = (0.06, 3.0)
+MIN_DISTANCE = 0.06
+MAX_DISTANCE = 3.0
 NEAR_PLANE = 0.01
 
 
@@ -27,9 +28,9 @@ def viewing_distance(views: Sequence[View]) -> float:
     if not medians:
         raise BidcdError("No frame has depth in its middle. Is the scene within the camera's range?")
     distance = float(np.median(medians))
-    if not PLAUSIBLE_DISTANCE[0] <= distance <= PLAUSIBLE_DISTANCE[1]:
+    if not MIN_DISTANCE <= distance <= MAX_DISTANCE:
         raise BidcdError(
-            f"The scene is {distance:.4g} m from the cameras, outside {PLAUSIBLE_DISTANCE[0]}–{PLAUSIBLE_DISTANCE[1]} m. "
+            f"The scene is {distance:.4g} m from the cameras, outside {MIN_DISTANCE}–{MAX_DISTANCE} m. "
             "Check the depth unit: depth_scale is millimetres per unit, and 16UC1 is millimetres."
         )
     return distance

@@ -10,7 +10,7 @@ def summarise(scene: SceneFolder) -> str:
     facts = {
         "Workspace": f"{scene.workspace}" + (" (inferred; --workspace sets it)" if info["workspace_inferred"] else ""),
         "Registration": f"{quality['edges']} of {quality['pairs']} pairs; hand-eye off by {', '.join(corrections)}",
-        "Quality": f"{quality['agreement']:.1%} of depth agrees between views; {quality['inner_holes']:.1%} inner holes",
+        "Quality": f"{quality['agreement']:.1%} of depth confirmed; {quality['inner_holes']:.1%} inner holes",
     }
     for layer, title in DEPTH_TITLES.items():
         if scores := info.get("accuracy", {}).get(layer):

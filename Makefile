@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+CONSTRAINTS ?= requirements-lock.txt
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
+
+# Installs Debian packages as root; anyone else is shown the command.
+apt = if [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -y -qq $(1); \
+	else echo "Please run: sudo apt-get install $(1)" >&2; exit 1; fi
+
+.PHONY: demo setup test lint test-numpy1 lock
+
+demo: $(VENV)/.runtime
+	$(BIN)/bidcd demo -o out/demo
+
+setup: $(VENV)/.development
+
+test: lint
+	$(BIN)/pytest $(TESTS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The tests with the NumPy that ROS 2 Jazzy ships.
+test-numpy1:
+	$(MAKE) setup VENV=.venv-numpy1 CONSTRAINTS=requirements-numpy1.txt
+	.venv-numpy1/bin/pytest $(TESTS)
+
+lock: setup
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet setup.py --all-extras --no-header --no-annotate --output-file requirements-lock.txt
+
+$(VENV)/.runtime: setup.py $(CONSTRAINTS)
+	@$(PYTHON) -c "import sys; sys.exit(0 if sys.version_info >= (3, 11) else 'bidcd needs Python 3.11 or 3.12: set PYTHON.')"
+	@$(PYTHON) -c "import ensurepip" 2>/dev/null || $(call apt,python3-venv)
+	$(PYTHON) -m venv $(VENV)
+	touch $(VENV)/COLCON_IGNORE
+	$(INSTALL) --editable .
+	@$(BIN)/python -c "import open3d" 2>/dev/null || $(call apt,libusb-1.0-0 libgl1 libegl1 libgomp1)
+	touch $@
+
+$(VENV)/.development: $(VENV)/.runtime requirements-ros.txt tools/setup_ros_wheels.py
+	$(INSTALL) --editable ".[dev,train]"
+# The rclpy wheels exist only for x86-64, and must not be mixed with a sourced ROS.
+ifeq ($(shell uname -m)$(ROS_DISTRO),x86_64)
+	@{ command -v cmake && command -v g++; } >/dev/null || $(call apt,cmake g++ python3-dev)
+	$(BIN)/python tools/setup_ros_wheels.py
+endif
+	touch $@

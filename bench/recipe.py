@@ -1,0 +1,121 @@
+"""The baseline: the paper's Algorithms 1–3, literally, on stock Open3D. Its time grows with the square of the frames.
+
+    python bench/recipe.py INPUT OUTPUT X0 X1 Y0 Y1 Z0 Z1
+
+Reading, writing, Algorithm 1 and the bilateral filter are bidcd's own, which only favours the baseline.
+"""
+
+import sys
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import open3d as o3d
+
+from bidcd.atomic import staged_folder
+from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.geometry.mesh import Mesh
+from bidcd.geometry.raycasting import Raycaster
+from bidcd.geometry.transforms import invert, separation
+from bidcd.geometry.workspace import Workspace
+from bidcd.groundtruth.filling import fill_holes
+from bidcd.groundtruth.filtering import clean_depth
+from bidcd.groundtruth.workspace import project_workspace
+from bidcd.recordings import open_recording
+from bidcd.scenes.layout import MESH_FILE, Layer
+from bidcd.scenes.writer import SceneWriter
+
+registration = o3d.pipelines.registration
+
+SCALES = ((0.008, 30), (0.004, 15), (0.002, 8))  # voxel, iterations
+GATE = 0.01
+VOXEL = 0.001
+TRUNCATION_VOXELS = 4.0
+MAX_DEPTH = 1.2
+MIN_CLUSTER_TRIANGLES = 200
+
+
+def clouds_of(frame, depth):
+    valid = (depth > 0) & (depth < MAX_DEPTH)
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(frame.intrinsics.unproject(depth)[valid].astype(float)))
+    cloud.colors = o3d.utility.Vector3dVector(frame.rgb[valid] / 255)
+    clouds = [cloud.voxel_down_sample(voxel) for voxel, _ in SCALES]
+    for small, (voxel, _) in zip(clouds, SCALES, strict=True):
+        small.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+    return clouds
+
+
+def coloured_icp(sources, targets, transform):
+    for source, target, (voxel, iterations) in zip(sources, targets, SCALES, strict=True):
+        criteria = registration.ICPConvergenceCriteria(max_iteration=iterations)
+        estimation = registration.TransformationEstimationForColoredICP()
+        result = registration.registration_colored_icp(source, target, voxel, transform, estimation, criteria)
+        transform = result.transformation
+    return transform
+
+
+def register(frames, depths):
+    clouds = [clouds_of(frame, depth) for frame, depth in zip(frames, depths, strict=True)]
+    graph = registration.PoseGraph()
+    for frame in frames:
+        graph.nodes.append(registration.PoseGraphNode(frame.pose))
+    for source, target in combinations(range(len(frames)), 2):
+        kinematic = invert(frames[target].pose) @ frames[source].pose
+        try:
+            found = coloured_icp(clouds[source], clouds[target], kinematic)
+        except RuntimeError:  # no correspondences
+            continue
+        if separation(kinematic, found)[0] < GATE:
+            information = registration.get_information_matrix_from_point_clouds(
+                clouds[source][-1], clouds[target][-1], SCALES[-1][0], found
+            )
+            graph.edges.append(registration.PoseGraphEdge(source, target, found, information, uncertain=True))
+    registration.global_optimization(
+        graph,
+        registration.GlobalOptimizationLevenbergMarquardt(),
+        registration.GlobalOptimizationConvergenceCriteria(),
+        registration.GlobalOptimizationOption(max_correspondence_distance=SCALES[-1][0], reference_node=0),
+    )
+    return [np.array(node.pose) for node in graph.nodes]
+
+
+def fuse(frames, depths, poses):
+    floats = (o3d.core.float32,) * 3
+    volume = o3d.t.geometry.VoxelBlockGrid(("tsdf", "weight", "color"), floats, (1, 1, 3), VOXEL, 16, 10_000)
+    for frame, depth, pose in zip(frames, depths, poses, strict=True):
+        image, colour = (o3d.t.geometry.Image(o3d.core.Tensor(array)) for array in (depth, frame.rgb / np.float32(255)))
+        camera = o3d.core.Tensor(frame.intrinsics.matrix), o3d.core.Tensor(invert(pose))
+        limits = 1.0, MAX_DEPTH, TRUNCATION_VOXELS
+        blocks = volume.compute_unique_block_coordinates(image, *camera, *limits)
+        volume.integrate(blocks, image, colour, *camera, *limits)
+    mesh = volume.extract_triangle_mesh(weight_threshold=0.5).to_legacy()
+    cluster, sizes, _ = map(np.asarray, mesh.cluster_connected_triangles())
+    mesh.remove_triangles_by_mask(sizes[cluster] < MIN_CLUSTER_TRIANGLES)
+    return mesh.remove_unreferenced_vertices()
+
+
+def run_recipe(source, output, workspace):
+    recording, settings = open_recording(source), GroundTruthSettings()
+    frames, bounds = list(recording.frames), workspace.grown(settings.workspace_margin)
+    masks = [project_workspace(bounds, frame.intrinsics, frame.pose) for frame in frames]
+    depths = [clean_depth(frame.depth, mask, settings) for frame, mask in zip(frames, masks, strict=True)]
+    poses = register(frames, depths)
+    mesh = fuse(frames, depths, poses)
+    caster = Raycaster(Mesh(np.asarray(mesh.vertices), np.asarray(mesh.triangles)))
+    with staged_folder(output) as staged:
+        writer = SceneWriter(staged)
+        for frame, mask, depth, pose in zip(frames, masks, depths, poses, strict=True):
+            writer.add_frame(frame)
+            writer.refine_pose(frame.id, pose)
+            writer.add_image(Layer.MASK_WORKSPACE, frame.id, mask)
+            writer.add_image(Layer.DEPTH_CLEAN, frame.id, depth)
+            projected = caster.view(frame.intrinsics, pose).distance
+            writer.add_image(Layer.DEPTH_GT, frame.id, fill_holes(projected, frame.rgb, settings))
+            if recording.truth:
+                writer.copy_truth(recording.truth, frame)
+        o3d.io.write_triangle_mesh(str(staged / MESH_FILE), mesh)
+        writer.finish({"source": str(source), "workspace": workspace.limits.ravel().tolist()})
+
+
+if __name__ == "__main__":
+    run_recipe(Path(sys.argv[1]), Path(sys.argv[2]), Workspace.from_limits([float(limit) for limit in sys.argv[3:]]))

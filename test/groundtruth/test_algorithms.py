@@ -1,0 +1,92 @@
+"""Each step against plain loops or closed-form geometry."""
+
+import numpy as np
+import pytest
+from known_scene import BALLS, CAMERA, WORKSPACE, orbit, render
+
+from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.geometry.mesh import Mesh
+from bidcd.geometry.transforms import look_along
+from bidcd.groundtruth.filling import fill_holes
+from bidcd.groundtruth.filtering import clean_depth
+from bidcd.groundtruth.fusion import Volume, without_small_clusters
+from bidcd.groundtruth.workspace import project_workspace
+from bidcd.sim.shapes import box
+
+SETTINGS = GroundTruthSettings()
+EVERYWHERE = np.ones((200, 1280), bool)
+
+
+@pytest.mark.parametrize("position", [(0.3, 0.2, 0.5), (0.1, 0.0, 0.05), (0.0, 0.14, 0.12)])
+def test_the_workspace_mask_is_the_rays_that_meet_the_box(position):
+    pose = look_along(position, (-0.2, -0.3, -1), roll=0.4)
+    slabs = (WORKSPACE.limits.T[:, None, None] - pose[:3, 3]) / (CAMERA.rays @ pose[:3, :3].T)
+    meets = np.maximum(slabs.min(axis=0).max(axis=-1), 0) < slabs.max(axis=0).min(axis=-1)
+    assert np.mean(project_workspace(WORKSPACE, CAMERA, pose) != meets) < 0.008
+
+
+def test_a_camera_that_faces_away_sees_no_workspace():
+    assert not project_workspace(WORKSPACE, CAMERA, look_along((0, 0, 0.5), (0, 0, 1))).any()
+
+
+def test_filtering_removes_specks_tethered_blobs_and_outliers_but_keeps_parts():
+    depth = np.zeros((200, 1280), np.float32)
+    depth[:, :600] = 0.4
+    depth[50:70, 100:120] = 0.33  # a part
+    depth[125:135, 205:215] = 0.9  # an outlier
+    depth[20:30, 900:910] = 0.4  # a speck
+    depth[100:112, 610:622] = depth[105:107, 600:610] = 0.4  # a blob on a thread
+    expected = np.zeros_like(depth)
+    expected[:, :599] = np.where(depth < 0.9, depth, 0)[:, :599]
+    np.testing.assert_array_equal(clean_depth(depth, EVERYWHERE, SETTINGS), expected)
+
+
+def test_filtering_survives_a_one_pixel_grid_of_holes():
+    depth = np.full((200, 1280), 0.4, np.float32)
+    depth[1::3], depth[:, 1::3] = 0, 0
+    assert np.count_nonzero(clean_depth(depth, EVERYWHERE, SETTINGS)) > 0.98 * np.count_nonzero(depth)
+
+
+def test_filling_is_equation_1_under_the_50_percent_rule():
+    rng = np.random.default_rng(0)
+    settings = GroundTruthSettings(fill_radius_px=2, fill_sigma_px=1.5, fill_sigma_rgb=60)
+    depth = (rng.uniform(0.3, 0.5, (8, 1280)) * (rng.random((8, 1280)) < 0.6)).astype(np.float32)
+    rgb = rng.integers(256, size=(8, 1280, 3), dtype=np.uint8)
+    expected = depth.copy()
+    for i, j in np.argwhere(depth == 0):
+        window = [(u, v) for u in range(i - 2, i + 3) for v in range(j - 2, j + 3) if 0 <= u < 8 and 0 <= v < 1280]
+        u, v = np.transpose([pixel for pixel in window if depth[pixel] > 0] or [(i, j)])
+        if len(u) >= 0.5 * 25:
+            colour = np.exp(-0.5 * np.sum((rgb[u, v].astype(float) - rgb[i, j]) ** 2, axis=1) / 60**2)
+            weights = colour * np.exp(-0.5 * ((u - i) ** 2 + (v - j) ** 2) / 1.5**2)
+            expected[i, j] = weights @ depth[u, v] / weights.sum()
+    assert 0 < np.count_nonzero(expected == 0) < np.count_nonzero(depth == 0)
+    np.testing.assert_allclose(fill_holes(depth, rgb, settings), expected, atol=1e-6)
+
+
+def test_filling_does_not_underflow_where_no_colour_matches():
+    depth, rgb = np.full((30, 1280), 0.4, np.float32), np.zeros((30, 1280, 3), np.uint8)
+    depth[15, 15], rgb[15, 15] = 0, 255
+    assert fill_holes(depth, rgb, GroundTruthSettings(fill_sigma_rgb=1))[15, 15] == pytest.approx(0.4)
+
+
+def test_fusion_finds_the_true_surface():
+    volume = Volume(0.002)
+    for frame in orbit(8):
+        volume.integrate(render(frame.pose)[1], CAMERA, frame.pose)
+    points = volume.mesh().vertices
+    points = points[WORKSPACE.contains(points)]
+    distances = [points[:, 2], *(np.linalg.norm(points - centre, axis=1) - radius for centre, radius in BALLS)]
+    assert np.percentile(np.min(np.abs(distances), axis=0), 95) < 0.0005
+
+
+def test_fusing_one_slanted_view_has_no_half_pixel_bias():
+    pose, volume = look_along((0, -0.3, 0.3), (0, 1, -1)), Volume(0.002)
+    volume.integrate(render(pose, balls=())[1], CAMERA, pose)
+    assert abs(volume.mesh().vertices[:, 2].mean()) < 0.0001
+
+
+def test_small_clusters_are_removed_by_area():
+    large, small = box((0, 0, 0), (0.02, 0.02, 0.02)), box((1, 1, 1), (1.003, 1.003, 1.003))
+    kept = without_small_clusters(Mesh.joined([small, large]), min_area=1e-4)
+    np.testing.assert_array_equal(kept.vertices[kept.triangles], large.vertices[large.triangles])
