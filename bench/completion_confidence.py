@@ -1,0 +1,55 @@
+"""Whether confidence means what it says, and what each threshold lets through.
+
+python bench/completion_confidence.py SCENE... [--model M] [--split validation]
+
+Only filled and corrected pixels are counted. The scenes need exact truth.
+"""
+
+import argparse
+from collections import defaultdict
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from bidcd.completion import Completer, Source
+from bidcd.completion.merge import TOLERANCE
+from bidcd.recordings import open_recording
+from bidcd.scenes.splits import split_of
+from bidcd.workflows.evaluate import cases
+from bidcd.workflows.training_data import recordings_in
+
+NEAR = 0.2  # nearer than any simulated camera is aimed
+
+
+def invented_pixels(completer, recordings):
+    """By kind of frame, (2, N): confidence, and error with too far positive."""
+    found = defaultdict(list)
+    for recording in recordings:
+        for _, case in cases(completer, recording):
+            result = case.completion
+            invented = (result.source > Source.MEASURED) & (case.truth > 0)
+            pixels = np.stack([result.confidence[invented], (result.depth - case.truth)[invented]])
+            found["all frames"].append(pixels)
+            if np.any((case.truth > 0) & (case.truth < NEAR)):
+                found[f"with something nearer than {NEAR} m"].append(pixels)
+    return {name: np.hstack(parts) for name, parts in found.items()}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenes", nargs="+", type=Path)
+    parser.add_argument("--model", default="nlspn-fast")
+    parser.add_argument("--split")
+    arguments = parser.parse_args()
+    paths = [path for path in recordings_in(arguments.scenes) if arguments.split in (None, split_of(path.name))]
+    for name, (confidence, error) in invented_pixels(Completer(arguments.model), map(open_recording, paths)).items():
+        print(name)
+        for low, high in pairwise((0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 1.01)):
+            band = (confidence >= low) & (confidence < high)
+            print(f"  said {confidence[band].mean():.3f}, right {np.mean(np.abs(error[band]) <= TOLERANCE):.3f}")
+        for threshold in (0.8, 0.9, 0.93, 0.95, 0.97, 0.98):
+            passed = confidence >= threshold
+            print(
+                f"  at {threshold}: {passed.mean():.1%} pass, {np.mean(error[passed] > TOLERANCE):.2%} of them too far"
+            )

@@ -1,0 +1,89 @@
+"""The live node from topic to topic: a 720p camera at 30 Hz on the same cores, and a subscriber.
+
+python bench/completion_node.py [--seconds 30] [--best-effort] [--points] [--model M]
+"""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import rclpy
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+
+from bidcd.bags import encoding, topics
+from bidcd.bags.decoding import stamp_ns
+from bidcd.ros import qos
+from bidcd.ros.environment import large_images
+from bidcd.sim.simulation import SimOptions, Simulation
+
+RATE_HZ, WARM_UP_S = 30, 3
+
+
+def publish(node, frame, profile, stop):
+    """Stamped when sent, and serialised once: a driver in C++ would take little of the cores."""
+    names = topics.CameraTopics.of(frame.camera)
+    kinds = {names.colour: Image, names.depth: Image, names.depth_info: CameraInfo}
+    messages = {message.topic: memoryview(message.cdr) for message in encoding.camera_messages(frame, 0)}
+    publishers = {topic: node.create_publisher(kind, topic, profile) for topic, kind in kinds.items()}
+    while not stop.wait(-time.monotonic() % (1 / RATE_HZ)):
+        stamp = np.array(divmod(time.time_ns(), 10**9), "<u4").tobytes()
+        for topic, publisher in publishers.items():
+            publisher.publish(b"".join([messages[topic][:4], stamp, messages[topic][12:]]))
+
+
+def resident_mb(process):
+    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--best-effort", action="store_true")
+    parser.add_argument("--points", action="store_true", help="also subscribe to the cloud")
+    parser.add_argument("--model", default="nlspn-fast")
+    arguments = parser.parse_args()
+    os.environ.update(large_images(), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    os.environ.setdefault("ROS_DOMAIN_ID", "81")
+    frame = Simulation(1000, SimOptions(views=1, layout="bin")).view(0).frames[0].frame
+    namespace, arrivals, memory, stop = topics.CameraTopics.of(frame.camera).namespace, [], [], threading.Event()
+
+    def receive(cdr):
+        now = time.time_ns()
+        arrivals.append((now, now - stamp_ns(encoding.TYPES.deserialize_cdr(cdr, topics.IMAGE_TYPE))))
+
+    rclpy.init()
+    node = rclpy.create_node("bench")
+    node.create_subscription(Image, f"{namespace}/completed/image_raw", receive, qos.reliable(), raw=True)
+    if arguments.points:
+        node.create_subscription(PointCloud2, f"{namespace}/completed/points", len, qos.reliable(1), raw=True)
+    camera = threading.Thread(
+        target=publish, args=(node, frame, qos.best_effort() if arguments.best_effort else qos.reliable(), stop)
+    )
+    options = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"model:={arguments.model}"]
+    process = subprocess.Popen([sys.executable, "-m", "bidcd.ros.completion", *options])
+    camera.start()
+    try:
+        while not arrivals or time.time_ns() < arrivals[0][0] + (WARM_UP_S + arguments.seconds) * 1e9:
+            assert process.poll() is None, "the node has ended"
+            rclpy.spin_once(node, timeout_sec=0.1)
+            memory += [resident_mb(process)] * (len(arrivals) - len(memory))
+    finally:
+        stop.set()
+        camera.join()
+        process.send_signal(signal.SIGINT)
+        process.wait()
+    rows = np.column_stack([arrivals, memory])
+    times, latency, resident = rows[rows[:, 0] > rows[0, 0] + WARM_UP_S * 1e9].T
+    median, p95 = np.percentile(latency / 1e6, (50, 95))
+    print(f"{(len(times) - 1) / np.ptp(times) * 1e9:.1f} Hz; latency {median:.0f} ms, 95th percentile {p95:.0f} ms")
+    print("Resident MB, by tenth of the run:", *(f"{np.median(part):.0f}" for part in np.array_split(resident, 10)))
+
+
+if __name__ == "__main__":
+    main()

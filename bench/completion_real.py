@@ -1,0 +1,76 @@
+"""Completion on real frames, which have no truth: cut patches out of the depth, and see how they come back.
+
+python bench/completion_real.py SCENE... [--model M] [--pictures DIR]
+"""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bidcd.completion import Completer
+from bidcd.completion.evaluation import Case, fill_plainly
+from bidcd.completion.prefill import fill_nearest, without_speckles
+from bidcd.scenes.folder import SceneFolder
+
+FRAMES, CUTS, PATCHES = 8, 32, 12  # per scene: frames, cut images made from them, and patches in each
+RANGE = 1.2
+
+
+def navier_stokes(depth):
+    # OpenCV's float inpainting is tuned to values of the size of 8-bit ones.
+    return cv2.inpaint(1000 * depth, (depth == 0).view(np.uint8), 5, cv2.INPAINT_NS) / 1000
+
+
+def patches(shape, rng):
+    """Rectangles with sides of 2–6% of the image's width."""
+    cut = np.zeros(shape, bool)
+    for height, width in (shape[1] * rng.uniform(0.02, 0.06, (PATCHES, 2))).astype(int):
+        top, left = rng.integers((shape[0] - height, shape[1] - width))
+        cut[top : top + height, left : left + width] = True
+    return cut
+
+
+def good_pixels(depth):
+    """In range, and within 5 mm of every reading for three pixels around."""
+    window = np.ones((7, 7), np.uint8)
+    spread = cv2.dilate(depth, window) - cv2.erode(np.where(depth > 0, depth, np.float32(99)), window)
+    return without_speckles(depth) & (depth < RANGE) & (spread < 0.01)
+
+
+def measure(scene, complete, pictures=None):
+    """Each method's errors in the patches, and how far good pixels move; in millimetres."""
+    rng, errors, moves = np.random.default_rng(0), defaultdict(list), []
+    frames = [scene.frame(frame_id) for frame_id in scene.ids[:: -(-len(scene) // FRAMES)]]
+    for frame in frames:
+        whole = complete(frame.rgb, frame.depth, frame.intrinsics)
+        moves.append(np.abs(whole.depth - frame.depth)[good_pixels(frame.depth)])
+        if pictures:
+            picture = Case(frame.rgb, frame.depth, frame.depth, None, whole, fill_plainly(frame.depth)).picture()
+            cv2.imwrite(str(pictures / f"{scene.path.name}_{frame.id:06d}.jpg"), picture[..., ::-1])
+        for _ in range(CUTS // FRAMES):
+            cut = patches(frame.depth.shape, rng)
+            depth, scored = frame.depth * ~cut, cut & without_speckles(frame.depth) & (frame.depth < RANGE)
+            for name, filled in {
+                "nearest pixel": fill_nearest(depth, depth > 0)[0],
+                "Navier-Stokes": navier_stokes(depth),
+                "completed": complete(frame.rgb, depth, frame.intrinsics).depth,
+            }.items():
+                errors[name].append(np.abs(filled - frame.depth)[scored])
+    return {name: 1000 * np.concatenate(parts) for name, parts in errors.items()}, 1000 * np.concatenate(moves)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenes", nargs="+", type=SceneFolder)
+    parser.add_argument("--model", default="nlspn-fast")
+    parser.add_argument("--pictures", type=Path)
+    arguments = parser.parse_args()
+    completer = Completer(arguments.model)
+    for scene in arguments.scenes:
+        errors, moves = measure(scene, completer, arguments.pictures)
+        print(f"{scene.path.name}: good pixels move by a median of {np.median(moves):.2f} mm, mean {moves.mean():.2f}")
+        for name, error in errors.items():
+            print(f"  {name:<14} MAE {error.mean():.2f} mm, median {np.median(error):.2f} mm")

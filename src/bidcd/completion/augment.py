@@ -1,0 +1,73 @@
+"""Random changes to a training sample: what real cameras do and the simulator does not."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from bidcd.completion.samples import Sample
+from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+
+
+def augmented(sample: Sample, rng: Generator) -> Sample:
+    # Stereo shadows fall to one side, so mirroring left to right stands for the rarer, opposite build.
+    for axis, chance in ((0, 0.5), (1, 0.3)):
+        if rng.random() < chance:
+            sample = sample.flipped(axis)
+    depth, truth = sample.depth, sample.truth
+    if rng.random() < 0.3:  # no real table is a plane, and no real camera sees it as one
+        bow = 1 + _bumps(depth, rng.uniform(50, 150), rng) * np.float32(rng.uniform(0, 1.5) / sample.focal)
+        depth, truth = depth * bow, truth * bow
+    if rng.random() < 0.15:
+        depth = depth * (1 + _bumps(depth, rng.uniform(2, 8), rng) * np.float32(rng.uniform(0, 0.8) / sample.focal))
+    if rng.random() < 0.2:
+        depth = _with_phantoms(depth, sample.is_part, rng)
+    depth = depth * ~_lost(sample.is_part, rng)
+    return replace(sample, rgb=_recoloured(sample.rgb, rng), depth=depth, truth=truth)
+
+
+def _bumps(like: Array, size_px: float, rng: Generator) -> Array:
+    """Smooth noise with a deviation of about one."""
+    knots = rng.standard_normal([int(side / size_px) + 2 for side in like.shape], np.float32)
+    return np.asarray(cv2.resize(knots, like.shape[::-1], interpolation=cv2.INTER_CUBIC))
+
+
+def _with_phantoms(depth: Depth, is_part: Mask, rng: Generator) -> Depth:
+    """Patches on parts read as a reflection does: mostly too far."""
+    patches = is_part & (_bumps(depth, rng.uniform(4, 14), rng) > rng.uniform(0.7, 1.6))
+    shift = np.clip(0.6 + _bumps(depth, 30, rng), -1.5, 3) * np.float32(rng.uniform(0.01, 0.1))
+    rim = cv2.dilate(patches.view(np.uint8), None, iterations=int(rng.integers(3))) > 0
+    return np.where(patches, depth * (1 + shift), depth * ~rim)
+
+
+def _lost(is_part: Mask, rng: Generator) -> Mask:
+    lost, (rows, columns) = np.zeros_like(is_part), is_part.shape
+    if rng.random() < 0.2:  # glare
+        lost |= is_part & (_bumps(lost, rng.uniform(5, 30), rng) > rng.uniform(-0.3, 1.2))
+    if rng.random() < 0.1:
+        lost |= _bumps(lost, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
+    if rng.random() < 0.2:
+        for top, left, height, width in rng.integers((0, 0, 4, 4), (rows, columns, 40, 40), (rng.integers(1, 5), 4)):
+            lost[top : top + height, left : left + width] = True
+    if rng.random() < 0.12:  # the band that only one imager sees
+        lost[:, :: rng.choice([1, -1])][:, : rng.integers(1, columns // 2)] = True
+    if rng.random() < 0.04:  # cracks from aligning depth to a finer colour image
+        lost[:: rng.integers(3, 16)] = lost[:, :: rng.integers(3, 16)] = True
+    return lost
+
+
+def _recoloured(rgb: Rgb, rng: Generator) -> Rgb:
+    mix = np.eye(3)[rng.permutation(3)] if rng.random() < 0.4 else np.eye(3)
+    saturation = rng.uniform(0.3, 1.3)
+    mix = (saturation * mix + (1 - saturation) / 3) * rng.lognormal(0, 0.2) * rng.lognormal(0, 0.04, (3, 1))
+    curve = 255 * (np.arange(256) / 255) ** rng.lognormal(0, 0.25)
+    rgb = cv2.LUT(cv2.transform(rgb, mix), curve.round().astype(np.uint8))
+    if rng.random() < 0.15:
+        rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.4, 0.9))
+    if rng.random() < 0.06:  # imperfect alignment with depth
+        rgb = np.roll(rgb, rng.integers(-1, 2, 2), (0, 1))
+    if rng.random() < 0.2:
+        noise = rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(1, 5))
+        rgb = cv2.add(rgb, noise, dtype=cv2.CV_8U)
+    return np.asarray(rgb)

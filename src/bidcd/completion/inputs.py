@@ -1,0 +1,100 @@
+"""What each network is fed. Training and serving both come through here, so they cannot drift apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from bidcd.completion.prefill import dominant_plane, fill_by_colour, fill_nearest, fill_smoothly, without_speckles
+from bidcd.geometry.arrays import Array, Depth, Rgb
+from bidcd.geometry.camera import Intrinsics
+from bidcd.parallel import kernel
+
+Inputs: TypeAlias = dict[str, Array]  # each (channels, H, W) float32
+
+FEATURES = 16
+SIDE_MULTIPLE = 16  # both networks halve their input four times
+FAST_FOCAL_PX = 460.0  # half of a D415's at 720p
+NLSPN_ROWS = 432
+MAX_WORKING_PIXELS = 1280 * 720
+IMAGENET_MEAN, IMAGENET_STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+
+
+@dataclass(frozen=True)
+class Feed:
+    step: Callable[[Intrinsics], float]  # image pixels per pixel of the grid that the network works on
+    encode: Callable[[Rgb, Depth, float], Inputs]  # from that grid's colour, depth and focal length
+
+    def step_for(self, intrinsics: Intrinsics) -> float:
+        return max(1.0, self.step(intrinsics), float(np.sqrt(np.prod(intrinsics.shape) / MAX_WORKING_PIXELS)))
+
+
+def subsample(image: Array, step: float) -> Array:
+    """The pixels nearest to 0, step, 2·step and so on. Averaging would invent surfaces across depth edges."""
+    size = [int((side - 1) / step) + 1 for side in image.shape[1::-1]]
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(image, step * np.eye(2, 3), size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
+
+
+def padded(image: Array, rows: int, columns: int, repeat_edge: bool = False) -> Array:
+    border = cv2.BORDER_REPLICATE if repeat_edge else cv2.BORDER_CONSTANT
+    return np.asarray(cv2.copyMakeBorder(image, 0, rows - image.shape[0], 0, columns - image.shape[1], border))
+
+
+def encode_nlspn(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
+    colour = (rgb / np.float32(255) - IMAGENET_MEAN) / IMAGENET_STD
+    return {"rgb": np.ascontiguousarray(colour.transpose(2, 0, 1)), "raw": depth[None]}
+
+
+def encode_fast(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
+    """`features` describe shape in pixel footprints, so that they look alike at any range and focal length."""
+    valid, trusted = depth > 0, without_speckles(depth)
+    inverse = np.divide(1, depth, out=np.zeros_like(depth), where=valid)
+    slope_x, slope_y, offset = dominant_plane(inverse * trusted, focal)
+    rows, columns = (np.arange(side, dtype=np.float32) for side in depth.shape)
+    plane = slope_x * columns + (slope_y * rows + offset)[:, None]
+    relief = inverse - plane
+    nearest, distance = fill_nearest(relief, trusted)
+    np.copyto(nearest, relief, where=valid)
+    smooth = cv2.pyrUp(fill_smoothly(relief[::2, ::2], trusted[::2, ::2]))
+    # A footprint in inverse depth. The plane may pass behind the camera where a fill runs far along it.
+    footprint = np.maximum(plane + smooth, np.float32(0.1)) / np.float32(focal)
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    features = np.empty((FEATURES, *depth.shape), np.float32)
+    features[:3] = rgb.transpose(2, 0, 1) * np.float32(1 / 64) - np.float32(1.8)
+    _squash(grey, cv2.blur(grey, (5, 5)), np.full_like(footprint, 2.0), 0.5, features[3])
+    features[4] = 2 * trusted.view(np.int8) - valid
+    close, _ = fill_by_colour(nearest, trusted, features[:3], radii=(2, 4, 6))
+    wide, alike = fill_by_colour(nearest, trusted, features[:3], radii=(7, 11, 16))
+    features[15] = 2 * np.sqrt(alike) - 1
+    for channel, reference, gain in (
+        (5, np.zeros_like(nearest), 0.3),
+        (6, cv2.blur(nearest, (5, 5)), 1.0),
+        (7, cv2.blur(nearest, (21, 21)), 0.5),
+        (8, smooth, 0.5),
+        (13, close, 0.7),
+        (14, wide, 0.5),
+    ):
+        _squash(nearest, reference, footprint, gain, features[channel])
+    features[9] = 0.5 * np.sqrt(np.minimum(distance, 64))
+    features[10] = -cv2.log(footprint * np.float32(focal**2 / 1000))  # log of the footprint in millimetres
+    features[11], features[12] = (np.clip(slope / footprint, -3, 3) for slope in (slope_x, slope_y))
+    return {"features": features, "prior": np.stack([nearest, close, wide, smooth, plane, footprint])}
+
+
+@kernel
+def _squash(values: Array, reference: Array, unit: Array, gain: float, out: Array) -> None:
+    """Linear near zero and a square root beyond, so that noise and gross outliers share one range."""
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            difference = (np.float32(values[row, column]) - np.float32(reference[row, column])) / unit[row, column]
+            size = np.abs(difference)
+            out[row, column] = np.float32(gain) * difference / np.sqrt((1 + size) * (1 + np.float32(0.005) * size))
+
+
+FEEDS = {
+    "nlspn-fast": Feed(lambda camera: round(camera.fx / FAST_FOCAL_PX), encode_fast),
+    "nlspn": Feed(lambda camera: camera.height / NLSPN_ROWS, encode_nlspn),
+}

@@ -1,0 +1,152 @@
+"""Choosing which of a camera's frames to complete, and keeping count. Knows nothing of ROS."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from bidcd.bags.decoding import stamp_ns
+from bidcd.bags.views import MAX_PAIR_GAP_NS
+from bidcd.completion.merge import MIN_CONFIDENCE
+from bidcd.completion.model_files import DEFAULT_MODEL
+from bidcd.config.settings import Settings
+from bidcd.errors import BidcdError
+
+BACKLOG = 8  # images of one stream that may arrive before their partners
+WINDOW_S = 5.0
+TRIGGER_TIMEOUT_S = 5.0
+SAME_CLOCK_NS = 2 * 10**9  # stamps further from the node's time come from another clock, as a replayed bag's do
+
+
+class Parameters(Settings):
+    model: str = Field(DEFAULT_MODEL, description="The shipped model, a training run's folder, or a model file.")
+    stream: bool = Field(True, description="If false, a frame is completed only when completed/trigger is called.")
+    min_confidence: float = Field(MIN_CONFIDENCE, ge=0, le=1, description="Depth with less is published as NaN.")
+    cell: str = Field("", description="A cell file, for the camera's depth_correction.")
+    camera: str = Field("", description="The camera's name in that file; by default the end of the namespace.")
+
+
+@dataclass(frozen=True)
+class Pair:
+    colour: Any
+    depth: Any
+    arrived_ns: int  # by the node's clock: when the earlier of the two did
+
+    def is_after(self, moment_ns: int) -> bool:
+        """Whether it was taken after that moment, and so not still on its way while the arm was moving."""
+        taken_ns = min(stamp_ns(self.colour), stamp_ns(self.depth))
+        return self.arrived_ns >= moment_ns and (taken_ns >= moment_ns or self.arrived_ns - taken_ns > SAME_CLOCK_NS)
+
+
+class Pairing:
+    """Matches images by stamp as they arrive. Going by arrival, it carries on when a bag loops and time jumps back."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, deque[tuple[Any, int]]] = {name: deque(maxlen=BACKLOG) for name in ("colour", "depth")}
+        self._latest_ns = dict.fromkeys(self._waiting, 0)
+
+    def add(self, stream: str, image: Any, now_ns: int) -> Pair | None:
+        """The pair that this "colour" or "depth" image makes whole. Older images are forgotten then."""
+        stamp = stamp_ns(image)
+        # Within half a period, so that a fast camera's image is not matched with its neighbour's partner.
+        reach = min(MAX_PAIR_GAP_NS, abs(stamp - self._latest_ns[stream]) // 2)
+        self._latest_ns[stream] = stamp
+        others = self._waiting["depth" if stream == "colour" else "colour"]
+        gaps = [abs(stamp_ns(other) - stamp) for other, _ in others]
+        if not gaps or min(gaps) > reach:
+            self._waiting[stream].append((image, now_ns))
+            return None
+        for _ in range(int(np.argmin(gaps)) + 1):
+            partner, arrived_ns = others.popleft()
+        self._waiting[stream].clear()
+        return Pair(image, partner, arrived_ns) if stream == "colour" else Pair(partner, image, arrived_ns)
+
+
+@dataclass(frozen=True)
+class Request:
+    made_ns: int
+    answer: Callable[[bool, str], None]
+    deadline: float = field(default_factory=lambda: time.monotonic() + TRIGGER_TIMEOUT_S)
+
+
+class Scheduler:
+    """A thread that does `work` on the newest pair: on every one it has time for, or only to answer a request."""
+
+    def __init__(self, work: Callable[[Pair], None], *, stream: bool) -> None:
+        self._work, self._stream = work, stream
+        self._newest: Pair | None = None
+        self._request: Request | None = None
+        self._changed, self._running = threading.Condition(), True
+        self._pool = ThreadPoolExecutor(1)
+        self._thread = self._pool.submit(self._run)
+
+    def offer(self, pair: Pair) -> None:
+        with self._changed:
+            self._newest = pair
+            self._changed.notify()
+
+    def request(self, request: Request) -> None:
+        """One at a time. Its answer is the completed pair's stamp, or why there is none."""
+        with self._changed:
+            self._request = request
+
+    def check(self) -> None:
+        """Raise what ended the thread, if anything did."""
+        if self._thread.done():
+            self._thread.result()
+
+    def stop(self) -> None:
+        self._running = False
+        self._pool.shutdown()
+
+    def _run(self) -> None:
+        while self._running:
+            with self._changed:
+                self._changed.wait_for(lambda: self._newest, timeout=0.1)
+                pair, request, self._newest = self._newest, self._request, None
+            is_answer = pair and request and pair.is_after(request.made_ns)
+            outcome = self._attempt(pair) if pair and (self._stream or is_answer) else None
+            if request and (is_answer or time.monotonic() > request.deadline):
+                self._request = None
+                timed_out = False, f"No fresh colour and depth arrived within {TRIGGER_TIMEOUT_S:g} s."
+                request.answer(*(outcome if outcome and is_answer else timed_out))
+
+    def _attempt(self, pair: Pair) -> tuple[bool, str]:
+        try:
+            self._work(pair)
+        except BidcdError as error:
+            return False, str(error)
+        return True, "{}.{:09d}".format(*divmod(stamp_ns(pair.depth), 10**9))
+
+
+class Statistics:
+    """Counts since the start; rate and times over the last few seconds."""
+
+    def __init__(self) -> None:
+        self.received = self.completed = self.malformed = 0
+        self._recent: deque[tuple[float, float, float]] = deque(maxlen=1000)
+
+    def add(self, latency_s: float, processing_s: float) -> None:
+        self.completed += 1
+        self._recent.append((time.monotonic(), latency_s, processing_s))
+
+    def values(self) -> dict[str, float]:
+        since = time.monotonic() - WINDOW_S
+        recent = np.array([entry for entry in self._recent.copy() if entry[0] > since])
+        values: dict[str, float] = {"rate_hz": 0}
+        if len(recent):
+            times, latency, processing = recent.T
+            values = {
+                "rate_hz": round((len(times) - 1) / max(times[-1] - times[0], 1e-3), 1),
+                "latency_ms": round(1000 * np.median(latency), 1),
+                "latency_p95_ms": round(1000 * np.percentile(latency, 95), 1),
+                "processing_ms": round(1000 * np.median(processing), 1),
+            }
+        counts = {"received": self.received, "completed": self.completed, "malformed": self.malformed}
+        return {**values, **counts, "dropped": max(self.received - self.completed - self.malformed, 0)}

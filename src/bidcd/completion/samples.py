@@ -1,0 +1,90 @@
+"""Frames with their truth, on the grid that a network works on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from bidcd.completion.inputs import Feed, padded, subsample
+from bidcd.completion.recorded import corrected_depth, truth_layer
+from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import Layer
+
+CACHE_BYTES = 3 * 2**30
+IMAGES = "rgb", "depth", "truth", "is_part", "is_inferred"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rgb: Rgb
+    depth: Depth
+    truth: Depth
+    is_part: Mask
+    is_inferred: Mask  # ground truth that no view measured
+    focal: float
+
+    def window(self, top: int, left: int, rows: int, columns: int) -> Self:
+        """A copy. Where it reaches past the image, there is neither depth nor truth."""
+
+        def cut(image: Array) -> Array:
+            part = image[top : top + rows, left : left + columns]
+            if part.dtype == bool:
+                return padded(part.view(np.uint8), rows, columns).view(bool)
+            return padded(part, rows, columns, repeat_edge=image is self.rgb)
+
+        return self._changed(cut)
+
+    def flipped(self, axis: int) -> Self:
+        return self._changed(lambda image: np.flip(image, axis).copy())
+
+    def _changed(self, change: Callable[[Array], Array]) -> Self:
+        return type(self)(**{name: change(getattr(self, name)) for name in IMAGES}, focal=self.focal)
+
+    def random_window(self, rows: int, columns: int, rng: Generator) -> Self:
+        """Of a few, the one with most to learn from: in a whole image, much is bare table or has no truth."""
+        room = np.maximum(np.subtract(self.depth.shape, (rows, columns)), 0)
+        corners = rng.integers(room + 1, size=(2, 2))
+
+        def wrong(corner: Array) -> int:
+            cells = np.s_[corner[0] : corner[0] + rows : 4, corner[1] : corner[1] + columns : 4]
+            truth = self.truth[cells]
+            return int(np.count_nonzero((truth > 0) & (np.abs(self.depth[cells] - truth) > 0.01 * truth)))
+
+        top, left = max(corners, key=wrong)
+        return self.window(top, left, rows, columns)
+
+
+class Samples:
+    """The usable frames of some scenes. As many as fit the cache are decoded only once."""
+
+    def __init__(self, scenes: Sequence[SceneFolder], feed: Feed) -> None:
+        self._frames = [(scene, frame_id) for scene in scenes for frame_id in scene.usable_ids]
+        self._feed, self._cached_bytes = feed, 0
+        self._cache: dict[int, Sample] = {}
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __getitem__(self, index: int) -> Sample:
+        if index in self._cache:
+            return self._cache[index]
+        sample = self._read(*self._frames[index])
+        if self._cached_bytes < CACHE_BYTES:
+            self._cache[index] = sample
+            self._cached_bytes += sum(getattr(sample, name).nbytes for name in IMAGES)
+        return sample
+
+    def _read(self, scene: SceneFolder, frame_id: int) -> Sample:
+        frame, layer = scene.frame(frame_id), truth_layer(scene, prefer_exact=False)
+        step = self._feed.step_for(frame.intrinsics)
+        depth = subsample(corrected_depth(frame, scene.cell), step)
+        is_part, is_inferred = np.zeros((2, *depth.shape), bool)
+        if scene.has(Layer.MASK_OBJECTS, frame_id):
+            is_part = subsample(scene.read(Layer.MASK_OBJECTS, frame_id).view(np.uint8), step) > 0
+        if layer is Layer.DEPTH_GT and scene.has(Layer.GT_SUPPORT, frame_id):
+            is_inferred = subsample(scene.read(Layer.GT_SUPPORT, frame_id), step) == 0
+        truth = subsample(scene.read(layer, frame_id), step)
+        return Sample(subsample(frame.rgb, step), depth, truth, is_part, is_inferred, frame.intrinsics.fx / step)

@@ -1,0 +1,58 @@
+"""Stored weights, which describe the network they belong to, and the state that resumes a run."""
+
+import io
+import json
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from bidcd.atomic import write_atomically
+from bidcd.errors import BidcdError
+from bidcd.learning.description import FORMAT_VERSION, METADATA_KEY, Description, describe, read_description
+
+
+def save_weights(path: Path, module: nn.Module, description: Description) -> None:
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
+    write_atomically(path, save(tensors, {METADATA_KEY: describe(description)}))
+
+
+def load_weights(path: Path) -> tuple[dict[str, Tensor], Description]:
+    try:
+        with safe_open(path, "pt") as stored:
+            names = stored.keys()
+            return {name: stored.get_tensor(name) for name in names}, read_description(stored.metadata() or {}, path)
+    except SafetensorError as error:
+        raise BidcdError(f"{path} is damaged, or not a .safetensors file: {error}") from None
+
+
+def save_checkpoint(path: Path, step: int, recipe: Mapping[str, Any], parts: Mapping[str, Any]) -> None:
+    """`parts` are modules and optimisers. `recipe` is whatever must be the same for the run to be resumed."""
+    content = io.BytesIO()
+    states = {name: part.state_dict() for name, part in parts.items()}
+    torch.save({"version": FORMAT_VERSION, "step": step, "recipe": json.dumps(recipe), "states": states}, content)
+    write_atomically(path, content.getvalue())
+
+
+def restore_checkpoint(path: Path, recipe: Mapping[str, Any], parts: Mapping[str, Any]) -> int:
+    """Returns the number of steps done."""
+    try:
+        stored = torch.load(path, "cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+        raise BidcdError(f"{path} is damaged. Remove it to start the run again.") from None
+    if stored["version"] > FORMAT_VERSION:
+        raise BidcdError(f"{path} has format version {stored['version']}. Upgrade bidcd to resume it.")
+    before, now = json.loads(stored["recipe"]), json.loads(json.dumps(recipe))
+    if changed := [key for key in now if now[key] != before.get(key)]:
+        raise BidcdError(
+            f"{path.parent} holds a run with different {', '.join(changed)}. "
+            "Repeat its command to resume it, or choose another output folder."
+        )
+    for name, part in parts.items():
+        part.load_state_dict(stored["states"][name])
+    return int(stored["step"])

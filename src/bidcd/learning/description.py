@@ -1,0 +1,26 @@
+"""What a model file says about itself, alike in safetensors and ONNX."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from bidcd.errors import BidcdError
+
+Description: TypeAlias = dict[str, Any]
+
+FORMAT_VERSION = 1
+METADATA_KEY = "bidcd"
+
+
+def describe(description: Description) -> str:
+    return json.dumps(description | {"version": FORMAT_VERSION})
+
+
+def read_description(metadata: Mapping[str, str], path: Path) -> Description:
+    if METADATA_KEY not in metadata:
+        raise BidcdError(f"{path} was not written by bidcd train or bidcd export.")
+    description: Description = json.loads(metadata[METADATA_KEY])
+    if description["version"] > FORMAT_VERSION:
+        raise BidcdError(f"{path} has format version {description['version']}. Upgrade bidcd to use it.")
+    return description

@@ -1,0 +1,91 @@
+"""The completion node's subscriptions and publishers."""
+
+import array
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+
+from bidcd.bags import encoding, topics
+from bidcd.completion import Completion
+from bidcd.depth_units import depth_to_units
+from bidcd.geometry.arrays import Array, Depth
+from bidcd.geometry.frame import Frame
+from bidcd.ros import qos
+
+QUEUE = 2
+
+
+class CameraSubscription:
+    """Reliable, which loses no large images, unless a publisher offers only best effort and would not connect."""
+
+    def __init__(self, node: Node, kind: Any, topic: str, receive: Callable[[bytes], None]) -> None:
+        self._node, self._kind, self._topic, self._receive = node, kind, topic, receive
+        self._subscription = self._subscribe(reliable=True)
+        self.name: str = self._subscription.topic_name
+        node.create_timer(0.5, self._follow_publishers)
+
+    def _subscribe(self, *, reliable: bool) -> Any:
+        self._is_reliable = reliable
+        profile = (qos.reliable if reliable else qos.best_effort)(QUEUE)
+        return self._node.create_subscription(self._kind, self._topic, self._receive, profile, raw=True)
+
+    def _follow_publishers(self) -> None:
+        offers = {info.qos_profile.reliability for info in self._node.get_publishers_info_by_topic(self.name)}
+        if (reliable := ReliabilityPolicy.BEST_EFFORT not in offers) != self._is_reliable:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = self._subscribe(reliable=reliable)
+
+
+class Outputs:
+    """A message is only made when its topic has a subscriber."""
+
+    def __init__(self, node: Node) -> None:
+        kinds = {"camera_info": CameraInfo, "points": PointCloud2}
+        self._publishers = {
+            name: node.create_publisher(kinds.get(name, Image), f"completed/{name}", qos.reliable(QUEUE))
+            for name in ("camera_info", "image_raw", "confidence", "mask", "image_mm", "points")
+        }
+
+    def publish(self, frame: Frame, completion: Completion, min_confidence: float, header: Any, info: Any) -> None:
+        depth = completion.trusted(min_confidence)
+
+        def image(pixels: Array, kind: str) -> bytes:
+            return encoding.image_message("", header.frame_id, frame.stamp_ns or 0, pixels, kind).cdr
+
+        makers: dict[str, Callable[[], Any]] = {
+            "camera_info": lambda: bytes(encoding.TYPES.serialize_cdr(replace(info, header=header), topics.INFO_TYPE)),
+            "image_raw": lambda: image(depth, "32FC1"),
+            "confidence": lambda: image(completion.confidence, "32FC1"),
+            "mask": lambda: image(completion.source * (depth > 0), "mono8"),
+            "image_mm": lambda: image(depth_to_units(depth, mm_per_unit=1.0), "16UC1"),
+            "points": lambda: _cloud(frame, depth, header),
+        }
+        for name, publisher in self._publishers.items():
+            if publisher.get_subscription_count():
+                publisher.publish(makers[name]())
+
+
+def _cloud(frame: Frame, depth: Depth, header: Any) -> PointCloud2:
+    """Organised, with NaN for holes, and colour packed into a float as PCL and RViz expect."""
+    rays, colour = frame.intrinsics.rays, cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGRA).view(np.float32)[..., 0]
+    points = cv2.merge([rays[..., 0] * depth, rays[..., 1] * depth, depth, colour])
+    names = "x", "y", "z", "rgb"
+    cloud = PointCloud2(
+        height=points.shape[0],
+        width=points.shape[1],
+        fields=[
+            PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate(names)
+        ],
+        point_step=points.strides[1],
+        row_step=points.strides[0],
+        data=array.array("B", points.tobytes()),
+    )
+    cloud.header.frame_id = header.frame_id
+    cloud.header.stamp.sec, cloud.header.stamp.nanosec = header.stamp.sec, header.stamp.nanosec
+    return cloud

@@ -1,0 +1,71 @@
+"""Finding, making and splitting the scenes that a network learns from."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bidcd.bags.storage import storage_files
+from bidcd.errors import BidcdError
+from bidcd.parallel import parallel_map
+from bidcd.progress import Progress, silent
+from bidcd.recordings import recording_name
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import Layer
+from bidcd.scenes.splits import split_of
+
+
+def recordings_in(inputs: Sequence[Path]) -> list[Path]:
+    """Each input that is a bag or a scene folder, and those directly inside the others, once each."""
+    found: dict[Path, Path] = {}
+    for path in inputs:
+        inside = [] if _is_recording(path) else sorted(filter(_is_recording, path.glob("[!.]*/")))
+        for recording in inside or [path]:
+            found.setdefault(recording.resolve(), recording)
+    return list(found.values())
+
+
+def _is_recording(path: Path) -> bool:
+    return SceneFolder.is_at(path) or (path.exists() and bool(storage_files(path)))
+
+
+def labelled_scenes(inputs: Sequence[Path], dataset: Path, progress: Progress = silent) -> Iterator[SceneFolder]:
+    """Scene folders with truth as they are. The rest, but for the test split, is fused into `dataset` once."""
+    for path in recordings_in(inputs):
+        if SceneFolder.is_at(path) and any(map(SceneFolder(path).has, (Layer.DEPTH_GT, Layer.DEPTH_TRUE))):
+            yield SceneFolder(path)
+            continue
+        fused = dataset / recording_name(path)
+        if SceneFolder.is_at(fused) and SceneFolder(fused).info.get("source") == str(path.resolve()):
+            yield SceneFolder(fused)
+        elif split_of(fused.name) != "test" or not _is_recording(path):
+            from bidcd.workflows.groundtruth import make_ground_truth  # only this needs Open3D
+
+            yield make_ground_truth(path, dataset, progress=progress)
+
+
+def train_and_validation(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolder], list[SceneFolder]]:
+    """By name. Where a few scenes happen to leave one of the two empty, the other gives up its last."""
+    usable = sorted((scene for scene in scenes if scene.usable_ids), key=lambda scene: recording_name(scene.path))
+    train, validation = (
+        [scene for scene in usable if split_of(recording_name(scene.path)) == split]
+        for split in ("train", "validation")
+    )
+    if len(train) + len(validation) < 2:
+        raise BidcdError(
+            f"Training needs two usable scenes, one of them to validate on, and found {len(train) + len(validation)}. "
+            "About one name in ten belongs to the test split, which is never trained on."
+        )
+    if not validation:
+        validation.append(train.pop())
+    if not train:
+        train.append(validation.pop())
+    return train, validation
+
+
+def simulate_varied(output: Path, seeds: Sequence[int], progress: Progress = silent) -> None:
+    """Write the scenes that `output` lacks."""
+    from bidcd.sim.varied_scene import write_varied_scene
+
+    paths = {seed: output / f"varied_{seed:04d}" for seed in seeds}
+    missing = [seed for seed, path in paths.items() if not SceneFolder.is_at(path)]
+    written = parallel_map(lambda seed: write_varied_scene(seed, paths[seed]), missing)
+    list(progress(written, "Simulating", len(missing)))

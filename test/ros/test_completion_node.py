@@ -1,0 +1,110 @@
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from known_scene import CAMERA, orbit
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_srvs.srv import Trigger
+
+from bidcd.bags import encoding, topics
+from bidcd.bags.decoding import decode_depth, stamp_ns
+from bidcd.completion import Completer
+from bidcd.ros import qos
+
+NAMES = topics.CameraTopics.of("wrist")
+OUTPUTS = {"camera_info": CameraInfo, "points": PointCloud2} | dict.fromkeys(
+    ("image_raw", "confidence", "mask", "image_mm"), Image
+)
+(FRAME,) = orbit(1)
+FRAME.depth[190:215, 40:70] = FRAME.depth[:90, 230:] = 0
+FRAME.rgb[:90, 240:] = 20
+
+
+class Camera:
+    """Publishes FRAME five times a second, and keeps what the node makes of it."""
+
+    def __init__(self, probe, profile, colour, depth):
+        self.probe, self.colour, self.depth = probe, colour, depth
+        self.frames, self.statuses = defaultdict(dict), []
+        kinds = {NAMES.colour: Image, NAMES.depth: Image, NAMES.depth_info: CameraInfo}
+        self.publishers = [probe.create_publisher(kind, topic, profile) for topic, kind in kinds.items()]
+        for name, kind in OUTPUTS.items():
+            topic = f"{NAMES.namespace}/completed/{name}"
+            probe.create_subscription(kind, topic, lambda m, name=name: self.frames[stamp_ns(m)].update({name: m}), 10)
+        probe.create_subscription(DiagnosticArray, "/diagnostics", lambda m: self.statuses.extend(m.status), 10)
+        self.timer = probe.create_timer(0.2, self.publish)
+
+    def publish(self):
+        header = "", "eye", self.probe.get_clock().now().nanoseconds
+        images = [encoding.image_message(*header, *image) for image in (self.colour, self.depth)]
+        for publisher, message in zip(self.publishers, [*images, encoding.info_message(*header, CAMERA)], strict=True):
+            publisher.publish(message.cdr)
+
+    def whole_frames(self):
+        return [messages for messages in list(self.frames.values()) if len(messages) == len(OUTPUTS)]
+
+
+def pixels(image, dtype):
+    return np.frombuffer(image.data, dtype).reshape(image.height, image.width)
+
+
+def test_streaming_from_a_reliable_camera(probe, start_node, wait_for):
+    millimetres = np.rint(1000 * FRAME.depth).astype(np.uint16)
+    camera = Camera(probe, qos.reliable(), (FRAME.rgb, "rgb8"), (millimetres[:100], "16UC1"))
+    node = start_node("completion", "-r", f"__ns:={NAMES.namespace}")
+    wait_for(lambda: any("aligned to colour" in status.message for status in camera.statuses))
+    assert not camera.frames
+    camera.depth = millimetres, "16UC1"
+
+    messages = wait_for(camera.whole_frames)[0]
+    expected = Completer()(FRAME.rgb, millimetres, CAMERA)
+    depth = pixels(messages["image_raw"], np.float32)
+    assert 0 < np.isnan(depth).mean() < 0.3
+    np.testing.assert_allclose(depth, expected.trusted(), atol=1e-6)
+    np.testing.assert_allclose(pixels(messages["confidence"], np.float32), expected.confidence, atol=1e-4)
+    np.testing.assert_allclose(decode_depth(messages["image_mm"]), np.nan_to_num(depth), atol=5.1e-4)
+    assert np.array_equal(pixels(messages["mask"], np.uint8), expected.source * np.isfinite(depth))
+    cloud = np.frombuffer(messages["points"].data, np.float32).reshape(*depth.shape, 4)
+    np.testing.assert_allclose(cloud[..., :3], CAMERA.unproject(depth))
+    assert np.array_equal(cloud.view(np.uint8)[..., 14:11:-1], FRAME.rgb)
+    assert np.array_equal(messages["camera_info"].k, CAMERA.matrix.ravel())
+    assert {message.header.frame_id for message in messages.values()} == {"eye"}
+
+    values = wait_for(lambda: (got := {v.key: v.value for v in camera.statuses[-1].values}).get("latency_ms") and got)
+    assert min(int(values["malformed"]), int(values["completed"])) > 0
+    assert {"rate_hz", "dropped"} < set(values)
+    assert node.interrupt() == 0
+
+
+def test_triggers_with_a_best_effort_camera_and_a_depth_correction(probe, start_node, wait_for, tmp_path):
+    mount = "{parent: flange, xyz: [0, 0, 0], rpy_deg: [0, 0, 0]}"
+    (tmp_path / "cell.yaml").write_text(f"cameras: {{wrist: {{mount: {mount}, depth_correction: 1.02}}}}")
+    metres = np.where(FRAME.depth > 0, FRAME.depth, np.float32("nan"))
+    camera = Camera(probe, qos.best_effort(), (FRAME.rgb[..., ::-1], "bgr8"), (metres, "32FC1"))
+    start_node("completion", "-r", f"__ns:={NAMES.namespace}", stream="false", cell=tmp_path / "cell.yaml")
+    trigger = probe.create_client(Trigger, f"{NAMES.namespace}/completed/trigger")
+    wait_for(lambda: trigger.service_is_ready() and any(status.level == b"\0" for status in camera.statuses))
+    assert not camera.frames
+
+    asked_ns = probe.get_clock().now().nanoseconds
+    answer = wait_for(trigger.call_async(Trigger.Request()).result)
+    assert answer.success, answer.message
+    depth = wait_for(camera.whole_frames)[0]["image_raw"]
+    assert list(camera.frames) == [int(answer.message.replace(".", ""))]
+    assert stamp_ns(depth) >= asked_ns
+    corrected = replace(FRAME, depth=FRAME.depth * np.float32(1.02))
+    np.testing.assert_allclose(
+        pixels(depth, np.float32), Completer()(FRAME.rgb, corrected.depth, CAMERA).trusted(), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("parameter", "message"), [({"min_confidence": 90}, "min_confidence"), ({"model": "x"}, "x does")]
+)
+def test_bad_parameters_stop_the_node(start_node, parameter, message):
+    node = start_node("completion", **parameter)
+    assert node.wait(120) == 1
+    assert message in node.log
+    assert "Traceback" not in node.log
