@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from bidcd.completion.prefill import dominant_plane, plane_image
 from bidcd.completion.samples import Sample
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
 
@@ -16,6 +17,8 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
         if rng.random() < chance:
             sample = sample.flipped(axis)
     depth, truth = sample.depth, sample.truth
+    if rng.random() < 0.3:
+        depth = _seen_through(sample, rng)
     if rng.random() < 0.3:  # no real table is a plane, and no real camera sees it as one
         bow = 1 + _bumps(depth, rng.uniform(50, 150), rng) * np.float32(rng.uniform(0, 1.5) / sample.focal)
         depth, truth = depth * bow, truth * bow
@@ -24,6 +27,8 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     if rng.random() < 0.2:
         depth = _with_phantoms(depth, sample.is_part, rng)
     depth = depth * ~_lost(sample.is_part, rng)
+    if rng.random() < 0.1:
+        depth = _with_false_matches(depth, rng)
     return replace(sample, rgb=_recoloured(sample.rgb, rng), depth=depth, truth=truth)
 
 
@@ -39,6 +44,28 @@ def _with_phantoms(depth: Depth, is_part: Mask, rng: Generator) -> Depth:
     shift = np.clip(0.6 + _bumps(depth, 30, rng), -1.5, 3) * np.float32(rng.uniform(0.01, 0.1))
     rim = cv2.dilate(patches.view(np.uint8), None, iterations=int(rng.integers(3))) > 0
     return np.where(patches, depth * (1 + shift), depth * ~rim)
+
+
+def _seen_through(sample: Sample, rng: Generator) -> Depth:
+    """Upright faces mirror the table and glass shows it, so both read as the table behind them."""
+    truth, is_part = sample.truth, sample.is_part
+    inverse = np.divide(1, truth, out=np.zeros_like(truth), where=truth > 0)
+    plane = plane_image(dominant_plane(inverse * ~is_part, sample.focal), truth.shape)
+    if plane.min() < 0.3:
+        return sample.depth
+    slope = np.hypot(*np.gradient((inverse - plane) * sample.focal / plane))
+    faces = cv2.medianBlur(slope, 5) > rng.choice([rng.uniform(0.3, 1.2), -1], p=[0.85, 0.15])
+    patches = is_part & faces & (plane < inverse) & (_bumps(truth, rng.uniform(15, 50), rng) > rng.uniform(-1.2, 0.5))
+    noise = _bumps(truth, 3, rng) * np.float32(rng.uniform(0.1, 0.7) / sample.focal)
+    rim = cv2.dilate(patches.view(np.uint8), None, iterations=int(rng.integers(3))) > 0
+    return np.where(patches & ((sample.depth > 0) | (rng.random() < 0.5)), (1 + noise) / plane, sample.depth * ~rim)
+
+
+def _with_false_matches(depth: Depth, rng: Generator) -> Depth:
+    """Where the true match is out of the search range, islands of any other depth appear."""
+    islands = (depth == 0) & (_bumps(depth, rng.uniform(3, 7), rng) > rng.uniform(0.5, 2.2))
+    count, labels = cv2.connectedComponents(islands.view(np.uint8))
+    return np.where(islands, (np.median(depth) * rng.uniform(0.8, 2.2, count)).astype(np.float32)[labels], depth)
 
 
 def _lost(is_part: Mask, rng: Generator) -> Mask:

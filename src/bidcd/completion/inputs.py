@@ -7,7 +7,15 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from bidcd.completion.prefill import dominant_plane, fill_by_colour, fill_nearest, fill_smoothly, without_speckles
+from bidcd.completion.prefill import (
+    dominant_plane,
+    fill_by_colour,
+    fill_nearest,
+    fill_smoothly,
+    plane_image,
+    without_speckles,
+    without_strays,
+)
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
 from bidcd.parallel import kernel
@@ -52,9 +60,9 @@ def encode_fast(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
     """`features` describe shape in pixel footprints, so that they look alike at any range and focal length."""
     valid, trusted = depth > 0, without_speckles(depth)
     inverse = np.divide(1, depth, out=np.zeros_like(depth), where=valid)
-    slope_x, slope_y, offset = dominant_plane(inverse * trusted, focal)
-    rows, columns = (np.arange(side, dtype=np.float32) for side in depth.shape)
-    plane = slope_x * columns + (slope_y * rows + offset)[:, None]
+    coefficients = dominant_plane(inverse * trusted, focal)
+    plane = plane_image(coefficients, depth.shape)
+    trusted = without_strays(depth, trusted, plane)
     relief = inverse - plane
     nearest, distance = fill_nearest(relief, trusted)
     np.copyto(nearest, relief, where=valid)
@@ -80,7 +88,7 @@ def encode_fast(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
         _squash(nearest, reference, footprint, gain, features[channel])
     features[9] = 0.5 * np.sqrt(np.minimum(distance, 64))
     features[10] = -cv2.log(footprint * np.float32(focal**2 / 1000))  # log of the footprint in millimetres
-    features[11], features[12] = (np.clip(slope / footprint, -3, 3) for slope in (slope_x, slope_y))
+    features[11], features[12] = (np.clip(slope / footprint, -3, 3) for slope in coefficients[:2])
     return {"features": features, "prior": np.stack([nearest, close, wide, smooth, plane, footprint])}
 
 

@@ -13,8 +13,16 @@ from bidcd.parallel import kernel
 PLANE_TRIALS = np.random.default_rng(0).random((3, 128))  # fixed, so that a frame always gives the same result
 PLANE_TOLERANCE = 2.0  # in pixel footprints: the width of a pixel at its depth
 SPECKLE_PX = 30
+STRAY_PX = 500
+STRAY_DISTANCE = 0.05  # behind the plane, as a share of its depth
 SPECKLE_STEP = 0.01  # of the depth
 COLOUR_TOLERANCE = 0.3  # summed over the channels, in units of 64 grey levels
+
+
+def plane_image(plane: Array, shape: tuple[int, ...]) -> Array:
+    slope_x, slope_y, offset = plane
+    rows, columns = (np.arange(side, dtype=np.float32) for side in shape)
+    return np.asarray(slope_x * columns + (slope_y * rows + offset)[:, None])
 
 
 def dominant_plane(inverse: Array, focal: float) -> Array:
@@ -38,14 +46,21 @@ def dominant_plane(inverse: Array, focal: float) -> Array:
     return np.asarray(plane, np.float32)
 
 
-def without_speckles(depth: Depth) -> Mask:
+def without_speckles(depth: Depth, size_px: int = SPECKLE_PX) -> Mask:
     """The readings that belong to a patch of some size, if any do. Cracks of a pixel or two do not divide one."""
     valid = depth > 0
     levels = (cv2.log(np.maximum(depth, np.float32(0.01)) * np.float32(100)) * (4 / SPECKLE_STEP)).astype(np.int16)
     levels = np.where(valid, levels, cv2.dilate(levels, None))
-    cv2.filterSpeckles(levels, 0, SPECKLE_PX, 4)
+    cv2.filterSpeckles(levels, 0, size_px, 4)
     kept = valid & (levels > 0)
     return np.asarray(kept if kept.any() else valid)
+
+
+def without_strays(depth: Depth, trusted: Mask, plane: Array) -> Mask:
+    """Less the small patches behind the plane: false matches, which a fill would spread over a whole blind area."""
+    behind = trusted & (depth * plane > 1 + STRAY_DISTANCE)
+    kept = trusted & ~(behind & ~without_speckles(depth, STRAY_PX)) if behind.any() else trusted
+    return np.asarray(kept if kept.any() else trusted)
 
 
 def fill_nearest(values: Array, known: Mask) -> tuple[Array, Array]:
