@@ -49,7 +49,8 @@ def nodes(context):
     actions = [ours("recorder")]
     if not options.record_only:
         check_can_move(Workcell.of(cell), hardware=options.hardware)
-        actions.append(ours("planner"))
+        # MoveIt writes some twenty lines a move.
+        actions.append(ours("planner", ros_arguments=["--log-level", "error", "--log-level", "bidcd.planner:=info"]))
     if options.hardware:
         actions += [camera_driver(cell, name, folder) for name in cell.cameras]
     else:
@@ -95,7 +96,7 @@ def mock_arm(robot, folder):
             executable="ros2_control_node",
             parameters=[str(path)],
             remappings=[("controller_manager:__node", SIM_MANAGER)],  # `name` would rename its controllers too
-            output="log",
+            ros_arguments=["--log-level", "warn"],
         ),
         # In this order, joint states mean that the arm is ready.
         supervised(

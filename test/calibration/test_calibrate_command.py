@@ -30,7 +30,7 @@ TICK_NS = 150_000_000
 @pytest.fixture(scope="module")
 def bag(tmp_path_factory):
     path = tmp_path_factory.mktemp("calibration") / "board"
-    write_simulation(BoardSimulation(0, OPTIONS, printed_sheet(Board(0.240, 0.168)), views=24), path)
+    write_simulation(BoardSimulation(0, OPTIONS, printed_sheet(Board(0.240, 0.168))), path)
     return path
 
 
@@ -88,7 +88,7 @@ def test_a_plain_bag_and_no_cell_give_a_first_cell_file(bidcd, plain_bag, camera
     found = cell.cameras["wrist_a"]
     assert (cell.base_frame, found.mount.parent) == ("arm_base", "tool0")
     assert_on_target(found, cameras["wrist_a"])
-    assert "24 views (0 outliers)" in report
+    assert "30 views (0 outliers)" in report
 
     link = np.array(re.findall(r"-?[\d.]+(?:e-\d+)?", report.split("wrist_a_link is at")[1])[:6], float)
     through_link = from_rpy(link[:3], np.radians(link[3:])) @ LINK_FROM_OPTICAL

@@ -29,9 +29,9 @@ def shift_at(width: int, shift: int) -> int:
     return shift * width // FULL_WIDTH
 
 
-def usable_range(width: int, shift: int, focal_px: float | None = None) -> tuple[float, float]:
+def usable_range(width: int, shift: int) -> tuple[float, float]:
     """The nearest and farthest depth that the matcher can find."""
-    product = BASELINE * (focal_px or FOCAL_PX * width / FULL_WIDTH)
+    product = BASELINE * FOCAL_PX * width / FULL_WIDTH
     shift = shift_at(width, shift)
     return product / (shift + SEARCH_PX), product / shift if shift else float("inf")
 

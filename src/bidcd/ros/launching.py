@@ -26,8 +26,8 @@ def supervised(*, one_shot: bool = False, **arguments: Any) -> Node:
             raise BidcdError(f"{event.process_name} failed, with status {event.returncode}. Its message is above.")
         return [] if one_shot else [Shutdown(reason=f"{event.process_name} has ended")]
 
-    defaults = {"output": "screen", "prefix": " ".join(TIED_TO_PARENT), "sigterm_timeout": "15"}
-    return Node(**defaults | arguments, on_exit=on_exit)
+    tied = {"prefix": " ".join(TIED_TO_PARENT), "exec_name": arguments["executable"]}
+    return Node(**{"output": "screen", "sigterm_timeout": "15"} | tied | arguments, on_exit=on_exit)
 
 
 def reject_unknown_arguments(context: LaunchContext, known: Collection[str]) -> None:

@@ -15,7 +15,7 @@ from bidcd.geometry.transforms import to_quaternion, transform_points
 from bidcd.geometry.workspace import Workspace
 
 PLANNED, STORED = (1.0, 0.65, 0.1, 1.0), (0.2, 0.85, 0.35, 1.0)
-BLUE, GREY, DARK = (0.3, 0.65, 1.0, 1.0), (0.7, 0.7, 0.7, 0.4), (0.2, 0.2, 0.25, 1.0)
+BLUE, GREY, STEEL = (0.3, 0.65, 1.0, 1.0), (0.7, 0.7, 0.7, 0.4), (0.45, 0.5, 0.6, 1.0)
 
 _CORNERS = np.array([(-0.014, -0.008, 0.025), (0.014, -0.008, 0.025), (0.014, 0.008, 0.025), (-0.014, 0.008, 0.025)])
 FRUSTUM = np.stack([0 * _CORNERS, _CORNERS, _CORNERS, np.roll(_CORNERS, 1, axis=0)], axis=1).reshape(-1, 3)
@@ -64,7 +64,7 @@ def cell_markers(workcell: Workcell, status: Status) -> MarkerArray:
             frustums(frame, "planned", poses[status.stored :], PLANNED),
             lines(frame, "tour", route, GREY, 0.001),
             *_boxes(frame, "obstacles", listed, GREY),
-            *_boxes(workcell.robot.flange, "payload", workcell.payload, DARK),
+            *_boxes(workcell.robot.flange, "payload", workcell.payload, STEEL),
         ]
     )
 

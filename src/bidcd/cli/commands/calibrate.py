@@ -12,7 +12,7 @@ def register(app: typer.Typer) -> None:
 
 
 def calibrate(
-    bag: Annotated[Path | None, typer.Argument(metavar="[BAG]", help="A recording of the board.")] = None,
+    bag: Annotated[Path | None, typer.Argument(metavar="BAG", help="A recording of the board.")] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="CELL", help="The cell file to update. A backup is kept.")
     ] = None,

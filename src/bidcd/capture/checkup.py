@@ -1,0 +1,113 @@
+"""What `bidcd doctor` checks without any node running: the install and the cell file."""
+
+import os
+import platform
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, TypeAlias
+
+from bidcd.capture.d415 import check_depth_range, driver_parameters, usable_range
+from bidcd.capture.obstacles import Workcell
+from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
+
+Verdict: TypeAlias = Literal["ok", "warn", "FAIL"]
+
+LIBRARIES = {
+    "open3d": "sudo apt-get install libusb-1.0-0 libgl1 libegl1 libgomp1",
+    **dict.fromkeys(("cv2", "numba", "onnxruntime", "rosbags"), "python -m pip install . (in a bidcd checkout)"),
+}
+ROS_PACKAGES = (
+    "controller_manager",
+    "joint_state_broadcaster",
+    "joint_trajectory_controller",
+    "moveit_planners_ompl",
+    "moveit_py",
+    "moveit_resources_panda_moveit_config",
+    "moveit_simple_controller_manager",
+    "realsense2_camera",
+    "rosbag2_py",
+    "rviz2",
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    subject: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.verdict:<5} {self.subject:<14} {self.text}"
+
+
+def attempt(subject: str, check: Callable[[], str], otherwise: Verdict = "FAIL") -> Finding:
+    """A check returns what it found, or raises with the remedy."""
+    try:
+        return Finding("ok", subject, check())
+    except (BidcdError, OSError) as error:
+        return Finding(otherwise, subject, str(error))
+
+
+def check_install() -> Iterator[Finding]:
+    """A missing ROS is only a warning, as ground truth and completion do without it."""
+    yield Finding("ok", "python", f"{platform.python_version()} at {sys.executable}")
+    yield attempt("libraries", _import_libraries)
+    if distro := os.environ.get("ROS_DISTRO"):
+        yield Finding("ok" if distro == "jazzy" else "warn", "ROS", f"{distro}; bidcd is made for jazzy")
+        yield attempt("ROS packages", _find_ros_packages, "warn")
+    else:
+        works = "`bidcd collect --sim` works" if find_spec("rclpy") else "no node can run"
+        yield Finding("warn", "ROS", f"None is sourced, so {works}. To launch: source /opt/ros/jazzy/setup.bash")
+    if "PREEMPT_RT" in platform.version():
+        yield Finding("ok", "kernel", "real-time")
+    else:
+        yield Finding("warn", "kernel", "Not real-time. The computer that runs a Franka's driver needs PREEMPT_RT.")
+
+
+def check_cell(cell: Cell) -> Iterator[Finding]:
+    def layout() -> str:
+        workcell = Workcell.of(cell)
+        return f"{workcell.robot.group} at {workcell.robot.speed:.0%} speed, with {', '.join(cell.cameras)}"
+
+    def drivers() -> str:
+        with TemporaryDirectory() as folder:
+            return ", ".join(driver_parameters(cell, name, Path(folder))["serial_no"][1:] for name in cell.cameras)
+
+    def ranges() -> str:
+        check_depth_range(cell)
+        spans = {name: usable_range(cell.recording.width, one.disparity_shift) for name, one in cell.cameras.items()}
+        return ", ".join(f"{name} {near:.2f}–{far:.2f} m" for name, (near, far) in spans.items())
+
+    yield attempt("cell", layout, "FAIL" if cell.robot else "warn")
+    yield attempt("serials", drivers, "warn")
+    yield attempt("depth range", ranges)
+    if nominal := [name for name, camera in cell.cameras.items() if not camera.calibrated]:
+        yield Finding("warn", "calibration", f"A real arm will not move until `bidcd calibrate` has done {nominal[0]}.")
+    else:
+        yield Finding("ok", "calibration", "every camera is calibrated")
+
+
+def _import_libraries() -> str:
+    """In another process, since a library built for another NumPy can crash."""
+    program = "import sys\nfor name in sys.argv[1:]: print(name, flush=True); __import__(name)"
+    result = subprocess.run([sys.executable, "-c", program, *LIBRARIES], capture_output=True, text=True)
+    if result.returncode:
+        name = [word for word in result.stdout.split() if word in LIBRARIES][-1]
+        cause = result.stderr.strip().rpartition("\n")[2]
+        raise BidcdError(f"{name} does not import ({cause}). Run: {LIBRARIES[name]}")
+    return ", ".join(LIBRARIES)
+
+
+def _find_ros_packages() -> str:
+    prefixes = [Path(prefix) for prefix in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)]
+    if missing := [name for name in ROS_PACKAGES if not any((prefix / "share" / name).is_dir() for prefix in prefixes)]:
+        raise BidcdError(
+            f"Run: sudo apt-get install {' '.join('ros-jazzy-' + name for name in missing)}".replace("_", "-")
+        )
+    return "all that the launch files need"

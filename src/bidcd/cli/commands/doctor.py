@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bidcd.errors import BidcdError
+
+if TYPE_CHECKING:
+    from bidcd.capture.checkup import Finding
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(doctor)
+
+
+def doctor(
+    config: Annotated[str | None, typer.Option(metavar="CELL", help="Check this cell too.")] = None,
+    live: Annotated[bool, typer.Option(help="With a cell, also listen to its cameras and arm.")] = True,
+) -> None:
+    """Check the install and a cell, and say how to fix what is wrong. Moves nothing."""
+    failed = False
+    for finding in _findings(config, live):
+        print(finding, flush=True)
+        failed |= finding.verdict == "FAIL"
+    raise typer.Exit(int(failed))
+
+
+def _findings(config: str | None, live: bool) -> Iterator["Finding"]:
+    from bidcd.capture.checkup import Finding, check_cell, check_install
+    from bidcd.config.collection import load_collecting_cell
+
+    yield from check_install()
+    try:
+        if config:
+            yield from check_cell(cell := load_collecting_cell(config))
+        if config and live:
+            from bidcd.capture.live_checkup import check_live
+            from bidcd.ros.listening import listened_to
+
+            with listened_to(cell) as senses:
+                yield from check_live(senses)
+    except BidcdError as error:
+        yield Finding("FAIL", "cell", str(error))

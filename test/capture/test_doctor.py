@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from fake_feeds import FakeFeeds
+from franka_cell import calibrated, cell_with
+
+from bidcd.capture import feeds as feeds_module
+from bidcd.capture.live_checkup import check_live
+from bidcd.geometry.transforms import from_rpy
+
+
+def failures(monkeypatch, error=np.eye(4), scale=1.0, silent=()):  # noqa: B008
+    """Of a cell whose cameras look at a bare table, from where their mounts and `error` put them."""
+    monkeypatch.setattr(feeds_module, "SILENCE", 60)
+    feeds = FakeFeeds(calibrated(cell_with(recording={"width": 160})))
+
+    def table(camera):
+        pose = feeds.base_from_flange @ feeds.cell.cameras[camera].mount.parent_from_camera @ error
+        return (-scale * pose[2, 3] / (feeds.intrinsics.rays @ pose[2, :3])).astype(np.float32)
+
+    feeds.depth, feeds.silent = table, set(silent)
+    for _ in range(3):
+        feeds.poll()
+    return [f"{finding.subject}: {finding.text}" for finding in check_live(feeds.senses) if finding.verdict == "FAIL"]
+
+
+def test_a_sound_cell_passes(monkeypatch):
+    assert failures(monkeypatch) == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"silent": ["wrist_b"]}, "wrist_b: Nothing has arrived on /camera/wrist_b/color/image_raw. Check its serial"),
+        ({"silent": ["joints"]}, "Is the arm's driver running?"),
+        ({"silent": ["tf"]}, "Is robot_state_publisher running?"),
+        ({"error": from_rpy((0, 0, 0), (0.1, 0, 0))}, "tilted 5.7°"),
+        ({"error": from_rpy((0, 0, 0.03), (0, 0, 0))}, "table at z = 0.030 m"),
+        ({"scale": 3}, "disparity shift is not in force"),
+        ({"scale": 0}, "Only 0% of the image has depth"),
+    ],
+)
+def test_each_fault_comes_with_its_fix(monkeypatch, fault, message):
+    assert message in failures(monkeypatch, **fault)[0]
+
+
+def test_the_command_checks_the_install_and_a_cell(bidcd, tmp_path):
+    report = bidcd("doctor", "--config", "fr3", "--no-live").stdout
+    assert "wrist_a 0.27–0.81 m" in report
+    assert "bidcd calibrate" in report
+    (tmp_path / "cell.yaml").write_text("camera: {}")
+    assert "unknown key 'camera'" in bidcd("doctor", "--config", tmp_path / "cell.yaml", expect=1).stdout

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Run in a colcon workspace that holds this repository, with ROS sourced. Arguments are more packages for pip.
+set -euo pipefail
+repository=$(cd "$(dirname "$0")/.." && pwd)
+: "${ROS_DISTRO:?Source ROS first: source /opt/ros/jazzy/setup.bash}"
+
+[ -d venv ] || python3 -m venv --system-site-packages venv
+touch venv/COLCON_IGNORE
+
+# pip brings the dependencies, and colcon the package. ROS's own binaries need NumPy 1.
+venv/bin/python -m pip install --quiet "$repository" "numpy<2" "opencv-python-headless<4.12" colcon-common-extensions "$@"
+venv/bin/python -m pip uninstall --quiet --yes bidcd
+
+# Nodes run on the Python that ran colcon, so it must be this one.
+venv/bin/python -m colcon build --packages-up-to bidcd --metas "$repository/colcon.meta"
