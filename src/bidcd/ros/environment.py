@@ -21,7 +21,7 @@ NETWORK_VARIABLES = (
 )
 # Put before a command, this ends it when its parent dies, even by kill -9.
 TIED_TO_PARENT = ("setpriv", "--pdeathsig", "INT")
-DISCOVERY_TIME = 1.5
+DISCOVERY_TIME = 4.0  # Fast DDS may miss a node until it announces itself again, which it does every 3 s
 LEAVING_TIME = 5.0
 
 

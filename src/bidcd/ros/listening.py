@@ -10,7 +10,8 @@ from bidcd.capture.senses import Senses
 from bidcd.config.cell import Cell
 from bidcd.ros.collection_node import listen_to_all
 
-SECONDS = 5.0
+FINDING_TIME = 10.0
+LISTENING_TIME = 2.0
 
 
 @contextmanager
@@ -19,9 +20,12 @@ def listened_to(cell: Cell) -> Iterator[Senses]:
     try:
         node, senses = rclpy.create_node("_bidcd_doctor"), Senses(cell)
         listen_to_all(node, senses)
-        deadline = time.monotonic() + SECONDS
-        while time.monotonic() < deadline:
+        streams = [senses.arm.stream, *(stream for camera in senses.cameras for stream in camera.streams)]
+        deadline = time.monotonic() + FINDING_TIME
+        while time.monotonic() < deadline + LISTENING_TIME:
             rclpy.spin_once(node, timeout_sec=0.1)
+            if all(stream.messages for stream in streams):
+                deadline = min(deadline, time.monotonic())
         yield senses
     finally:
         rclpy.try_shutdown()

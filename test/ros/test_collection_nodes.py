@@ -1,0 +1,140 @@
+"""The nodes of collection over real DDS, with the built-in arm."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from franka_cell import InstantArm, cell_with
+from rclpy.duration import Duration
+from ros_cell import Operator
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from bidcd.bags import topics
+from bidcd.bags.bag import Bag
+from bidcd.capture.shelf import SceneBag
+from bidcd.ros import qos
+from bidcd.ros.sim_arm import COMMANDS
+from bidcd.scenes.folder import SceneFolder
+
+BIDCD = sys.executable, "-m", "bidcd"
+CELL = cell_with(recording={"width": 320})
+
+
+@pytest.fixture
+def scene(tmp_path):
+    return SceneBag(tmp_path / "bags" / "scene_0000")
+
+
+@pytest.fixture
+def start_cell(start_node, tmp_path):
+    (tmp_path / "cell.yaml").write_text(CELL.to_yaml())
+    shared = {"cell": tmp_path / "cell.yaml", "output": tmp_path, "moveit": False, "rviz": False, "fusion": False}
+    return lambda *names, **options: [start_node(name, **shared | options) for name in names]
+
+
+def assert_poses_are(stops, bag):
+    reached = InstantArm(CELL).chain.base_from_flange(np.array(stops))
+    expected = [pose @ camera.mount.parent_from_camera for pose in reached for camera in CELL.cameras.values()]
+    np.testing.assert_allclose([frame.pose for frame in Bag(bag)], expected, atol=1e-6)
+
+
+def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait_for, scene, tmp_path):
+    command = *BIDCD, "collect", "--sim", "-o", tmp_path, "--views", 6, "--width", 320
+    interrupted = start(*command)
+    wait_for(lambda: "Stored view 1" in interrupted.log)
+    assert interrupted.interrupt() == 130
+    assert "Traceback" not in interrupted.log
+    tour, confirmed = scene.load_tour(), scene.views + 1
+
+    killed = start(*command)
+    wait_for(lambda: f"Stored view {confirmed}" in killed.log)
+    for process in [killed.pid, *Path(f"/proc/{killed.pid}/task/{killed.pid}/children").read_text().split()]:
+        os.kill(int(process), signal.SIGKILL)
+    assert scene.is_unfinished
+    assert len(list(Bag(scene.path))) >= 2 * confirmed
+    stored = {path: path.read_bytes() for path in sorted(scene.path.glob("*.mcap"))[:confirmed]}
+
+    resumed = start(*command)
+    assert resumed.wait(600) == 0
+    assert "resuming after view" in resumed.log
+    assert scene.is_finished
+    assert all(path.read_bytes() == content for path, content in stored.items())
+    assert_poses_are(tour, scene.path)
+    result = SceneFolder(tmp_path / "dataset" / "scene_0000")
+    scores = {layer: score["all"]["within_2mm"] for layer, score in result.info["accuracy"].items()}
+    assert len(result) == 12
+    assert scores["depth_gt"] > max(scores["depth"], 0.85)
+
+
+def test_the_services_work_and_a_controller_that_dies_mid_move_is_named(probe, start_cell, wait_for, scene):
+    operator = Operator(probe, wait_for)
+    arm, planner, *others = start_cell("sim_arm", "planner", "recorder", "sim_cameras", views=8, speed=0.3)
+    wait_for(lambda: scene.views)
+    assert not operator.call("planner/start").success
+    assert operator.call("planner/pause").success
+    operator.wait_for_rest()
+    assert operator.state == "paused"
+    assert operator.call("planner/resume").success
+
+    operator.wait_for_motion()
+    assert operator.call("planner/abort").success
+    wait_for(lambda: operator.state == "waiting")
+    operator.wait_for_rest()
+    assert operator.travel(25) == 0
+    assert operator.call("planner/resume").success
+    assert set(operator.health) == {"sim_arm", "planner", "recorder", "sim_cameras"}
+
+    operator.wait_for_motion()
+    arm.kill()
+    assert planner.wait(300) == 1
+    assert f"{topics.JOINT_STATES} has been silent" in planner.log
+    assert [node.interrupt() for node in others] == [0, 0]
+    assert scene.is_unfinished
+    assert_poses_are(scene.load_tour()[: scene.views], scene.path)
+
+
+def test_a_silent_camera_is_named_before_the_arm_moves(probe, start_cell, wait_for, scene, tmp_path):
+    unplugged, impatient = tmp_path / "unplugged.yaml", tmp_path / "impatient.yaml"
+    unplugged.write_text(CELL.model_copy(update={"cameras": {"wrist_b": CELL.cameras["wrist_b"]}}).to_yaml())
+    impatient.write_text(cell_with(recording={"width": 320, "timeout": 3}).to_yaml())
+    operator = Operator(probe, wait_for)
+    start_cell("sim_arm", "sim_cameras", true_cell=unplugged)
+    start_cell("recorder", cell=impatient)
+    wait_for(lambda: operator.reported("recorder", "wrist_b rate (Hz)") not in (None, "0.0"))
+
+    (planner,) = start_cell("planner")
+    assert planner.wait(300) == 1
+    assert "Camera wrist_a: Nothing has arrived on /camera/wrist_a/" in planner.log
+    wait_for(lambda: "wrist_a" in operator.health["recorder"].message)
+    assert np.ptp(operator.poses, axis=0).max() == 0
+    assert not scene.path.exists()
+
+
+def test_record_only_follows_a_guided_arm_and_the_doctor_sees_the_cell(probe, start, start_cell, wait_for, scene):
+    operator, hand = Operator(probe, wait_for), probe.create_publisher(JointTrajectory, COMMANDS, qos.reliable())
+    start_cell("sim_arm", "sim_cameras", "recorder", record_only=True)
+    wait_for(lambda: {"sim_arm", "sim_cameras", "recorder"} <= set(operator.health) and hand.get_subscription_count())
+    stops = [np.add(CELL.robot.park, [turn, 0.3, 0, 0, 0, 0.1, 0]) for turn in (0.1, -0.1)]
+    for count, stop in enumerate(stops, start=1):
+        point = JointTrajectoryPoint(positions=stop.tolist(), time_from_start=Duration(seconds=0.3).to_msg())
+        hand.publish(JointTrajectory(points=[point]))
+        wait_for(lambda count=count: scene.views == count)
+
+    doctor = start(*BIDCD, "doctor", "--config", scene.path.parents[1] / "cell.yaml")
+    assert doctor.wait(300) == 0
+    assert doctor.log.count("table at z") == 2
+    assert operator.call("recorder/finish_scene").success
+    assert scene.is_finished
+    assert_poses_are(stops, scene.path)
+
+
+def test_a_simulation_does_not_start_beside_another_arm(probe, start, tmp_path):
+    probe.create_publisher(JointState, topics.JOINT_STATES, qos.reliable())
+    run = start(*BIDCD, "collect", "--sim", "-o", tmp_path / "out", "--views", 1, "--width", 160)
+    assert run.wait(300) == 1
+    assert "An arm already publishes" in run.log
+    assert not (tmp_path / "out").exists()
