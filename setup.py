@@ -24,7 +24,7 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
         ("share/bidcd", ["package.xml"]),
         ("share/bidcd/config", files("config", "*.*")),
-        ("share/bidcd/hook", ["resource/command_path.dsv"]),
+        ("share/bidcd/hook", files("resource", "*_path.*")),
         ("share/bidcd/launch", files("launch", "*.launch.py")),
     ],
     install_requires=[
