@@ -14,6 +14,7 @@ from bidcd.errors import BidcdError
         ({"robot": {"park": [0, 0]}}, "park has 2 angles for 7 joints"),
         ({"robot": {"park": [0, 0, 0, 0, 0, 1, 0]}}, "park puts panda_joint4 at 0"),
         ({"robot": {"park": [0, -30, 0, -120, 0, 110, 45]}}, "robot.park.1"),
+        ({"robot": {"srdf": ""}}, "robot.srdf"),
         ({"robot": {"speed": 15}}, "robot.speed"),
         ({"obstacles": {"wall": {"x": [300, 310], "y": [0, 1], "z": [0, 1]}}}, "obstacles.wall.x"),
         ({"obstacles": {"wall": {"x": [1, 0], "y": [0, 1], "z": [0, 1]}}}, "lower limit must come first"),

@@ -11,7 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.config.recording import RecordingSettings
-from bidcd.config.robot import Box, Offset, Robot
+from bidcd.config.robot import Box, Offset, Robot, Text
 from bidcd.config.settings import Settings
 from bidcd.config.viewpoints import Viewpoints
 from bidcd.errors import BidcdError
@@ -28,7 +28,7 @@ CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$"
 class Mount(Settings):
     """The pose of a camera's colour optical frame (z forward, x right) in its parent frame."""
 
-    parent: str
+    parent: Text
     xyz: tuple[Offset, Offset, Offset]
     rpy_deg: tuple[float, float, float]
 
@@ -50,7 +50,7 @@ class Camera(Settings):
 
 class Cell(Settings):
     version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
-    base_frame: str | None = None
+    base_frame: Text | None = None
     workspace: Workspace | None = None
     robot: Robot | None = None
     obstacles: dict[str, Box] = Field(default_factory=dict)

@@ -10,6 +10,7 @@ from bidcd.geometry.arrays import Array
 
 Offset = Annotated[float, Field(ge=-5, le=5)]  # also catches millimetres typed as metres
 Angle = Annotated[float, Field(ge=-7, le=7)]  # also catches degrees typed as radians
+Text = Annotated[str, StringConstraints(min_length=1)]  # a key left blank reads as ""
 RosName = Annotated[str, StringConstraints(pattern=r"^/?[A-Za-z]\w*(/[A-Za-z]\w*)*$")]
 
 
@@ -26,11 +27,11 @@ class Box(Settings):
 
 
 class Robot(Settings):
-    group: str  # in the SRDF
-    flange: str
+    group: Text  # in the SRDF
+    flange: Text
     controller: RosName  # a joint_trajectory_controller
-    srdf: str
-    urdf: str | None = None  # for simulation; a real arm's driver publishes its own
+    srdf: Text
+    urdf: Text | None = None  # for simulation; a real arm's driver publishes its own
     xacro_args: dict[str, str] = Field(default_factory=dict)
     # From the base to the flange. Published models often allow more than the arm does.
     joints: dict[str, Range[Angle]] = Field(min_length=1)
