@@ -15,12 +15,11 @@ from bidcd.capture.d415 import driver_parameters
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.session import check_can_move
 from bidcd.config.collection import CollectOptions
-from bidcd.ros.description import SIM_CONTROLLER, simulated_description
+from bidcd.ros.description import SIM_CONTROLLER, SIM_MANAGER, simulated_description
 from bidcd.ros.environment import isolate_simulation, large_images
 from bidcd.ros.launching import as_text, reject_unknown_arguments, supervised
 from launch import LaunchDescription
 
-SIM_MANAGER = "bidcd_sim_controller_manager"
 SIM_BROADCASTER = "bidcd_sim_joint_state_broadcaster"
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
+from franka_cell import InstantArm
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from bidcd.bags import topics
+from bidcd.bags.bag import Bag
 from bidcd.ros import qos
 from bidcd.ros.collection_node import NAMESPACE, PLANNER_STATE
 
@@ -48,3 +50,9 @@ class Operator:
 
     def wait_for_rest(self):
         self._wait_for(lambda: self.travel(10) == 0)
+
+
+def assert_poses_are(stops, bag, cell, tolerance=1e-6):
+    reached = InstantArm(cell).chain.base_from_flange(np.array(stops))
+    expected = [pose @ camera.mount.parent_from_camera for pose in reached for camera in cell.cameras.values()]
+    np.testing.assert_allclose([frame.pose for frame in Bag(bag)], expected, atol=tolerance)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from franka_cell import InstantArm, cell_with
+from franka_cell import cell_with
 from rclpy.duration import Duration
-from ros_cell import Operator
+from ros_cell import Operator, assert_poses_are
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
@@ -36,12 +36,6 @@ def start_cell(start_node, tmp_path):
     return lambda *names, **options: [start_node(name, **shared | options) for name in names]
 
 
-def assert_poses_are(stops, bag):
-    reached = InstantArm(CELL).chain.base_from_flange(np.array(stops))
-    expected = [pose @ camera.mount.parent_from_camera for pose in reached for camera in CELL.cameras.values()]
-    np.testing.assert_allclose([frame.pose for frame in Bag(bag)], expected, atol=1e-6)
-
-
 def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait_for, scene, tmp_path):
     command = *BIDCD, "collect", "--sim", "-o", tmp_path, "--views", 6, "--width", 320
     interrupted = start(*command)
@@ -63,7 +57,7 @@ def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait
     assert "resuming after view" in resumed.log
     assert scene.is_finished
     assert all(path.read_bytes() == content for path, content in stored.items())
-    assert_poses_are(tour, scene.path)
+    assert_poses_are(tour, scene.path, CELL)
     result = SceneFolder(tmp_path / "dataset" / "scene_0000")
     scores = {layer: score["all"]["within_2mm"] for layer, score in result.info["accuracy"].items()}
     assert len(result) == 12
@@ -94,7 +88,7 @@ def test_the_services_work_and_a_controller_that_dies_mid_move_is_named(probe, s
     assert f"{topics.JOINT_STATES} has been silent" in planner.log
     assert [node.interrupt() for node in others] == [0, 0]
     assert scene.is_unfinished
-    assert_poses_are(scene.load_tour()[: scene.views], scene.path)
+    assert_poses_are(scene.load_tour()[: scene.views], scene.path, CELL)
 
 
 def test_a_silent_camera_is_named_before_the_arm_moves(probe, start_cell, wait_for, scene, tmp_path):
@@ -129,7 +123,7 @@ def test_record_only_follows_a_guided_arm_and_the_doctor_sees_the_cell(probe, st
     assert doctor.log.count("table at z") == 2
     assert operator.call("recorder/finish_scene").success
     assert scene.is_finished
-    assert_poses_are(stops, scene.path)
+    assert_poses_are(stops, scene.path, CELL)
 
 
 def test_a_simulation_does_not_start_beside_another_arm(probe, start, tmp_path):

@@ -11,6 +11,7 @@ from bidcd.errors import BidcdError
 
 # No real arm has a controller of this name, so a simulated run cannot command one.
 SIM_CONTROLLER = "bidcd_sim_arm_controller"
+SIM_MANAGER = "bidcd_sim_controller_manager"
 
 
 def semantic_description(robot: Robot) -> str:
