@@ -7,10 +7,13 @@ from pydantic import Field
 from bidcd.config.settings import Settings
 
 Preset: TypeAlias = Literal["lenient", "strict"]
+Method: TypeAlias = Literal["outlines", "paper"]  # the first adds colour silhouettes to the second
 
 
 class GroundTruthSettings(Settings):
     """The defaults are the lenient preset. Pixel sizes are for an image 1280 wide, and scale with it."""
+
+    method: Method = "outlines"
 
     # Algorithm 1
     workspace_margin: float = Field(0.02, ge=0, le=1)

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array, Depth, Transform
+from bidcd.geometry.arrays import Array, Depth, Mask, Points, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import invert
@@ -16,14 +16,19 @@ TRUNCATION_VOXELS = 4.0
 BLOCK_SIDE = 8
 MAX_VOXELS = 150_000_000
 
+_FIELDS = "tsdf", "weight"
+_IN_BLOCK = np.indices((BLOCK_SIDE,) * 3).reshape(3, -1).T[:, ::-1]  # Open3D stores z, y, x
+
 
 class Volume:
-    """A sparse truncated signed distance field."""
+    """A sparse truncated signed distance field. Views update the blocks near their readings, and the `watched`
+    ones also where they see through them."""
 
-    def __init__(self, voxel: float) -> None:
+    def __init__(self, voxel: float, watched: Array | None = None) -> None:
         self.voxel = voxel
+        self.watched = np.empty((0, 3), np.int32) if watched is None else watched
         floats = (o3d.core.float32,) * 2
-        self._grid = o3d.t.geometry.VoxelBlockGrid(("tsdf", "weight"), floats, (1, 1), voxel, BLOCK_SIDE, 20_000)
+        self._grid = o3d.t.geometry.VoxelBlockGrid(_FIELDS, floats, (1, 1), voxel, BLOCK_SIDE, 20_000)
 
     def integrate(self, depth: Depth, intrinsics: Intrinsics, base_from_camera: Transform) -> None:
         if not depth[::4, ::4].any():  # Open3D looks for blocks at these pixels, and raises if it finds none
@@ -34,6 +39,7 @@ class Volume:
         camera = o3d.core.Tensor(matrix), o3d.core.Tensor(invert(base_from_camera))
         limits = {"depth_scale": 1.0, "depth_max": 1e3, "trunc_voxel_multiplier": TRUNCATION_VOXELS}
         blocks = self._grid.compute_unique_block_coordinates(image, *camera, **limits)
+        blocks = o3d.core.Tensor(unique_blocks(np.vstack([blocks.numpy(), self.watched])))
         if max(self._grid.hashmap().size(), len(blocks)) * BLOCK_SIDE**3 > MAX_VOXELS:
             raise BidcdError(
                 f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * self.voxel:g} mm. "
@@ -41,24 +47,33 @@ class Volume:
             )
         self._grid.integrate(blocks, image, *camera, **limits)
 
-    def overwrite(self, voxels: Array, distance: Array) -> None:
-        """Set the signed distance in metres, negative inside, at whole voxel coordinates."""
-        blocks, (x, y, z) = voxels // BLOCK_SIDE, (voxels % BLOCK_SIDE).T
-        keys = o3d.core.Tensor(blocks.astype(np.int32))
-        self._grid.hashmap().activate(
-            keys[o3d.core.Tensor(np.flatnonzero(np.diff(blocks, axis=0, prepend=-(2**30)).any(axis=1)))]
-        )
-        slot = self._grid.hashmap().find(keys)[0].numpy()
-        self._grid.attribute("tsdf").numpy()[slot, z, y, x, 0] = np.clip(
-            distance / (TRUNCATION_VOXELS * self.voxel), -1, 1
-        )
-        self._grid.attribute("weight").numpy()[slot, z, y, x, 0] = 1e6
+    def read(self, blocks: Array) -> tuple[Points, Array, Array]:
+        """For every voxel of the blocks: its place, its signed distance in metres, and how many views measured it."""
+        points = ((BLOCK_SIDE * blocks[:, None] + _IN_BLOCK).reshape(-1, 3) * self.voxel).astype(np.float32)
+        distance, weight = (self._grid.attribute(name).numpy()[self._slots(blocks)].ravel() for name in _FIELDS)
+        return points, distance * np.float32(TRUNCATION_VOXELS * self.voxel), weight
+
+    def write(self, blocks: Array, distance: Array, chosen: Mask) -> None:
+        """Set the chosen voxels, in the order of `read`, as beyond doubt."""
+        slots, scaled = self._slots(blocks), np.clip(distance / (TRUNCATION_VOXELS * self.voxel), -1, 1)
+        for name, values in zip(_FIELDS, (scaled, np.float32(1e6)), strict=True):
+            stored = self._grid.attribute(name).numpy()
+            stored[slots] = np.where(chosen, values, stored[slots].ravel()).reshape(-1, *stored.shape[1:])
+
+    def _slots(self, blocks: Array) -> Array:
+        return np.asarray(self._grid.hashmap().find(o3d.core.Tensor(blocks))[0].numpy())
 
     def mesh(self, min_views: int = 1) -> Mesh:
         if not self._grid.hashmap().size():
             return Mesh(np.empty((0, 3), np.float32), np.empty((0, 3), np.int32))
         surface = self._grid.extract_triangle_mesh(weight_threshold=min_views - 0.5)
         return Mesh(surface.vertex.positions.numpy(), surface.triangle.indices.numpy())
+
+
+def unique_blocks(blocks: Array) -> Array:
+    """As `np.unique(blocks, axis=0)`, which is far slower."""
+    keys = blocks.astype(np.int64) @ (1 << 42, 1 << 21, 1)
+    return np.ascontiguousarray(blocks[np.unique(keys, return_index=True)[1]], np.int32)
 
 
 @kernel

@@ -14,7 +14,10 @@ from bidcd.groundtruth import obstacles
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.filtering import clean_depth
 from bidcd.groundtruth.fusion import Volume, without_small_clusters
-from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.hull.carving import Carver
+from bidcd.groundtruth.hull.evidence import weigh_colour
+from bidcd.groundtruth.hull.support import NoFootingError
+from bidcd.groundtruth.model import Model, tolerance
 from bidcd.groundtruth.pairing import choose_partners
 from bidcd.groundtruth.quality import FrameQuality, judge_frame, judge_scene
 from bidcd.groundtruth.registration import register
@@ -57,13 +60,14 @@ class Pipeline:
         obstacles.mark_passing(views, partners)
 
         voxel = self.settings.voxel or round(max(2.4 * distance / views[0].intrinsics.fx, 0.001), 4)
-        model = self._fuse(views, voxel)
+        carver, method = self._weigh_colour(views, bounds, max(voxel, tolerance(distance) / 2))
+        model = self._fuse(views, voxel, bounds, carver)
         obstacles.mark_in_front(views, model)
 
         frames = self._each(lambda view: self._label(view, model, bounds), views, "Projecting")
         write_mesh(self.writer.path / MESH_FILE, model.mesh, model.colours)
         quality = judge_scene(views, frames, registration)
-        return {"workspace": workspace.limits.ravel().tolist(), "voxel": voxel, "quality": quality}
+        return {"workspace": workspace.limits.ravel().tolist(), "voxel": voxel, "method": method, "quality": quality}
 
     def _load(self) -> list[View]:
         frames = self.recording.frames
@@ -86,10 +90,21 @@ class Pipeline:
         self.writer.add_image(Layer.DEPTH_CLEAN, view.id, cleaned)
         self.writer.add_image(Layer.MASK_WORKSPACE, view.id, in_workspace)
 
-    def _fuse(self, views: Sequence[View], voxel: float) -> Model:
-        volume = Volume(voxel)
+    def _weigh_colour(self, views: Sequence[View], bounds: Workspace, unit: float) -> tuple[Carver | None, str]:
+        """Also says which method that makes it."""
+        if self.settings.method == "paper":
+            return None, "paper"
+        try:
+            return weigh_colour(views, bounds, unit, self.progress), "outlines"
+        except NoFootingError as reason:
+            return None, f"paper ({reason})"
+
+    def _fuse(self, views: Sequence[View], voxel: float, bounds: Workspace, carver: Carver | None) -> Model:
+        volume = Volume(voxel, carver.blocks(voxel, bounds) if carver else None)
         for view in self.progress(views, "Fusing", len(views)):
-            volume.integrate(view.depth() * ~view.enlarged(view.obstacles), view.intrinsics, view.pose)
+            volume.integrate(view.scene_depth(), view.intrinsics, view.pose)
+        if carver:
+            carver.carve(volume)
         mesh = volume.mesh(min(self.settings.min_views, len(views)))
         mesh = without_small_clusters(mesh, self.settings.min_cluster_area)
         if not len(mesh.triangles):

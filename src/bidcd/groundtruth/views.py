@@ -1,5 +1,6 @@
 """Frames as the pipeline holds them: a thumbnail in memory, and the full images on disk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -7,10 +8,11 @@ from typing import Self
 import cv2
 import numpy as np
 
-from bidcd.geometry.arrays import Array, Depth, Mask, Rgb, Transform
+from bidcd.geometry.arrays import Array, Depth, Mask, Points, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.projection import projection_matrix
+from bidcd.geometry.transforms import transform_points
 
 THUMBNAIL_WIDTH = 320
 
@@ -67,9 +69,23 @@ class View:
     def depth(self) -> Depth:
         return np.asarray(np.load(self._file("depth")))
 
+    def scene_depth(self) -> Depth:
+        """Without the obstacles."""
+        return np.asarray(self.depth() * ~self.enlarged(self.obstacles))
+
+    def drop_readings(self, mask: Mask) -> None:
+        """The thumbnail keeps them, as a record of what the sensor said."""
+        np.save(self._file("depth"), self.depth() * ~mask)
+
     def set_depth(self, depth: Depth) -> None:
         np.save(self._file("depth"), depth)
         self.small.depth = shrink_depth(depth, self.small.size)
+
+    def points(self, step: int, farthest: float = np.inf) -> Points:
+        """Every `step`th reading of the thumbnail, but for obstacles, in the base frame."""
+        depth = np.where(self.obstacles, 0, self.small.depth)[::step, ::step]
+        kept = (depth > 0) & (depth < farthest)
+        return transform_points(self.pose, self.small.intrinsics.rays[::step, ::step][kept] * depth[kept, None])
 
     def enlarged(self, mask: Mask) -> Mask:
         """A thumbnail's mask at full size."""
@@ -86,3 +102,8 @@ class View:
 
     def _file(self, name: str) -> Path:
         return self._spool / f"{self.id}-{name}.npy"
+
+
+def spread(views: Sequence[View], count: int) -> list[View]:
+    """Up to `count` of the views, drawn at random: even steps could land on one camera or one side only."""
+    return [views[index] for index in sorted(np.random.default_rng(0).permutation(len(views))[:count])]

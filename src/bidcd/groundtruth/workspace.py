@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Mask, Points, Transform
+from bidcd.geometry.arrays import Mask, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
@@ -38,7 +38,7 @@ def viewing_distance(views: Sequence[View]) -> float:
 
 def infer_workspace(views: Sequence[View], distance: float) -> Workspace:
     """The box around what lies at about the viewing distance, without the fringe that few views reach."""
-    points = np.concatenate([_near_points(view, distance) for view in views])
+    points = np.concatenate([view.points(4, 1.5 * distance) for view in views])
     lower, upper = np.percentile(points, (2, 98), axis=0) if len(points) else np.zeros((2, 3))
     if not len(points) or np.max(upper - lower) > 12 * distance:
         raise BidcdError(
@@ -46,12 +46,6 @@ def infer_workspace(views: Sequence[View], distance: float) -> Workspace:
             "and direction (cam_R_w2c and cam_t_w2c map the world into the camera)."
         )
     return Workspace.from_limits(np.column_stack([lower - 0.05 * distance, upper + 0.05 * distance]).round(3))
-
-
-def _near_points(view: View, distance: float) -> Points:
-    depth = np.where(view.obstacles, 0, view.small.depth)[::4, ::4]
-    near = (depth > 0) & (depth < 1.5 * distance)
-    return transform_points(view.pose, view.small.intrinsics.rays[::4, ::4][near] * depth[near, None])
 
 
 def project_workspace(workspace: Workspace, intrinsics: Intrinsics, base_from_camera: Transform) -> Mask:
