@@ -15,6 +15,7 @@ from bidcd.completion.training import INFERRED_WEIGHT, CompletionTask
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
 from bidcd.learning.loop import fit
+from bidcd.learning.muon import Muon
 from bidcd.learning.serving import Served
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
@@ -133,3 +134,14 @@ def test_varied_scenes_have_depth_that_mostly_agrees_with_their_truth(tmp_path, 
     errors = [(frame.depth / scene.read(Layer.DEPTH_TRUE, frame.id))[frame.depth > 0] - 1 for frame in scene]
     assert len({frame.intrinsics.fx for frame in scene}) == 4
     assert np.median(np.abs(np.concatenate(errors))) < 0.003
+
+
+def test_muon_takes_the_steps_of_pytorchs_own():
+    torch.manual_seed(0)
+    start, gradients = torch.randn(24, 40), torch.randn(3, 24, 40)
+    ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
+    reference = torch.optim.Muon([theirs], 0.01, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+    for matrix, optimiser in ((ours, Muon([ours], 0.01, weight_decay=0.05)), (theirs, reference)):
+        for matrix.grad in gradients:
+            optimiser.step()
+    assert torch.linalg.norm(ours - theirs) < 0.05 * torch.linalg.norm(theirs - start)

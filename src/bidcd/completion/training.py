@@ -8,7 +8,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torch.optim import AdamW, Muon, Optimizer
+from torch.optim import AdamW, Optimizer
 
 from bidcd.completion.augment import augmented
 from bidcd.completion.merge import READING_TOLERANCE, TOLERANCE
@@ -16,6 +16,7 @@ from bidcd.completion.networks import Network
 from bidcd.completion.samples import Sample, Samples
 from bidcd.geometry.arrays import Array, Rgb
 from bidcd.learning.devices import Devices
+from bidcd.learning.muon import Muon
 from bidcd.pictures import depth_range, paint_depth, paint_error
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scoring import Score
@@ -121,5 +122,5 @@ def _optimisers(module: torch.nn.Module, rate: float) -> dict[str, Optimizer]:
     others = [parameter for parameter in module.parameters() if parameter.ndim != 2]
     optimisers: dict[str, Optimizer] = {"adam": AdamW(others, rate, weight_decay=0)}
     if matrices:
-        optimisers["muon"] = Muon(matrices, rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+        optimisers["muon"] = Muon(matrices, rate, weight_decay=0.05)
     return optimisers
