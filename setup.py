@@ -28,7 +28,9 @@ setup(
         ("share/bidcd/launch", files("launch", "*.launch.py")),
     ],
     install_requires=[
+        "apsw>=3.45",
         "jinja2>=3.1",
+        "mcap>=1.2",
         "numba>=0.60",
         "numpy>=1.26",
         "open3d-cpu>=0.20; platform_system == 'Linux' and platform_machine == 'x86_64'",

@@ -14,10 +14,9 @@ import numpy as np
 
 from bidcd.completion import Completer, Source
 from bidcd.completion.merge import TOLERANCE
-from bidcd.recordings import open_recording
+from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.splits import split_of
 from bidcd.workflows.evaluate import cases
-from bidcd.workflows.training_data import recordings_in
 
 NEAR = 0.2  # nearer than any simulated camera is aimed
 

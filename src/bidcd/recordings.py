@@ -1,12 +1,12 @@
 """A recording is a bag or a scene folder: either gives frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from bidcd.bags.bag import Bag
-from bidcd.bags.storage import storage_files
+from bidcd.bags.storage import is_bag
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.frame import Frame
@@ -38,6 +38,20 @@ def recording_name(path: Path) -> str:
     return path.name if path.is_dir() else Path(path.name.removesuffix(".zstd")).stem
 
 
+def is_recording(path: Path) -> bool:
+    return SceneFolder.is_at(path) or is_bag(path)
+
+
+def recordings_in(inputs: Sequence[Path]) -> list[Path]:
+    """Each input that is a bag or a scene folder, and those directly inside the others, once each."""
+    found: dict[Path, Path] = {}
+    for path in inputs:
+        inside = [] if is_recording(path) else sorted(filter(is_recording, path.glob("[!.]*")))
+        for recording in inside or [path]:
+            found.setdefault(recording.resolve(), recording)
+    return list(found.values())
+
+
 def open_recording(path: Path | str, cell: Cell | None = None) -> Recording:
     """What `cell` sets takes the place of what was stored with the recording."""
     path = Path(path)
@@ -47,11 +61,11 @@ def open_recording(path: Path | str, cell: Cell | None = None) -> Recording:
     if SceneFolder.is_at(path):
         frames = SceneFolder(path)
         truth = frames.truth
-    elif storage_files(path):
+    elif is_bag(path):
         frames = Bag(path, cell.base_frame if cell else None)
         truth = SceneFolder(path / TRUTH_FOLDER) if SceneFolder.is_at(path / TRUTH_FOLDER) else None
     else:
-        raise BidcdError(f"{path} is neither a bag (.mcap or .db3 files) nor a scene folder (scene_camera.json).")
+        raise BidcdError(f"{path} is neither a bag (.mcap, .db3 or .bag) nor a scene folder (scene_camera.json).")
     if not len(frames):
         raise BidcdError(f"{path} holds no frames.")
     overrides = {key: getattr(cell, key) for key in cell.model_fields_set} if cell else {}

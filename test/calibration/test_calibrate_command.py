@@ -47,7 +47,7 @@ def plain_bag(bag):
     driver = [("wrist_a_link", topics.optical_frame("wrist_a"), LINK_FROM_OPTICAL)]
     messages, stamp_ns = [encoding.tf_message(topics.TF_STATIC, 0, driver)], 0
     for frame, following in zip(frames, [*frames[1:], frames[0]], strict=True):
-        for pose in [frame.pose] * 3 + [interpolate(frame.pose, following.pose, 0.5)]:
+        for pose in [frame.pose] * 4 + [interpolate(frame.pose, following.pose, 0.5)]:
             stamp_ns += TICK_NS
             messages.append(encoding.tf_message(topics.TF, stamp_ns, [("arm_base", "tool0", pose)]))
             messages += encoding.camera_messages(frame, stamp_ns)

@@ -62,7 +62,7 @@ def test_a_scene_reads_back_with_its_poses_and_settings(rig):
         mount = rig.cell.cameras[frame.camera].mount.parent_from_camera
         np.testing.assert_allclose(frame.pose, rig.base_from_flange @ mount, atol=1e-9)
     assert bag.tree.ancestry("wrist_a_color_optical_frame")[2:4] == ["wrist_a_link", "panda_link8"]
-    last = {message.topic: message.decoded() for message in Storage(bag.path).messages(Storage(bag.path).topics())}
+    last = {message.topic: message.decoded() for message in Storage(bag.path).messages()}
     assert last[topics.JOINT_STATES].position[0] == 0.2
     settings = json.loads(last[topics.CAMERA_SETTINGS].data)["wrist_b"]
     assert (settings["serial"], settings["depth_unit_m"]) == ("011234", 0.001)

@@ -59,12 +59,11 @@ def test_each_view_is_one_compressed_file(bag):
     assert (bag / "bag_0.mcap").stat().st_size < 0.8 * sum(len(message.cdr) for message in view(0))
 
 
-def test_views_survive_without_the_metadata_and_a_torn_file_is_named(bag):
+def test_views_survive_without_the_metadata_and_a_torn_file_is_named(bag, caplog):
     (bag / "metadata.yaml").unlink()
     (bag / "bag_2.mcap").write_bytes((bag / "bag_2.mcap").read_bytes()[:300])
-    with pytest.raises(BidcdError, match=r"bag_2\.mcap"):
-        Bag(bag)
-    (bag / "bag_2.mcap").unlink()
+    Bag(bag)
+    assert "bag_2.mcap is cut off" in caplog.text
     for found, frame in zip(Bag(bag), FRAMES[:2], strict=True):
         np.testing.assert_array_equal(found.rgb, frame.rgb)
         np.testing.assert_allclose(found.pose, frame.pose, atol=1e-9)

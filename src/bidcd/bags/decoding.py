@@ -27,6 +27,8 @@ def stamp_ns(message: Any) -> int:
 
 
 def decode_colour(image: Any) -> Rgb:
+    if hasattr(image, "format"):
+        return np.asarray(cv2.cvtColor(_unpacked(image.data, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB))
     if image.encoding not in COLOUR_ENCODINGS:
         raise BidcdError(f"Colour is encoded as '{image.encoding}'. Use one of: {', '.join(COLOUR_ENCODINGS)}.")
     channels, conversion = COLOUR_ENCODINGS[image.encoding]
@@ -36,12 +38,34 @@ def decode_colour(image: Any) -> Rgb:
 
 def decode_depth(image: Any) -> Depth:
     """By REP 118: integers are millimetres, floats are metres."""
+    if hasattr(image, "format"):
+        return _compressed_depth(image.format, np.frombuffer(image.data, np.uint8))
     if image.encoding in ("16UC1", "mono16"):
         return depth_from_units(_pixels(image, "u2", 1)[..., 0], mm_per_unit=1.0)
     if image.encoding == "32FC1":
         metres = _pixels(image, "f4", 1)[..., 0]
         return np.where(np.isfinite(metres) & (metres > 0), metres, 0).astype(np.float32)
     raise BidcdError(f"Depth is encoded as '{image.encoding}'. Use 16UC1 or 32FC1.")
+
+
+def _compressed_depth(form: str, data: Array) -> Depth:
+    """compressedDepth puts 12 bytes before a PNG: a code, and two floats that turn its levels into 32FC1."""
+    if "rvl" in form:
+        raise BidcdError("Depth is compressed as RVL. Record it raw, or with compressedDepth's format set to png.")
+    levels = _unpacked(data if data[1:4].tobytes() == b"PNG" else data[12:], cv2.IMREAD_UNCHANGED)
+    if levels.dtype != np.uint16 or levels.ndim != 2:
+        raise BidcdError(f"Depth was compressed as '{form}', which loses it. Record it raw or as compressedDepth.")
+    if not form.startswith("32FC1"):
+        return depth_from_units(levels, mm_per_unit=1.0)
+    scale, offset = data[4:12].view("<f4")
+    return np.asarray(np.divide(scale, levels - offset, out=np.zeros(levels.shape, np.float32), where=levels > 0))
+
+
+def _unpacked(data: Array, flags: int) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if len(data) else None
+    if pixels is None:
+        raise BidcdError("A compressed image is empty or damaged. Depth needs the compressedDepth transport.")
+    return np.asarray(pixels)
 
 
 def _pixels(image: Any, kind: str, channels: int) -> Array:
@@ -75,5 +99,9 @@ def frame_name(frame_id: str) -> str:
 def add_transforms(tree: TransformTree, message: Any, *, static: bool) -> None:
     """Add a tf2_msgs/TFMessage."""
     for stamped in message.transforms:
-        parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
-        tree.add(parent, child, decode_transform(stamped.transform), None if static else stamp_ns(stamped))
+        add_transform(tree, stamped, static=static)
+
+
+def add_transform(tree: TransformTree, stamped: Any, *, static: bool) -> None:
+    parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
+    tree.add(parent, child, decode_transform(stamped.transform), None if static else stamp_ns(stamped))

@@ -10,6 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from bidcd.bags import topics
 from bidcd.config.cell import Cell
 from bidcd.depth_units import depth_to_units
+from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
@@ -26,7 +27,10 @@ class Message:
     cdr: bytes
 
     def decoded(self) -> Any:
-        return TYPES.deserialize_cdr(self.cdr, self.type)
+        try:
+            return TYPES.deserialize_cdr(self.cdr, self.type)
+        except Exception as error:  # whatever the generated parser runs into
+            raise BidcdError(f"A message on {self.topic} is damaged, or no {self.type}: {error}") from None
 
 
 def camera_messages(frame: Frame, stamp_ns: int) -> list[Message]:

@@ -1,29 +1,27 @@
-"""The messages in a bag's files."""
+"""A bag's files, and their messages."""
 
-import shutil
-import tempfile
-from collections.abc import Container, Iterator
-from contextlib import ExitStack, contextmanager
+import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import zstandard
-from rosbags.rosbag2 import Reader
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from bidcd.bags.containers import SUFFIXES, read_file
 from bidcd.bags.encoding import Message
 from bidcd.errors import BidcdError
 
 METADATA_FILE = "metadata.yaml"
 METADATA_KEY = "rosbag2_bagfile_information"
-STORAGE_SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+
+log = logging.getLogger(__name__)
 
 
 def read_metadata(folder: Path) -> dict[str, Any]:
-    """Empty if the bag has none."""
+    """Empty if the bag has none, or the empty file that a power cut may leave."""
     path = folder / METADATA_FILE
-    if not path.is_file():
+    if not path.is_file() or not path.stat().st_size:
         return {}
     try:
         return dict(YAML(typ="safe").load(path.read_bytes())[METADATA_KEY])
@@ -32,55 +30,63 @@ def read_metadata(folder: Path) -> dict[str, Any]:
 
 
 def storage_files(path: Path) -> list[Path]:
-    """A bag's data files, in any order; none if `path` is no bag."""
-    candidates = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [
-        file
-        for file in candidates
-        if file.name.endswith(STORAGE_SUFFIXES) and not file.name.startswith(".") and file.is_file()
-    ]
+    """A bag's data files, in order; none if `path` is no bag."""
+    candidates = path.iterdir() if path.is_dir() else [path]
+    files = {file for file in candidates if file.name.lower().endswith(SUFFIXES) and not file.name.startswith(".")}
+    # `ros2 bag play` leaves the unpacked file beside a packed one.
+    kept = [file for file in files if file.is_file() and file.with_suffix("") not in files]
+    return sorted(kept, key=lambda file: (len(file.name), file.name))
+
+
+def is_bag(path: Path) -> bool:
+    """One recording, as against a folder of them: the files of a split bag differ only in their last number."""
+    files = storage_files(path) if path.exists() else []
+    if not files or path.is_file() or (path / METADATA_FILE).exists():
+        return bool(files)
+    names = [file.name.removesuffix(".zstd").rpartition(".")[0].rpartition("_") for file in files]
+    is_split = len({stem for stem, _, _ in names}) == 1 and all(stem and part.isdecimal() for stem, _, part in names)
+    return is_split and files[0].suffix.lower() != ".bag"
 
 
 class Storage:
-    """Reads each file by itself: given the folder, rosbags silently skips topics whose QoS differs between
-    metadata.yaml and the file."""
+    """Reads each file by itself, and trusts metadata.yaml only to say what should have been there."""
 
     def __init__(self, path: Path) -> None:
+        self.path, self.files = path, storage_files(path)
         self.metadata = read_metadata(path if path.is_dir() else path.parent)
-        self.files = sorted(storage_files(path), key=lambda file: (len(file.name), file.name))
-        listed = {Path(name).name for name in self.metadata.get("relative_file_paths", [])}
-        if path.is_dir() and (missing := listed - {file.name for file in self.files}):
+        self._closed = {Path(name).name.removesuffix(".zstd") for name in self.metadata.get("relative_file_paths", [])}
+        self._warned: set[str] = set()
+        if path.is_dir() and (missing := self._closed - {file.name.removesuffix(".zstd") for file in self.files}):
             raise BidcdError(f"{path} lacks {', '.join(sorted(missing))}, which its {METADATA_FILE} lists.")
 
-    def topics(self) -> dict[str, str]:
-        """The type of each topic that has messages."""
-        types: dict[str, str] = {}
+    def messages(self) -> Iterator[Message]:
+        count = 0
         for file in self.files:
-            with _opened(file) as reader:
-                types |= {link.topic: link.msgtype for link in reader.connections if link.msgcount}
-        return types
+            for message in self._messages_in(file):
+                count += 1
+                yield message
+        if self.path.is_dir() and count < (listed := self.metadata.get("message_count", 0)):
+            self._warn(f"{self.path} gave {count} messages, but its {METADATA_FILE} lists {listed}.")
 
-    def messages(self, topics: Container[str]) -> Iterator[Message]:
-        by_message = str(self.metadata.get("compression_mode")).lower() == "message"
-        for file in self.files:
-            with _opened(file) as reader:
-                links = [link for link in reader.connections if link.topic in topics]
-                for link, stamp_ns, data in reader.messages(links) if links else ():
-                    cdr = zstandard.decompress(data) if by_message else data
-                    yield Message(link.topic, link.msgtype, stamp_ns, cdr)
+    def _messages_in(self, file: Path) -> Iterator[Message]:
+        count = 0
+        try:
+            for message in read_file(file):
+                count += 1
+                yield message
+        except OSError:
+            raise
+        except Exception as error:  # each storage and compression library has errors of its own
+            cause = str(error).rstrip(".") or "it ends too early"
+            if file.name.removesuffix(".zstd") in self._closed:
+                raise BidcdError(
+                    f"{file} is damaged: {cause}. Move {METADATA_FILE} away to read as much as is left."
+                ) from None
+            if not count and len(self.files) == 1:
+                raise BidcdError(f"{file} is damaged, or cut off before its first message: {cause}.") from None
+            self._warn(f"{file} is cut off ({cause}). Its first {count} messages were recovered; the rest is lost.")
 
-
-@contextmanager
-def _opened(file: Path) -> Iterator[Reader]:
-    try:
-        with ExitStack() as stack:
-            plain = file
-            if file.suffix == ".zstd":
-                plain = Path(stack.enter_context(tempfile.TemporaryDirectory())) / file.stem
-                with zstandard.open(file, "rb") as source, plain.open("wb") as target:
-                    shutil.copyfileobj(source, target)
-            yield stack.enter_context(Reader(plain))
-    except OSError:
-        raise
-    except Exception as error:  # each storage and compression library has errors of its own
-        raise BidcdError(f"{file} is damaged or cut off: {error}") from None
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            log.warning("%s", text)

@@ -25,14 +25,16 @@ class Exposure:
     base_from_camera: Transform | None
 
 
-def pair_by_stamp(colour_ns: Iterable[int], depth_ns: Iterable[int]) -> list[tuple[int, int]]:
+def pair_by_stamp(
+    colour_ns: Iterable[int], depth_ns: Iterable[int], max_gap_ns: int = MAX_PAIR_GAP_NS
+) -> list[tuple[int, int]]:
     """The (colour, depth) stamps that are each other's nearest."""
     colours, depths = sorted(set(colour_ns)), sorted(set(depth_ns))
     pairs = [(_nearest(colours, depth), depth) for depth in depths] if colours else []
     return [
         (colour, depth)
         for colour, depth in pairs
-        if abs(colour - depth) <= MAX_PAIR_GAP_NS and _nearest(depths, colour) == depth
+        if abs(colour - depth) <= max_gap_ns and _nearest(depths, colour) == depth
     ]
 
 

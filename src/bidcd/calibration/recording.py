@@ -1,12 +1,10 @@
 """Reading a bag of the board."""
 
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from bidcd.bags.bag import Bag
 from bidcd.bags.storage import storage_files
-from bidcd.bags.views import MAX_BURST_GAP_NS, Exposure
 from bidcd.calibration.board import Board
 from bidcd.calibration.sighting import Sighting, sight_board
 from bidcd.config.cell import Cell
@@ -15,8 +13,6 @@ from bidcd.geometry.arrays import Transform
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import TRUTH_FOLDER
-
-MIN_REST_NS = 200_000_000
 
 
 class BoardBag(Bag):
@@ -33,7 +29,8 @@ class BoardBag(Bag):
         if self.base_frame is None:
             raise BidcdError(f"{path} has no tf, so the arm's poses are unknown. Record /tf and /tf_static too.")
         self._check_serials()
-        self.bursts = _at_rest(self.bursts)
+        if self.motion == "sweep":
+            raise BidcdError(f"In {path} the arm never stands still. Hold it for a second at each view of the board.")
 
     @property
     def settings(self) -> Cell:
@@ -80,21 +77,3 @@ class BoardBag(Bag):
                     f"{self.path} was recorded with serial {recorded[name]} as {name}, but in the cell file "
                     f"{name} is {camera.serial}. Record the board again with this cell."
                 )
-
-
-def _at_rest(bursts: list[list[Exposure]]) -> list[list[Exposure]]:
-    """Of a stream, the bursts during which the arm stood still; of separate shots, all."""
-    kept = set()
-    for camera in {burst[0].camera for burst in bursts}:
-        own = [index for index, burst in enumerate(bursts) if burst[0].camera == camera]
-        for place, index in enumerate(own):
-            neighbours = [bursts[other] for other in own[max(place - 1, 0) : place + 2] if other != index]
-            if _is_still(bursts[index], neighbours):
-                kept.add(index)
-    return [bursts[index] for index in sorted(kept)]
-
-
-def _is_still(burst: list[Exposure], neighbours: Iterable[list[Exposure]]) -> bool:
-    start, end = burst[0].depth_ns, burst[-1].depth_ns
-    gaps = (max(other[0].depth_ns - end, start - other[-1].depth_ns) for other in neighbours)
-    return end - start >= MIN_REST_NS or all(gap > MAX_BURST_GAP_NS for gap in gaps)

@@ -25,8 +25,7 @@ class _Link:
 
     @property
     def moves(self) -> bool:
-        first = self.samples[0][1]
-        return any(not np.allclose(sample, first, atol=1e-6) for _, sample in self.samples)
+        return bool(np.ptp([sample for _, sample in self.samples], axis=0).max() > 1e-6)
 
     def at(self, stamp_ns: int) -> Transform | None:
         if self.is_static:
@@ -80,14 +79,34 @@ class TransformTree:
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Transform:
         """`target_from_source`, interpolated at the stamp."""
+        common = self._common_ancestor(target, source)
+        return invert(self._climb(target, common, stamp_ns)) @ self._climb(source, common, stamp_ns)
+
+    def moving_links(self, target: str, source: str) -> list[list[tuple[int, Transform]]]:
+        """The stamped samples of each link between the two that changes."""
+        return [link.samples for link in self._between(target, source) if link.moves]
+
+    def span(self, target: str, source: str) -> tuple[float, float]:
+        """The first and last stamp at which `lookup` succeeds."""
+        timed = [link.samples for link in self._between(target, source) if not link.is_static]
+        return (
+            max((samples[0][0] - HOLD_NS for samples in timed), default=-np.inf),
+            min((samples[-1][0] + HOLD_NS for samples in timed), default=np.inf),
+        )
+
+    def _between(self, target: str, source: str) -> list[_Link]:
+        common = self._common_ancestor(target, source)
+        chains = self.ancestry(target), self.ancestry(source)
+        return [self._links[frame] for chain in chains for frame in chain[: chain.index(common)]]
+
+    def _common_ancestor(self, target: str, source: str) -> str:
         above_target, above_source = self.ancestry(target), self.ancestry(source)
         if above_target[-1] != above_source[-1]:
             raise BidcdError(
                 f"tf does not connect '{source}' (under '{above_source[-1]}') to '{target}' "
                 f"(under '{above_target[-1]}'). Its frames are: {', '.join(self.frames) or 'none'}."
             )
-        common = next(frame for frame in above_source if frame in above_target)
-        return invert(self._climb(target, common, stamp_ns)) @ self._climb(source, common, stamp_ns)
+        return next(frame for frame in above_source if frame in above_target)
 
     def _climb(self, frame: str, ancestor: str, stamp_ns: int) -> Transform:
         ancestor_from_frame: Transform = np.eye(4)

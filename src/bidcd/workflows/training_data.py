@@ -3,28 +3,13 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bidcd.bags.storage import storage_files
 from bidcd.errors import BidcdError
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
-from bidcd.recordings import recording_name
+from bidcd.recordings import is_recording, recording_name, recordings_in
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.splits import split_of
-
-
-def recordings_in(inputs: Sequence[Path]) -> list[Path]:
-    """Each input that is a bag or a scene folder, and those directly inside the others, once each."""
-    found: dict[Path, Path] = {}
-    for path in inputs:
-        inside = [] if _is_recording(path) else sorted(filter(_is_recording, path.glob("[!.]*/")))
-        for recording in inside or [path]:
-            found.setdefault(recording.resolve(), recording)
-    return list(found.values())
-
-
-def _is_recording(path: Path) -> bool:
-    return SceneFolder.is_at(path) or (path.exists() and bool(storage_files(path)))
 
 
 def labelled_scenes(inputs: Sequence[Path], dataset: Path, progress: Progress = silent) -> Iterator[SceneFolder]:
@@ -36,7 +21,7 @@ def labelled_scenes(inputs: Sequence[Path], dataset: Path, progress: Progress = 
         fused = dataset / recording_name(path)
         if SceneFolder.is_at(fused) and SceneFolder(fused).info.get("source") == str(path.resolve()):
             yield SceneFolder(fused)
-        elif split_of(fused.name) != "test" or not _is_recording(path):
+        elif split_of(fused.name) != "test" or not is_recording(path):
             from bidcd.workflows.groundtruth import make_ground_truth  # only this needs Open3D
 
             yield make_ground_truth(path, dataset, progress=progress)

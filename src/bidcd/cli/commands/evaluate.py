@@ -31,10 +31,9 @@ def evaluate(
     """Score completed depth, beside raw depth and plain hole filling."""
     from bidcd.completion import Completer
     from bidcd.geometry.workspace import Workspace
-    from bidcd.recordings import open_recording
+    from bidcd.recordings import open_recording, recordings_in
     from bidcd.scenes.splits import split_of
     from bidcd.workflows.evaluate import evaluate_model
-    from bidcd.workflows.training_data import recordings_in
 
     cell, box = load_cell(config), Workspace.from_limits(workspace) if workspace else None
     recordings = [open_recording(path, cell) for path in recordings_in(inputs)]

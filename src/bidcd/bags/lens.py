@@ -1,0 +1,45 @@
+"""What camera_info says of an image, and the pinhole image that follows from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import cv2
+import numpy as np
+
+from bidcd.bags.decoding import decode_intrinsics
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array
+from bidcd.geometry.camera import Intrinsics
+
+
+@dataclass(frozen=True, eq=False)
+class Lens:
+    topic: str
+    intrinsics: Intrinsics
+    distortion: Array
+    is_fisheye: bool = False
+
+    @classmethod
+    def of(cls, info: Any, topic: str, *, is_rectified: bool) -> Self:
+        if is_rectified and np.any(info.p):
+            matrix = np.reshape(info.p, (3, 4))[:, :3]
+            return cls(topic, Intrinsics.from_matrix(matrix, info.width, info.height), np.zeros(0))
+        if np.any(info.d) and info.distortion_model not in ("plumb_bob", "rational_polynomial", "equidistant"):
+            raise BidcdError(f"{topic} has the unsupported distortion model '{info.distortion_model}'.")
+        return cls(topic, decode_intrinsics(info), np.array(info.d), info.distortion_model == "equidistant")
+
+    def undistorted(self, image: Array, interpolation: int) -> Array:
+        if image.shape[:2] != self.intrinsics.shape:
+            raise BidcdError(
+                f"{self.topic} is for {self.intrinsics.width}×{self.intrinsics.height} images, "
+                f"but one is {image.shape[1]}×{image.shape[0]}."
+            )
+        return np.asarray(cv2.remap(image, *self._maps, interpolation)) if self.distortion.any() else image
+
+    @cached_property
+    def _maps(self) -> tuple[Array, Array]:
+        model, matrix, size = cv2.fisheye if self.is_fisheye else cv2, self.intrinsics.matrix, self.intrinsics.shape
+        distortion = self.distortion[:4] if self.is_fisheye else self.distortion
+        columns, rows = model.initUndistortRectifyMap(matrix, distortion, np.eye(3), matrix, size[::-1], cv2.CV_32FC1)
+        return columns, rows
