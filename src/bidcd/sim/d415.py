@@ -99,7 +99,7 @@ class D415:
 def develop(radiance: Array, rng: Generator) -> Rgb:
     """Lens blur, an exposure and white balance that wander, gamma and noise."""
     gain = 0.22 / max(float(radiance[::8, ::8].mean()), 0.1) * rng.lognormal(0, 0.1) * rng.lognormal(0, 0.015, 3)
-    levels = cv2.sqrt(cv2.transform(cv2.GaussianBlur(radiance, (0, 0), 0.6), np.diag(255**2 * gain)))
+    levels = cv2.sqrt(cv2.transform(cv2.GaussianBlur(radiance.clip(0), (0, 0), 0.6), np.diag(255**2 * gain)))
     return np.asarray(np.clip(levels + 1.5 * rng.standard_normal(levels.shape, np.float32), 0, 255), np.uint8)
 
 

@@ -102,13 +102,10 @@ def _joined(
         not_seen_through = (views * reading - INSIDE_WEIGHT * FAR) / (views + INSIDE_WEIGHT)
         # Near the hull's walls the upper roof holds, so that rims survive; further in, the lower one.
         under_roof = min(height - low[row, column], max(height - high[row, column], -hull - FAR))
-        part = max(hull - GROW, not_seen_through, under_roof)
+        part = max(hull, not_seen_through, under_roof)
         if views > 2:
             part = min(part, max(reading, hull - SLACK))
         # The plane goes on under the parts. Readings may bend it a little, which keeps washers.
         plane = max(min(reading, height + 1), height - 3) if views > 0 else height
         joined[index] = min(part, plane)
     return joined
-
-
-GROW = 0.0
