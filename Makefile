@@ -44,7 +44,7 @@ $(VENV)/.runtime: setup.py $(CONSTRAINTS)
 	touch $@
 
 $(VENV)/.development: $(VENV)/.runtime requirements-ros.txt tools/setup_ros_wheels.py
-	$(INSTALL) --editable ".[dev,train]"
+	$(INSTALL) --editable ".[cluster,dev,train]"
 # The rclpy wheels exist only for x86-64, and must not be mixed with a sourced ROS.
 ifeq ($(shell uname -m)$(ROS_DISTRO),x86_64)
 	@{ command -v cmake && command -v g++; } >/dev/null || $(call apt,cmake g++ python3-dev)

@@ -19,7 +19,7 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "*.json", "*.xml", "cells/*.yaml", "weights/*"]},
+    package_data={"": ["py.typed", "*.html", "page/*", "*.json", "*.xml", "cells/*.yaml", "weights/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
         ("share/bidcd", ["package.xml"]),
@@ -29,6 +29,7 @@ setup(
     ],
     install_requires=[
         "apsw>=3.45",
+        "flask>=3.1",
         "jinja2>=3.1",
         "mcap>=1.2",
         "numba>=0.60",
@@ -47,8 +48,9 @@ setup(
         "zstandard>=0.22",
     ],
     extras_require={
+        "cluster": ["distributed>=2024.8"],
         "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.9"],
-        "dev": ["build", "hypothesis", "import-linter", "mypy", "pypdfium2", "pytest", "ruff"],
+        "dev": ["build", "hypothesis", "import-linter", "mypy", "playwright", "pypdfium2", "pytest", "ruff"],
     },
     entry_points={
         "console_scripts": ["bidcd = bidcd.cli:main", *(f"{node} = bidcd.ros.{node}:main" for node in NODES)]

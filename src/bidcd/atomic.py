@@ -1,13 +1,17 @@
 """Writes that happen whole or not at all."""
 
+import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bidcd.errors import BidcdError
+
+PARTIAL = ".partial-"
+REPLACED = ".replaced"
 
 
 def sync(path: Path) -> None:
@@ -35,8 +39,21 @@ def write_atomically(path: Path, content: bytes) -> None:
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A hidden temporary folder on the file system of `path`, so that a rename from it is atomic."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        yield Path(scratch)
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as name, Path(name, "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        Path(name, "work").mkdir()
+        yield Path(name, "work")
+
+
+def clear_abandoned(folder: Path) -> None:
+    """Remove the scratch folders of processes that were killed, and put back what they were about to replace."""
+    for work in folder.glob(f"{PARTIAL}*/work"):
+        with suppress(BlockingIOError, FileNotFoundError), work.with_name("lock").open("r+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for replaced in work.glob(f"*{REPLACED}"):
+                if not (folder / replaced.stem).exists():
+                    replaced.rename(folder / replaced.stem)
+            shutil.rmtree(work.parent, ignore_errors=True)
 
 
 @contextmanager
@@ -49,5 +66,5 @@ def staged_folder(target: Path, *, replace: bool = False) -> Iterator[Path]:
         staged.mkdir()
         yield staged
         if replace and target.exists():
-            shutil.move(target, scratch / f"{target.name}.replaced")
+            shutil.move(target, scratch / f"{target.name}{REPLACED}")
         staged.rename(target)

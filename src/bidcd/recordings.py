@@ -11,6 +11,7 @@ from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.frame import Frame
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.published import PublishedScene
 
 TRUTH_FOLDER = "truth"  # in a simulated bag: a scene folder with only the true layers
 
@@ -39,17 +40,28 @@ def recording_name(path: Path) -> str:
 
 
 def is_recording(path: Path) -> bool:
-    return SceneFolder.is_at(path) or is_bag(path)
+    return SceneFolder.is_at(path) or PublishedScene.is_at(path) or is_bag(path)
+
+
+def open_scene(path: Path) -> SceneFolder | None:
+    if SceneFolder.is_at(path):
+        return SceneFolder(path)
+    return PublishedScene(path) if PublishedScene.is_at(path) else None
 
 
 def recordings_in(inputs: Sequence[Path]) -> list[Path]:
     """Each input that is a bag or a scene folder, and those directly inside the others, once each."""
     found: dict[Path, Path] = {}
     for path in inputs:
-        inside = [] if is_recording(path) else sorted(filter(is_recording, path.glob("[!.]*")))
-        for recording in inside or [path]:
+        for recording in [path] if is_recording(path) else _inside(path) or [path]:
             found.setdefault(recording.resolve(), recording)
     return list(found.values())
+
+
+def _inside(folder: Path) -> list[Path]:
+    """The published dataset has its scenes one level further down."""
+    inside = sorted(filter(is_recording, folder.glob("[!.]*")))
+    return inside or sorted(filter(PublishedScene.is_at, folder.glob("[!.]*/[!.]*")))
 
 
 def open_recording(path: Path | str, cell: Cell | None = None) -> Recording:
@@ -58,9 +70,8 @@ def open_recording(path: Path | str, cell: Cell | None = None) -> Recording:
     if not path.exists():
         raise BidcdError(f"{path} does not exist.")
     frames: SceneFolder | Bag
-    if SceneFolder.is_at(path):
-        frames = SceneFolder(path)
-        truth = frames.truth
+    if (scene := open_scene(path)) is not None:
+        frames, truth = scene, scene.truth
     elif is_bag(path):
         frames = Bag(path, cell.base_frame if cell else None)
         truth = SceneFolder(path / TRUTH_FOLDER) if SceneFolder.is_at(path / TRUTH_FOLDER) else None

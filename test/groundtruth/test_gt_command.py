@@ -57,7 +57,9 @@ def test_up_may_be_any_direction_and_the_table_anywhere(tmp_path):
 
 def test_four_fixed_cameras_are_enough(tmp_path):
     fixed = [replace(frame, camera=f"corner_{frame.id}") for frame in FRAMES[:4]]
-    assert share_right(ground_truth(fixed, tmp_path), fixed[1]) > 0.96
+    scene = ground_truth(fixed, tmp_path)
+    assert share_right(scene, fixed[1]) > 0.96
+    assert scene.info["method"] == "paper (fewer than 12 frames)"
 
 
 def test_a_cells_depth_correction_is_applied(tmp_path):

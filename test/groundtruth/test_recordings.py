@@ -16,7 +16,10 @@ def test_ray_traced_metal_parts_come_out_right(test_data, tmp_path):
     workspace = Workspace((0.3, 0.7), (-0.2, 0.2), (-0.02, 0.15))
     scene = make_ground_truth(test_data / "metal-synthetic", tmp_path, workspace=workspace)
     scores = score_layers(scene, [Layer.DEPTH_GT], workspace, scene.ids[::5])[Layer.DEPTH_GT]
-    assert scores["all"].within_2mm >= 0.95
+    assert scores["all"].within_2mm >= 0.97
+    assert scores["parts"].within_2mm >= 0.87
+    assert scores["parts"].mae_mm <= 1.4
+    assert (scene.verdict, scene.rejected_ids) == ("passed", set())
     assert scores["all"].holes < 0.01
     assert scene.info["quality"]["inner_holes"] < 0.01
 

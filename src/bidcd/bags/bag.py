@@ -86,7 +86,8 @@ class Bag:
         pairs = {camera: self._pairs(camera) for camera in self.cameras}
         tracks_of = {camera: self._tracks(camera) for camera in self.cameras}
         tracks = [track for own in tracks_of.values() for track in own]
-        timelines = [[first for first, _ in timed] for timed in (*tracks, *pairs.values())]
+        timelines = [[stamp for stamp, _ in track] for track in tracks]
+        timelines += [[stamp for stamp, _ in own] for own in pairs.values()]
         # A bag with a cell is our recorder's, which stores only what it took at rest.
         if self.cell or not tracks or not any(map(is_continuous, timelines)):
             return group_into_frames(self._exposure(name, pair) for name, own in pairs.items() for pair in own)

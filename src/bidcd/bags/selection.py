@@ -42,7 +42,7 @@ def keyframes(pairs: Mapping[str, Sequence[Pair]], leader: str, pose_at: Callabl
     stamps = [depth_ns for _, depth_ns in pairs[leader][:: len(pairs[leader]) // MAX_CANDIDATES + 1]]
     poses = np.array([pose_at(stamp) for stamp in stamps])
     places = np.hstack([poses[:, :3, 3], poses[:, :3, 3] + LOOK_AHEAD * poses[:, :3, 2]])
-    chosen, gaps = [], np.full(len(stamps), np.inf)
+    chosen, gaps = list[int](), np.full(len(stamps), np.inf)
     while len(chosen) < MAX_KEYFRAMES and gaps.max() >= MIN_KEYFRAME_GAP:
         chosen.append(stamps[gaps.argmax()])
         gaps = np.minimum(gaps, np.linalg.norm(places - places[gaps.argmax()], axis=1))

@@ -28,7 +28,7 @@ class Propagation(nn.Module):
         """
         count = len(self.taps)
         offsets, raw = torch.split(guidance.float(), [2 * count, count], dim=1)
-        offsets = offsets.unflatten(1, (count, 2))
+        offsets = offsets.unflatten(1, (count, 2))  # type: ignore[no-untyped-call]
         affinity = torch.tanh(raw) / (self.affinity_scale + 1e-8)
         if confidence is not None:
             affinity = affinity * _sample(confidence.float(), _grid(offsets.detach()))

@@ -56,7 +56,7 @@ class Volume:
     def write(self, blocks: Array, distance: Array, chosen: Mask) -> None:
         """Set the chosen voxels, in the order of `read`, as beyond doubt."""
         slots, scaled = self._slots(blocks), np.clip(distance / (TRUNCATION_VOXELS * self.voxel), -1, 1)
-        for name, values in zip(_FIELDS, (scaled, np.float32(1e6)), strict=True):
+        for name, values in zip(_FIELDS, (scaled, np.full_like(scaled, 1e6)), strict=True):
             stored = self._grid.attribute(name).numpy()
             stored[slots] = np.where(chosen, values, stored[slots].ravel()).reshape(-1, *stored.shape[1:])
 

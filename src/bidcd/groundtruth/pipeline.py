@@ -19,8 +19,9 @@ from bidcd.groundtruth.hull.evidence import weigh_colour
 from bidcd.groundtruth.hull.support import NoFootingError
 from bidcd.groundtruth.model import Model, tolerance
 from bidcd.groundtruth.pairing import choose_partners
-from bidcd.groundtruth.quality import FrameQuality, judge_frame, judge_scene
+from bidcd.groundtruth.quality import FrameQuality, measure_frame, measure_scene
 from bidcd.groundtruth.registration import register
+from bidcd.groundtruth.verdict import judge
 from bidcd.groundtruth.views import View
 from bidcd.groundtruth.workspace import farthest_depth, infer_workspace, project_workspace, viewing_distance
 from bidcd.parallel import parallel_map
@@ -66,7 +67,8 @@ class Pipeline:
 
         frames = self._each(lambda view: self._label(view, model, bounds), views, "Projecting")
         write_mesh(self.writer.path / MESH_FILE, model.mesh, model.colours)
-        quality = judge_scene(views, frames, registration)
+        measures = measure_scene(views, frames, registration, model.mesh.vertices, distance)
+        quality = judge(measures) | measures
         return {"workspace": workspace.limits.ravel().tolist(), "voxel": voxel, "method": method, "quality": quality}
 
     def _load(self) -> list[View]:
@@ -121,7 +123,7 @@ class Pipeline:
         self.writer.add_image(Layer.DEPTH_GT, view.id, ground_truth)
         self.writer.add_image(Layer.GT_SUPPORT, view.id, support)
         self.writer.refine_pose(view.id, view.pose)
-        return judge_frame(view, view.depth(), ground_truth, support, wanted)
+        return measure_frame(view, ground_truth, support, wanted)
 
     def _each(self, work: Callable[[View], Result], views: Sequence[View], stage: str) -> list[Result]:
         return list(self.progress(parallel_map(work, views), stage, len(views)))

@@ -60,6 +60,7 @@ class View:
         step = max(round(frame.intrinsics.width / THUMBNAIL_WIDTH), 1)
         self.small = Thumbnail.of(frame.intrinsics, frame.rgb, depth, step)
         self.obstacles: Mask = np.zeros(self.small.depth.shape, bool)  # at thumbnail size
+        self.raw_holes = shrink((depth == 0) * np.uint8(255), self.small.size)
         np.save(self._file("rgb"), frame.rgb)
         np.save(self._file("depth"), depth)
 
@@ -81,9 +82,9 @@ class View:
         np.save(self._file("depth"), depth)
         self.small.depth = shrink_depth(depth, self.small.size)
 
-    def points(self, step: int, farthest: float = np.inf) -> Points:
-        """Every `step`th reading of the thumbnail, but for obstacles, in the base frame."""
-        depth = np.where(self.obstacles, 0, self.small.depth)[::step, ::step]
+    def points(self, step: int, farthest: float = np.inf, *, with_obstacles: bool = False) -> Points:
+        """Every `step`th reading of the thumbnail, in the base frame."""
+        depth = (self.small.depth if with_obstacles else self.small.depth * ~self.obstacles)[::step, ::step]
         kept = (depth > 0) & (depth < farthest)
         return transform_points(self.pose, self.small.intrinsics.rays[::step, ::step][kept] * depth[kept, None])
 

@@ -1,12 +1,13 @@
 """A scene's report: one HTML file that needs nothing beside it."""
 
 import base64
+from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bidcd.geometry.arrays import Rgb
+from bidcd.geometry.arrays import Depth, Rgb
 from bidcd.parallel import parallel_map
 from bidcd.pictures import depth_range, paint_depth, paint_error
 from bidcd.scenes.folder import SceneFolder
@@ -34,25 +35,34 @@ def write_report(scene: SceneFolder) -> Path:
     return path
 
 
-def frame_pictures(scene: SceneFolder, frame_id: int) -> tuple[dict[str, Rgb], tuple[float, float]]:
+def frame_depths(scene: SceneFolder, frame_id: int) -> dict[str, Depth]:
+    """By title. Raw depth and ground truth must be there."""
+    return {
+        title: scene.read(layer, frame_id)
+        for layer, title in DEPTH_TITLES.items()
+        if layer in (Layer.DEPTH, Layer.DEPTH_GT) or scene.has(layer, frame_id)
+    }
+
+
+def frame_pictures(
+    scene: SceneFolder, frame_id: int, depths: Mapping[str, Depth]
+) -> tuple[dict[str, Rgb], tuple[float, float]]:
     """Pictures by title, and the near and far end of their depth scale."""
-    depths = {layer: scene.read(layer, frame_id) for layer in DEPTH_TITLES if scene.has(layer, frame_id)}
-    scale = depth_range(depths.get(Layer.DEPTH_GT, depths[Layer.DEPTH])[::4, ::4])
+    raw, ground_truth = depths[DEPTH_TITLES[Layer.DEPTH]], depths[DEPTH_TITLES[Layer.DEPTH_GT]]
+    scale = depth_range(ground_truth[::4, ::4])
     pictures = {"Colour": scene.read(Layer.RGB, frame_id)}
-    pictures |= {DEPTH_TITLES[layer]: paint_depth(depth, *scale) for layer, depth in depths.items()}
-    if Layer.DEPTH_GT in depths:
-        pictures["Raw against ground truth"] = paint_error(depths[Layer.DEPTH], depths[Layer.DEPTH_GT])
-    return pictures, scale
+    pictures |= {title: paint_depth(depth, *scale) for title, depth in depths.items()}
+    return pictures | {"Raw against ground truth": paint_error(raw, ground_truth)}, scale
 
 
 def _row(scene: SceneFolder, frame_id: int) -> dict[str, object]:
-    pictures, scale = frame_pictures(scene, frame_id)
-    images = {title: _data_url(picture) for title, picture in pictures.items()}
+    pictures, scale = frame_pictures(scene, frame_id, frame_depths(scene, frame_id))
+    images = {title: data_url(picture, PICTURE_WIDTH) for title, picture in pictures.items()}
     return {"id": frame_id, "camera": scene.records[frame_id].camera, "scale": scale, "images": images}
 
 
-def _data_url(picture: Rgb) -> str:
-    scale = min(PICTURE_WIDTH / picture.shape[1], 1)
+def data_url(picture: Rgb, max_width: int) -> str:
+    scale = min(max_width / picture.shape[1], 1)
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 85])
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

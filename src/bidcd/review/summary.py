@@ -1,3 +1,5 @@
+from collections.abc import Mapping
+
 from bidcd.review.report import DEPTH_TITLES
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
@@ -10,11 +12,20 @@ def summarise(scene: SceneFolder) -> str:
     facts = {
         "Workspace": f"{scene.workspace}" + (" (inferred; --workspace sets it)" if info["workspace_inferred"] else ""),
         "Registration": f"{quality['edges']} of {quality['pairs']} pairs; hand-eye off by {', '.join(corrections)}",
+        "Method": f"{info['method']}, {info['preset']}",
         "Quality": f"{quality['agreement']:.1%} of depth confirmed; {quality['inner_holes']:.1%} inner holes",
+        "Verdict": " ".join([f"{quality['verdict']}.", *quality["findings"].values()]),
     }
+    if scene.rejected_ids:
+        facts["Rejected"] = "frames " + ", ".join(map(str, sorted(scene.rejected_ids)))
     for layer, title in DEPTH_TITLES.items():
         if scores := info.get("accuracy", {}).get(layer):
             shares = ", ".join(f"{score['within_2mm']:.1%} of {region}" for region, score in scores.items())
             facts[title] = f"within 2 mm of the truth: {shares}"
     facts["Report"] = str(scene.path / REPORT_FILE)
-    return "\n".join([f"{scene.path}: {len(scene)} frames", *(f"  {name:<14}{fact}" for name, fact in facts.items())])
+    return listed(f"{scene.path}: {len(scene)} frames", facts)
+
+
+def listed(heading: str, facts: Mapping[str, str]) -> str:
+    width = max([12, *map(len, facts)])
+    return "\n".join([heading, *(f"  {name:<{width}}  {fact}" for name, fact in facts.items())])

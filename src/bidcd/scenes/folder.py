@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bidcd.atomic import write_atomically
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
@@ -16,6 +17,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.workspace import Workspace
 from bidcd.parallel import parallel_map
 from bidcd.scenes import images
+from bidcd.scenes.curation import Curation
 from bidcd.scenes.layout import (
     CAMERAS_FILE,
     FORMAT_VERSION,
@@ -23,6 +25,7 @@ from bidcd.scenes.layout import (
     SCENE_FILE,
     TRUE_CAMERAS_FILE,
     Layer,
+    encode_info,
     pose_from_record,
     read_json,
 )
@@ -72,9 +75,34 @@ class SceneFolder:
 
     @property
     def usable_ids(self) -> list[int]:
-        """The frames to train on: not those that the quality check rejected."""
-        rejected = self.info.get("quality", {}).get("rejected_frames", [])
-        return [frame_id for frame_id in self.records if frame_id not in rejected]
+        """The frames to train on."""
+        decision = self.curation.decision or ("rejected" if self.verdict == "failed" else "accepted")
+        return sorted(set(self.records) - self.rejected_ids) if decision == "accepted" else []
+
+    @property
+    def rejected_ids(self) -> set[int]:
+        """Frames that the quality check or a person turned down one by one."""
+        chosen = self.curation.frames
+        automatic = self.info.get("quality", {}).get("rejected_frames", [])
+        return {frame_id for frame_id in (*automatic, *chosen) if not chosen.get(frame_id, False)}
+
+    @property
+    def verdict(self) -> str | None:
+        """Of the quality check: passed, suspect or failed."""
+        verdict: str | None = self.info.get("quality", {}).get("verdict")
+        return verdict
+
+    @property
+    def curation(self) -> Curation:
+        return Curation.checked(self.info.get("curation", {}), self.path / SCENE_FILE)
+
+    def curate(self, **changes: Any) -> None:
+        curation = Curation.checked(self.curation.model_dump() | changes, "The decision")
+        self.update_info(curation=curation.model_dump(mode="json"))
+
+    def update_info(self, **entries: Any) -> None:
+        self.info = read_info(self.path) | entries
+        write_atomically(self.path / SCENE_FILE, encode_info(self.info))
 
     @property
     def cell(self) -> Cell | None:
@@ -112,6 +140,9 @@ class SceneFolder:
         """Depth layers come as float32 metres, masks as bool, colour as RGB."""
         if not self.has(layer, frame_id):
             raise BidcdError(f"{self.path / layer / f'{frame_id:06d}.png'} is missing.")
+        return self._decode(layer, frame_id)
+
+    def _decode(self, layer: Layer, frame_id: int) -> Array:
         return images.read(layer, self._files[layer][frame_id], self.records[frame_id].mm_per_unit)
 
     def _layer_files(self, layer: Layer) -> dict[int, Path]:

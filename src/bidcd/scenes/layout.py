@@ -57,6 +57,10 @@ def read_json(path: Path) -> dict[str, Any]:
     return values
 
 
+def encode_info(info: Mapping[str, Any]) -> bytes:
+    return json.dumps({**info, "version": FORMAT_VERSION}, indent=2).encode() + b"\n"
+
+
 def pose_to_record(base_from_camera: Transform) -> dict[str, list[float]]:
     camera_from_base = invert(base_from_camera)
     return {

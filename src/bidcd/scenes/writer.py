@@ -11,12 +11,12 @@ from bidcd.scenes import images
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import (
     CAMERAS_FILE,
-    FORMAT_VERSION,
     KINEMATIC,
     MM_PER_UNIT,
     SCENE_FILE,
     TRUE_CAMERAS_FILE,
     Layer,
+    encode_info,
     pose_to_record,
 )
 
@@ -61,7 +61,7 @@ class SceneWriter:
         _write_records(self.path / CAMERAS_FILE, self._records)
         if self._true_records:
             _write_records(self.path / TRUE_CAMERAS_FILE, self._true_records)
-        (self.path / SCENE_FILE).write_text(json.dumps({**info, "version": FORMAT_VERSION}, indent=2) + "\n")
+        (self.path / SCENE_FILE).write_bytes(encode_info(info))
 
 
 def _record(frame: Frame, base_from_camera: Transform | None) -> dict[str, Any]:

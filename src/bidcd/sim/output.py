@@ -1,16 +1,18 @@
 """Storing a simulation as a bag or a scene folder, with its truth."""
 
+import hashlib
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from bidcd.atomic import staged_folder
 from bidcd.bags import encoding, topics
 from bidcd.bags.writer import BagWriter
 from bidcd.progress import Progress, silent
 from bidcd.recordings import TRUTH_FOLDER
+from bidcd.scenes.folder import read_info
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.writer import SceneWriter
-from bidcd.sim.simulation import SimulatedFrame, SimulatedView, Simulation
+from bidcd.sim.simulation import SimOptions, SimulatedFrame, SimulatedView, Simulation
 
 Format: TypeAlias = Literal["bag", "folder"]
 
@@ -26,7 +28,17 @@ def write_simulation(simulation: Simulation, path: Path, form: Format = "bag", p
                 if bag is None:
                     folder.add_frame(simulated.frame)
                 add_truth(folder, simulated)
-        folder.finish({"source": "simulation", "seed": simulation.seed, "cell": simulation.cell.to_values()})
+        folder.finish(_info(simulation.seed, simulation.options))
+
+
+def is_written(seed: int, options: SimOptions, path: Path, form: Format) -> bool:
+    return _info(seed, options).items() <= read_info(path / TRUTH_FOLDER if form == "bag" else path).items()
+
+
+def _info(seed: int, options: SimOptions) -> dict[str, Any]:
+    meshes = [hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in options.meshes]
+    rest = {name: value for name, value in vars(options).items() if name != "cell"} | {"meshes": meshes}
+    return {"source": "simulation", "seed": seed, "cell": options.cell.to_values(), "simulation": rest}
 
 
 def add_truth(folder: SceneWriter, simulated: SimulatedFrame) -> None:

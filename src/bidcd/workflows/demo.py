@@ -3,9 +3,12 @@
 from pathlib import Path
 
 from bidcd.progress import Progress, silent
+from bidcd.review.report import write_report
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scoring import accuracy_summary
 from bidcd.sim.output import write_simulation
 from bidcd.sim.simulation import SimOptions, Simulation
+from bidcd.workflows.complete import add_completion
 from bidcd.workflows.groundtruth import make_ground_truth
 
 SEED = 101
@@ -17,4 +20,7 @@ def run_demo(output: Path, progress: Progress = silent) -> SceneFolder:
     bag = output / "bags" / "demo"
     if not bag.exists():
         write_simulation(Simulation(SEED, SimOptions(views=VIEWS)), bag, "bag", progress)
-    return make_ground_truth(bag, output / "dataset", progress=progress)
+    scene = add_completion(make_ground_truth(bag, output / "dataset", progress=progress).path, progress=progress)
+    scene.update_info(accuracy=accuracy_summary(scene))
+    write_report(scene)
+    return scene

@@ -6,7 +6,7 @@ from pathlib import Path
 from bidcd.errors import BidcdError
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
-from bidcd.recordings import is_recording, recording_name, recordings_in
+from bidcd.recordings import is_recording, open_scene, recording_name, recordings_in
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.splits import split_of
@@ -15,13 +15,9 @@ from bidcd.scenes.splits import split_of
 def labelled_scenes(inputs: Sequence[Path], dataset: Path, progress: Progress = silent) -> Iterator[SceneFolder]:
     """Scene folders with truth as they are. The rest, but for the test split, is fused into `dataset` once."""
     for path in recordings_in(inputs):
-        if SceneFolder.is_at(path) and any(map(SceneFolder(path).has, (Layer.DEPTH_GT, Layer.DEPTH_TRUE))):
-            yield SceneFolder(path)
-            continue
-        fused = dataset / recording_name(path)
-        if SceneFolder.is_at(fused) and SceneFolder(fused).info.get("source") == str(path.resolve()):
-            yield SceneFolder(fused)
-        elif split_of(fused.name) != "test" or not is_recording(path):
+        if (scene := open_scene(path)) and any(map(scene.has, (Layer.DEPTH_GT, Layer.DEPTH_TRUE))):
+            yield scene
+        elif split_of(recording_name(path)) != "test" or not is_recording(path):
             from bidcd.workflows.groundtruth import make_ground_truth  # only this needs Open3D
 
             yield make_ground_truth(path, dataset, progress=progress)
@@ -37,7 +33,8 @@ def train_and_validation(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolde
     if len(train) + len(validation) < 2:
         raise BidcdError(
             f"Training needs two usable scenes, one of them to validate on, and found {len(train) + len(validation)}. "
-            "About one name in ten belongs to the test split, which is never trained on."
+            "About one name in ten belongs to the test split, which is never trained on, "
+            "and a scene that failed its quality check is used only once it is accepted in bidcd review."
         )
     if not validation:
         validation.append(train.pop())

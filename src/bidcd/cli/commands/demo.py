@@ -10,7 +10,7 @@ def register(app: typer.Typer) -> None:
 
 
 def demo(output: Output = Path("bidcd-demo")) -> None:
-    """Simulate a scene, record it, and make its ground truth and report."""
+    """Simulate a scene, record it, make its ground truth, complete its depth, and write a report."""
     from bidcd.review.summary import summarise
     from bidcd.workflows.demo import run_demo
 

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bidcd.cli.console import CellFile, Output, load_cell, progress_bar
+from bidcd.cli.console import CellFile, Output, Scheduler, load_cell, progress_bar, report
 
 
 def register(app: typer.Typer) -> None:
@@ -11,21 +11,26 @@ def register(app: typer.Typer) -> None:
 
 
 def gt(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Bags or posed scene folders.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Bags, posed scenes, or folders of them.")],
     output: Output,
     config: CellFile = None,
-    preset: Annotated[Literal["lenient", "strict"], typer.Option(help="How much to filter away.")] = "lenient",
+    preset: Annotated[
+        Literal["lenient", "strict"] | None,
+        typer.Option(help="How much to filter away. [default: lenient, then strict if the scene fails]"),
+    ] = None,
     workspace: Annotated[
         tuple[float, float, float, float, float, float] | None,
         typer.Option(metavar="X0 X1 Y0 Y1 Z0 Z1", help="Metres in the base frame. [default: inferred]"),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Fuse each recording's views into ground-truth depth."""
+    """Fuse each recording's views into ground-truth depth. Finished scenes are skipped."""
     from bidcd.geometry.workspace import Workspace
-    from bidcd.review.summary import summarise
-    from bidcd.workflows.groundtruth import make_ground_truth
+    from bidcd.workflows.dataset import make_dataset
 
     cell, box = load_cell(config), Workspace.from_limits(workspace) if workspace else None
-    for source in inputs:
-        scene = make_ground_truth(source, output, cell=cell, preset=preset, workspace=box, progress=progress_bar)
-        print(summarise(scene))
+    report(
+        make_dataset(
+            inputs, output, cell=cell, preset=preset, workspace=box, scheduler=scheduler, progress=progress_bar
+        )
+    )

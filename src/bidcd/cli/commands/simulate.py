@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bidcd.cli.console import CellFile, Output, Seed, load_cell, progress_bar
+from bidcd.cli.console import CellFile, Output, Scheduler, Seed, load_cell, progress_bar, report
 
 
 def register(app: typer.Typer) -> None:
@@ -24,14 +24,19 @@ def simulate(
     depth_scale_error: Annotated[
         float, typer.Option(min=0, max=0.1, help="Each camera reads long or short by this share.")
     ] = 0.0,
+    board: Annotated[bool, typer.Option("--board", help="Also record the calibration board, for each seed.")] = False,
     config: CellFile = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Record simulated scenes, with exact truth."""
     from bidcd.config.cell import default_cell
     from bidcd.sim.simulation import SimOptions
     from bidcd.workflows.simulate import simulate_scenes
+    from bidcd.workflows.simulate_board import simulate_board
 
     cell = load_cell(config) or default_cell()
-    options = SimOptions(cell, views, layout, background, mesh or (), width, gripper, depth_scale_error)
-    for path in simulate_scenes(output, range(seed, seed + scenes), options, form, progress_bar):
-        print(path)
+    meshes, seeds = [path.absolute() for path in mesh or ()], range(seed, seed + scenes)
+    options = SimOptions(cell, views, layout, background, meshes, width, gripper, depth_scale_error)
+    report(simulate_scenes(output, seeds, options, form, progress_bar, scheduler))
+    for one in seeds if board else ():
+        print(simulate_board(output, one, options, progress_bar))

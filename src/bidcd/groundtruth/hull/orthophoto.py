@@ -63,7 +63,7 @@ def _exposures(stack: Array) -> Array:
     offsets = np.zeros((len(stack), 1, 1, 3), np.float32)
     for _ in range(2):
         differences = (seen - (seen - offsets).mean(axis=0)).reshape(len(stack), 1, -1, 3)
-        offsets = np.ma.median(differences, axis=2, keepdims=True).filled(0)
+        offsets = np.ma.median(differences, axis=2, keepdims=True).filled(0)  # type: ignore[no-untyped-call]
     return np.rint(offsets[:, 0, 0]).astype(np.int16)
 
 
@@ -114,6 +114,6 @@ def _grown(is_bare: Mask, look: Array, witnesses: Array) -> Mask:
             for y, x in ((row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)):
                 unlike = 0
                 for channel in range(3):
-                    unlike = max(unlike, abs(np.int16(look[y, x, channel]) - np.int16(look[row, column, channel])))
+                    unlike = max(unlike, abs(look[y, x, channel] - 0.0 - look[row, column, channel]))
                 grown[row, column] |= is_bare[y, x] and unlike <= FRINGE_STEP
     return grown

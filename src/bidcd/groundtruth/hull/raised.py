@@ -64,9 +64,10 @@ def _cube_from_camera(grid: Grid, view: View) -> Array:
 def _cubes(depth: Depth, rays: Array, cube_from_camera: Array, shape: tuple[int, ...]) -> Array:
     """By pixel, the flat index of the cube that holds its reading, if that is a raised one; else -1."""
     cubes = np.full(depth.shape, -1, np.int32)
-    for y, x in np.ndindex(depth.shape):
-        z = depth[y, x]
-        row, column, level = apply(cube_from_camera, rays[y, x, 0] * z, rays[y, x, 1] * z, z)
-        if z > 0 and RAISED / SIDE < level < shape[2] and 0 <= row < shape[0] and 0 <= column < shape[1]:
-            cubes[y, x] = (int(row) * shape[1] + int(column)) * shape[2] + int(level)
+    for y in range(len(depth)):
+        for x in range(depth.shape[1]):
+            z = depth[y, x]
+            row, column, level = apply(cube_from_camera, rays[y, x, 0] * z, rays[y, x, 1] * z, z)
+            if z > 0 and RAISED / SIDE < level < shape[2] and 0 <= row < shape[0] and 0 <= column < shape[1]:
+                cubes[y, x] = (int(row) * shape[1] + int(column)) * shape[2] + int(level)
     return cubes

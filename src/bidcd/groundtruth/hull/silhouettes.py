@@ -73,7 +73,7 @@ def _sheen(observed: Array, expected: Array, on_plane: Mask) -> Array:
 
 @kernel
 def _differs(observed: Array, expected: Array, sheen: Array) -> Mask:
-    differs = np.empty(observed.shape[:2], np.bool_)
+    differs: Mask = np.empty(observed.shape[:2], np.bool_)
     for row in range(differs.shape[0]):
         y = min((row + SHEEN_STEP // 2) // SHEEN_STEP, sheen.shape[0] - 1)
         for column in range(differs.shape[1]):
@@ -88,9 +88,10 @@ def _differs(observed: Array, expected: Array, sheen: Array) -> Mask:
 @kernel
 def _quantised(outside: Array, inside: Array, hidden: Mask) -> Array:
     distances = np.full(hidden.shape, UNJUDGED, np.int8)
-    for row, column in np.ndindex(hidden.shape):
-        if outside[row, column] > 0:
-            distances[row, column] = min(STEPS_PER_PX * (outside[row, column] - 0.5) + 0.5, 127)
-        elif hidden[row, column]:
-            distances[row, column] = -min(STEPS_PER_PX * (inside[row, column] - 0.5) + 0.5, 127)
+    for row in range(len(hidden)):
+        for column in range(hidden.shape[1]):
+            if outside[row, column] > 0:
+                distances[row, column] = min(STEPS_PER_PX * (outside[row, column] - 0.5) + 0.5, 127)
+            elif hidden[row, column]:
+                distances[row, column] = -min(STEPS_PER_PX * (inside[row, column] - 0.5) + 0.5, 127)
     return distances

@@ -1,0 +1,64 @@
+"""Whether the scene stood still while it was recorded.
+
+A moved part leaves readings that the views before some moment confirm and those after it see through, or the reverse.
+Reflections are seen through too, but by views from any moment.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Depth, Points
+from bidcd.geometry.projection import is_inside, project
+from bidcd.groundtruth.model import tolerance
+from bidcd.groundtruth.views import View, spread
+from bidcd.parallel import kernel, parallel_map
+
+MAX_VIEWS = 48
+STEP = 2  # of the thumbnails' pixels
+MIN_WITNESSES = 4  # on each side of the moment
+MIN_MAJORITY = 0.85
+
+CONFIRMS, SEES_THROUGH = 1, 2
+
+
+@dataclass(frozen=True)
+class Change:
+    area_mm2: float  # of the surface that came or went
+    frame: int  # the first one after it
+
+
+def largest_change(views: Sequence[View], distance: float) -> Change:
+    views = spread(views, MAX_VIEWS)
+    areas = sum(parallel_map(lambda view: _changed_areas(view, views), views), np.zeros(len(views)))
+    footprint = STEP * distance / views[0].small.intrinsics.fx
+    return Change(round(float(areas.max()) * (1000 * footprint) ** 2, 1), views[int(areas.argmax())].id)
+
+
+def _changed_areas(view: View, views: Sequence[View]) -> Array:
+    """By moment, in readings. One that several views share is divided among them."""
+    points = view.points(STEP, with_obstacles=True)
+    says = np.zeros((len(views), len(points)), np.uint8)
+    for other, row in zip(views, says, strict=True):
+        _testify(points, other.small_projection, other.small.depth, row)
+    says = says[:, np.count_nonzero(says == SEES_THROUGH, axis=0) >= MIN_WITNESSES]
+    votes = np.stack([says == CONFIRMS, says == SEES_THROUGH])
+    before = votes.cumsum(axis=1) - votes
+    after = votes.sum(axis=1, keepdims=True) - before
+    (there, gone), (back, empty) = (
+        (counts >= MIN_WITNESSES) & (counts >= MIN_MAJORITY * counts.sum(axis=0)) for counts in (before, after)
+    )
+    return np.asarray(((there & empty) | (gone & back)) @ (1 / np.maximum(votes[0].sum(axis=0), 1)))
+
+
+@kernel
+def _testify(points: Points, projection: Array, depth: Depth, says: Array) -> None:
+    for index in range(len(points)):
+        u, v, z = project(projection, points[index, 0], points[index, 1], points[index, 2])
+        if is_inside(depth, u, v):
+            y, x = int(v), int(u)
+            if abs(depth[int(v + 0.5), int(u + 0.5)] - z) <= tolerance(z):
+                says[index] = CONFIRMS
+            elif min(depth[y, x], depth[y, x + 1], depth[y + 1, x], depth[y + 1, x + 1]) > z + 2 * tolerance(z):
+                says[index] = SEES_THROUGH

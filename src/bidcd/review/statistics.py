@@ -1,0 +1,47 @@
+"""A dataset in figures, like the paper's Table 1 and Figure 3. It reads no images."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from bidcd.geometry.arrays import Array
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.splits import split_of
+
+HOLES = {"raw_holes": "raw, inner", "inner_holes": "ground truth, inner", "holes": "ground truth, all"}
+
+
+def statistics(scenes: Sequence[SceneFolder]) -> dict[str, str]:
+    """Facts by name, about scenes that `bidcd gt` made."""
+    sizes, verdicts = [len(scene) for scene in scenes], Counter(scene.verdict for scene in scenes)
+    splits = Counter(split_of(scene.path.name) for scene in scenes if scene.usable_ids)
+    facts = {
+        "Scenes": f"{len(scenes)}: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()),
+        "Frames": f"{sum(sizes)}, of which {sum(len(scene.usable_ids) for scene in scenes)} are usable; "
+        f"{np.mean(sizes):.1f} ± {np.std(sizes):.1f} a scene",
+        "Usable scenes": ", ".join(f"{splits[split]} {split}" for split in ("train", "validation", "test")),
+    }
+    ranges = np.nanpercentile(np.vstack([_viewpoints(scene) for scene in scenes]), (10, 90), axis=0).T
+    for name, (low, high) in zip(("Distance, mm", "Elevation, °", "Azimuth, °"), ranges, strict=True):
+        facts[name] = f"{low:.1f} to {high:.1f} (10th to 90th percentile)"
+    frames, mounts = defaultdict[str, list[dict[str, float]]](list), defaultdict(list)
+    for scene in scenes:
+        frames[scene.info["preset"]] += scene.info["quality"]["frames"].values()
+        for camera, error in scene.info["quality"]["hand_eye"].items():
+            mounts[camera].append([*error["xyz_mm"], *error["rotation_deg"]])
+    for preset, own in sorted(frames.items()):
+        shares = (f"{np.mean([frame[key] for frame in own]):.1%} {title}" for key, title in HOLES.items())
+        facts[f"Holes, {preset}"] = "; ".join(shares)
+    for camera, errors in sorted(mounts.items()):
+        shift, turn = (np.median(errors, axis=0).round(2) + 0.0).reshape(2, 3).tolist()
+        facts[f"Hand-eye, {camera}"] = f"off by {shift} mm and {turn}° along its x, y and z (median)"
+    return facts
+
+
+def _viewpoints(scene: SceneFolder) -> Array:
+    """By frame: distance along the view axis, and that axis's elevation and azimuth in the base frame."""
+    poses = np.array([record.base_from_camera for record in scene.records.values()])
+    x, y, z = -poses[:, :3, 2].T
+    distances = [1000 * frame["distance"] or np.nan for frame in scene.info["quality"]["frames"].values()]
+    return np.column_stack([distances, *np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])])

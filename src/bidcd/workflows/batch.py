@@ -1,0 +1,67 @@
+"""The same job for many scenes, here or on a Dask cluster. One that fails does not stop the rest."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from bidcd.atomic import clear_abandoned
+from bidcd.errors import BidcdError
+
+Item = TypeVar("Item")
+
+CONNECT_TIMEOUT_S = 10
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    item: object
+    text: str
+    failed: bool = False
+
+
+def run_each(
+    job: Callable[[Item], str], items: Sequence[Item], output: Path, scheduler: str | None = None
+) -> Iterator[Outcome]:
+    """In the order in which they end. A cluster's workers must find every path under the same name."""
+    clear_abandoned(output)
+    work = partial(attempt, job)
+    yield from _on_cluster(work, items, scheduler) if scheduler else map(work, items)
+    clear_abandoned(output)  # what a killed worker left
+
+
+def attempt(job: Callable[[Item], str], item: Item) -> Outcome:
+    try:
+        return Outcome(item, job(item))
+    except (BidcdError, OSError) as error:
+        return Outcome(item, str(error), failed=True)
+    except ImportError:
+        raise
+    except Exception as error:
+        log.exception("This is a fault in bidcd:")
+        return Outcome(item, repr(error), failed=True)
+
+
+def _on_cluster(work: Callable[[Item], Outcome], items: Sequence[Item], address: str) -> Iterator[Outcome]:
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ModuleNotFoundError:
+        raise BidcdError("--scheduler needs Dask, which comes with: pip install 'bidcd[cluster]'") from None
+
+    try:
+        client = Client(address, timeout=CONNECT_TIMEOUT_S)
+    except (OSError, ValueError) as error:
+        raise BidcdError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            log.warning("The scheduler at %s has no workers yet.", address)
+        futures = dict(zip(client.map(work, items, pure=False), items, strict=True))
+        for future in as_completed(futures):
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield Outcome(futures[future], "Every worker that took it died. Is memory short?", failed=True)
