@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import rosbag2_py
-from rosbag2_py._storage import QoS
+from rosbag2_py._storage import QoS, rmw_qos_liveliness_policy_t
 
 from bidcd.bags.encoding import Message
 from bidcd.bags.writer import LATCHED_TOPICS
@@ -18,10 +18,15 @@ def write_with_rosbag2(folder: Path, messages: Sequence[Message]) -> None:
     try:
         writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
         for number, (topic, type_name) in enumerate({message.topic: message.type for message in messages}.items()):
-            offered = QoS(10).transient_local() if topic in LATCHED_TOPICS else QoS(10)
-            writer.create_topic(rosbag2_py.TopicMetadata(number, topic, type_name, "cdr", [offered]))
+            writer.create_topic(rosbag2_py.TopicMetadata(number, topic, type_name, "cdr", [_qos(topic)]))
         for message in messages:
             writer.write(message.topic, message.cdr, message.stamp_ns)
         writer.close()
     except RuntimeError as error:
         raise BidcdError(f"rosbag2 could not write {folder}: {error}") from None
+
+
+def _qos(topic: str) -> QoS:
+    """Exactly the other writer's: rosbags silently skips a file whose profile differs from the bag's."""
+    offered = QoS(10).liveliness(rmw_qos_liveliness_policy_t.RMW_QOS_POLICY_LIVELINESS_AUTOMATIC)
+    return offered.transient_local() if topic in LATCHED_TOPICS else offered
