@@ -74,7 +74,7 @@ def hand_in_view(simulation, frames, rng):
     hand = Body(
         shape.moved(from_rpy(place, (0, -0.2, rng.uniform(0, 7)))), Material("skin", np.array([0.6, 0.35, 0.25]))
     )
-    return reshot(simulation, frames, (*simulation.scene.bodies, hand), [rng.integers(len(simulation))])
+    return reshot(simulation, frames, (*simulation.scene.bodies, hand), [int(rng.integers(len(simulation)))])
 
 
 def sound(simulation, frames, rng):
@@ -106,6 +106,8 @@ if __name__ == "__main__":
     raised = dict.fromkeys((sound, *FAULTS), 0)
     for seed in range(arguments.seed, arguments.seed + arguments.scenes):
         simulation = Simulation(seed, SimOptions(views=arguments.views, width=arguments.width))
+        # In order around the scene, as an arm goes: what only one side sees must not pass for a change.
+        simulation.flange_poses.sort(key=lambda pose: np.arctan2(*pose[:2, 2]))
         frames = [shot.frame for view in simulation for shot in view.frames]
         for number, plant in enumerate(raised):
             planted = plant(simulation, frames, np.random.default_rng([seed, number]))

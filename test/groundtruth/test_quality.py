@@ -79,5 +79,6 @@ def test_strict_is_kept_when_it_cures_a_scene(tmp_path, monkeypatch):
 
 def test_floating_fragments_are_measured_by_their_share():
     table = np.random.default_rng(0).uniform(0, (0.2, 0.2, 0.001), (18_000, 3))
-    assert _floating_share(np.vstack([table, np.add(table[:2000], (0, 0, 0.05))]), 0.008) == pytest.approx(0.1)
-    assert _floating_share(table, 0.008) == 0
+    specks = np.add(np.outer(np.arange(10), (0.02, 0, 0)).repeat(200, axis=0), (0, 0, 0.05))
+    assert _floating_share(np.vstack([table, specks]), 0.008) == pytest.approx(0.1)
+    assert _floating_share(np.vstack([table, np.add(table, (0, 0, 0.05))]), 0.008) == 0

@@ -1,7 +1,7 @@
 """Whether the scene stood still while it was recorded.
 
 A moved part leaves readings that the views before some moment confirm and those after it see through, or the reverse.
-Reflections are seen through too, but by views from any moment.
+A mirroring face is seen through too, but only from some sides.
 """
 
 from collections.abc import Sequence
@@ -18,9 +18,10 @@ from bidcd.parallel import kernel, parallel_map
 MAX_VIEWS = 48
 STEP = 2  # of the thumbnails' pixels
 MIN_WITNESSES = 4  # on each side of the moment
-MIN_MAJORITY = 0.85
+# Shares of the views that have a point in their image. Many get no reading from metal, but all do from a bare table.
+MIN_CONFIRMING, MIN_SEEING_THROUGH, MAX_DISSENTING = 0.3, 0.88, 0.05
 
-CONFIRMS, SEES_THROUGH = 1, 2
+CONFIRMS, SEES_THROUGH, CANNOT_TELL = 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,22 @@ def _changed_areas(view: View, views: Sequence[View]) -> Array:
     for other, row in zip(views, says, strict=True):
         _testify(points, other.small_projection, other.small.depth, row)
     says = says[:, np.count_nonzero(says == SEES_THROUGH, axis=0) >= MIN_WITNESSES]
-    votes = np.stack([says == CONFIRMS, says == SEES_THROUGH])
+    votes = np.stack([says == CONFIRMS, says == SEES_THROUGH, says > 0])
     before = votes.cumsum(axis=1) - votes
     after = votes.sum(axis=1, keepdims=True) - before
-    (there, gone), (back, empty) = (
-        (counts >= MIN_WITNESSES) & (counts >= MIN_MAJORITY * counts.sum(axis=0)) for counts in (before, after)
-    )
-    return np.asarray(((there & empty) | (gone & back)) @ (1 / np.maximum(votes[0].sum(axis=0), 1)))
+    (was_there, was_free), (is_there, is_free) = _states(*before), _states(*after)
+    return np.asarray(((was_there & is_free) | (was_free & is_there)) @ (1 / np.maximum(votes[0].sum(axis=0), 1)))
+
+
+def _states(confirming: Array, seeing_through: Array, looking: Array) -> tuple[Array, Array]:
+    """Whether each point is surely on a surface, and whether surely in free space."""
+
+    def is_sure(agreeing: Array, share: float, dissenting: Array) -> Array:
+        return np.asarray(
+            (agreeing >= np.maximum(share * looking, MIN_WITNESSES)) & (dissenting <= MAX_DISSENTING * looking)
+        )
+
+    return is_sure(confirming, MIN_CONFIRMING, seeing_through), is_sure(seeing_through, MIN_SEEING_THROUGH, confirming)
 
 
 @kernel
@@ -62,3 +72,5 @@ def _testify(points: Points, projection: Array, depth: Depth, says: Array) -> No
                 says[index] = CONFIRMS
             elif min(depth[y, x], depth[y, x + 1], depth[y + 1, x], depth[y + 1, x + 1]) > z + 2 * tolerance(z):
                 says[index] = SEES_THROUGH
+            else:
+                says[index] = CANNOT_TELL

@@ -9,7 +9,7 @@ from bidcd.geometry.arrays import Array, Depth, Points, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.projection import is_inside, project
-from bidcd.geometry.raycasting import Raycaster
+from bidcd.geometry.rasterising import rasterise
 from bidcd.groundtruth.views import View
 from bidcd.parallel import kernel
 
@@ -23,23 +23,20 @@ def tolerance(depth: float) -> float:
 @dataclass(frozen=True)
 class Rendering:
     depth: Depth
-    vertex: Array  # a vertex of the triangle that each pixel sees; the mesh's last where it sees none
+    vertex: Array  # a vertex of the triangle that each pixel sees; the mesh's first where it sees none
 
 
 class Model:
     def __init__(self, mesh: Mesh, views: Iterable[View]) -> None:
         self.mesh = mesh
-        self._caster = Raycaster(mesh)
         sums = np.zeros((len(mesh.vertices), 5), np.float32)
         for view in views:
             _add_view(mesh.vertices, view.projection, view.depth(), view.rgb(), sums)
         self.support: Array = np.minimum(sums[:, 4], 255).astype(np.uint8)  # the views that agree
         self.colours: Array = np.rint(sums[:, :3] / np.maximum(sums[:, 3:4], 1e-12)).astype(np.uint8)
-        self._first_corner = np.ascontiguousarray(mesh.triangles[:, 0])
 
     def render(self, intrinsics: Intrinsics, base_from_camera: Transform) -> Rendering:
-        hits = self._caster.view(intrinsics, base_from_camera)
-        return Rendering(hits.distance, self._first_corner.take(hits.triangle))
+        return Rendering(*rasterise(self.mesh, intrinsics, base_from_camera))
 
 
 @kernel

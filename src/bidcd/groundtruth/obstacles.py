@@ -104,8 +104,19 @@ def _compare(view: View, model: Model) -> _Evidence:
     red, green, blue = cv2.split(np.abs(cv2.blur(difference, (3, 3))))
     # The infrared imagers look past a near thing that the colour imager sees, so a reading does not acquit a pixel.
     differs = np.maximum(np.maximum(red, green), blue) > COLOUR_DIFFERENCE * (1 + agrees)
-    glare = cv2.cvtColor(view.small.rgb, cv2.COLOR_RGB2GRAY) > 245
+    glare = (cv2.cvtColor(view.small.rgb, cv2.COLOR_RGB2GRAY) > 245) | _sheen(difference[..., 1], covered)
     return _Evidence(covered, nearer, differs & covered & ~glare, dependable & ~agrees)
+
+
+def _sheen(brightening: Array, covered: Mask) -> Mask:
+    """Bright patches that fade out, as a lamp does on a glossy table. A thing in the way ends at a sharp edge."""
+    brightening = cv2.blur(brightening, (3, 3))
+    bright = covered & (brightening > 0.8 * COLOUR_DIFFERENCE)
+    count, patches = cv2.connectedComponents(masks.large_blobs(bright, MIN_AREA * bright.size).view(np.uint8))
+    nearest = cv2.dilate(patches.astype(np.uint16), np.ones((9, 9), np.uint8))
+    around = nearest * (covered & ~masks.dilated(bright, 2))
+    halo, size = (np.bincount(around.ravel(), weights, count) for weights in (brightening.ravel(), None))
+    return np.asarray((halo > 0.4 * COLOUR_DIFFERENCE * size)[nearest] & (nearest > 0))
 
 
 @kernel

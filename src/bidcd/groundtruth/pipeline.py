@@ -67,7 +67,7 @@ class Pipeline:
 
         frames = self._each(lambda view: self._label(view, model, bounds), views, "Projecting")
         write_mesh(self.writer.path / MESH_FILE, model.mesh, model.colours)
-        measures = measure_scene(views, frames, registration, model.mesh.vertices, distance)
+        measures = measure_scene(views, frames, registration, model.mesh.vertices, distance, voxel)
         quality = judge(measures) | measures
         return {"workspace": workspace.limits.ravel().tolist(), "voxel": voxel, "method": method, "quality": quality}
 
@@ -123,7 +123,7 @@ class Pipeline:
         self.writer.add_image(Layer.DEPTH_GT, view.id, ground_truth)
         self.writer.add_image(Layer.GT_SUPPORT, view.id, support)
         self.writer.refine_pose(view.id, view.pose)
-        return measure_frame(view, ground_truth, support, wanted)
+        return measure_frame(view, ground_truth, support, wanted, farthest_depth(bounds, view.pose))
 
     def _each(self, work: Callable[[View], Result], views: Sequence[View], stage: str) -> list[Result]:
         return list(self.progress(parallel_map(work, views), stage, len(views)))

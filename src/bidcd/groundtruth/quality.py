@@ -13,11 +13,12 @@ from bidcd.geometry.transforms import separation, to_vector
 from bidcd.groundtruth.changes import largest_change
 from bidcd.groundtruth.model import tolerance
 from bidcd.groundtruth.registration import Registration
-from bidcd.groundtruth.views import View, shrink
+from bidcd.groundtruth.views import SAMPLE_STEP, View
 from bidcd.parallel import kernel
 
 MIN_AGREEMENT = 0.25
 FRAGMENT_GAP = 0.02  # of the viewing distance: surfaces this close count as touching
+MAX_FRAGMENT = 0.02  # of the surface: a larger piece is a thing whose footing no view saw
 MAX_CUBES = 200  # on a side
 
 
@@ -25,22 +26,22 @@ MAX_CUBES = 200  # on a side
 class FrameQuality:
     agreement: float  # share of the frame's readings that lie on a surface which another view measured too
     holes: float  # share of the image without ground truth
-    inner_holes: float  # of those, the ones inside the workspace
+    inner_holes: float  # of those, the ones in the workspace, unless the camera saw far past it
     raw_holes: float  # share of the image inside the workspace where the camera gave no depth
     obstacles: float  # share of the image
     distance: float  # to what is in the middle of the image
 
 
-def measure_frame(view: View, ground_truth: Depth, support: Array, wanted: Mask) -> FrameQuality:
-    every, small_wanted = np.s_[::2, ::2], shrink(wanted.view(np.uint8), view.small.size)
+def measure_frame(view: View, ground_truth: Depth, support: Array, wanted: Mask, farthest: float) -> FrameQuality:
+    every = np.s_[::SAMPLE_STEP, ::SAMPLE_STEP]
     reading, ground_truth, support, wanted = view.depth()[every], ground_truth[every], support[every], wanted[every]
     rows, columns = ground_truth.shape
     middle = ground_truth[rows * 2 // 5 : rows * 3 // 5, columns * 2 // 5 : columns * 3 // 5]
     measures = (
         _count_agreeing(reading, ground_truth, support) / max(int(np.count_nonzero(reading)), 1),
         np.mean(ground_truth == 0),
-        np.mean(wanted & (ground_truth == 0)),
-        np.mean(view.raw_holes * small_wanted) / 255,
+        np.mean(wanted & (ground_truth == 0) & (view.raw_sample < farthest)),
+        np.mean(wanted & (view.raw_sample == 0)),
         view.obstacles.mean(),
         np.median(middle[middle > 0]) if middle.any() else 0,
     )
@@ -57,7 +58,12 @@ def _count_agreeing(reading: Depth, ground_truth: Depth, support: Array) -> int:
 
 
 def measure_scene(
-    views: Sequence[View], frames: Sequence[FrameQuality], registration: Registration, surface: Points, distance: float
+    views: Sequence[View],
+    frames: Sequence[FrameQuality],
+    registration: Registration,
+    surface: Points,
+    distance: float,
+    voxel: float,
 ) -> dict[str, Any]:
     """The measures in scene.json's "quality"."""
     agreement = float(np.mean([frame.agreement for frame in frames]))
@@ -70,7 +76,7 @@ def measure_scene(
     return {
         "agreement": round(agreement, 4),
         "inner_holes": round(float(np.mean([frame.inner_holes for frame in frames])), 4),
-        "fragments": round(_floating_share(surface, FRAGMENT_GAP * distance), 4),
+        "fragments": round(_floating_share(surface, max(FRAGMENT_GAP * distance, 2 * voxel)), 4),
         "change": asdict(largest_change(views, distance)),
         "pairs": registration.pairs,
         "edges": registration.edges,
@@ -97,10 +103,11 @@ def _correction(error: Transform) -> dict[str, Any]:
 
 
 def _floating_share(vertices: Points, gap: float) -> float:
-    """Of the surface: what does not hang together with its largest piece."""
-    offsets = vertices[::4] - vertices[::4].min(axis=0)
+    """Of the surface: small pieces that touch nothing else."""
+    offsets = vertices - vertices.min(axis=0)
     cubes = tuple((offsets / max(gap, offsets.max() / MAX_CUBES)).astype(int).T)
     occupied = np.zeros([axis.max() + 1 for axis in cubes], bool)
     occupied[cubes] = True
     pieces, _ = ndimage.label(occupied, np.ones((3, 3, 3)))
-    return float(1 - np.bincount(pieces[cubes]).max() / len(offsets))
+    shares = np.bincount(pieces[cubes]) / len(offsets)
+    return float(shares[shares < MAX_FRAGMENT].sum())

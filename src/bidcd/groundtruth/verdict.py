@@ -10,11 +10,11 @@ Measures: TypeAlias = Mapping[str, Any]
 MAX_REJECTED_SHARE = 0.1
 # A frame is held against the median of its camera's frames.
 MIN_AGREEMENT_RATIO = 0.75
-MAX_EXTRA_OBSTACLES = 0.02
-MAX_EXTRA_HOLES = 0.15
+MAX_EXTRA_OBSTACLES = 0.04
+MAX_EXTRA_HOLES = 0.3
 
 MAX_CHANGE_MM2 = 40.0
-MAX_FRAGMENTS = 0.05
+MAX_FRAGMENTS = 0.1
 MAX_INNER_HOLES = 0.1
 MAX_SHIFT_MM, MAX_TURN_DEG = 5.0, 0.9  # of a mount
 MAX_STRAY_MM, MAX_STRAY_DEG = 3.0, 0.45  # of a pose, from where its mount puts it

@@ -15,6 +15,7 @@ from bidcd.geometry.projection import projection_matrix
 from bidcd.geometry.transforms import transform_points
 
 THUMBNAIL_WIDTH = 320
+SAMPLE_STEP = 5  # between the pixels that quality is measured on
 
 
 @dataclass
@@ -60,7 +61,7 @@ class View:
         step = max(round(frame.intrinsics.width / THUMBNAIL_WIDTH), 1)
         self.small = Thumbnail.of(frame.intrinsics, frame.rgb, depth, step)
         self.obstacles: Mask = np.zeros(self.small.depth.shape, bool)  # at thumbnail size
-        self.raw_holes = shrink((depth == 0) * np.uint8(255), self.small.size)
+        self.raw_sample: Depth = depth[::SAMPLE_STEP, ::SAMPLE_STEP].copy()
         np.save(self._file("rgb"), frame.rgb)
         np.save(self._file("depth"), depth)
 

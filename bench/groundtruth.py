@@ -1,0 +1,124 @@
+"""`bidcd gt` beside the paper's recipe: accuracy, time and memory, and how time grows with the frames.
+
+    python bench/groundtruth.py FOLDER [--scene INPUT X0 X1 Y0 Y1 Z0 Z1] [--only accuracy speed scaling]
+
+Bags are simulated into FOLDER once. The recipe's results are kept there too, since they take about 20 minutes.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from bidcd.bags import encoding, topics
+from bidcd.bags.writer import BagWriter
+from bidcd.config.cell import default_cell
+from bidcd.geometry.workspace import Workspace
+from bidcd.parallel import parallel_map
+from bidcd.recordings import open_recording
+from bidcd.scenes import images
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import Layer
+from bidcd.scoring import score_layers
+from bidcd.sim.output import write_simulation
+from bidcd.sim.simulation import SimOptions, Simulation
+from bidcd.workflows.groundtruth import make_ground_truth
+
+WORKSPACE = default_cell().workspace
+SCENES = {  # seeds that nothing was tuned on
+    "plain_table": (301, SimOptions(views=12, background="plain")),
+    "any_table": (302, SimOptions(views=12)),
+    "bin": (303, SimOptions(views=12, layout="bin")),
+    "64_frames": (304, SimOptions(views=32)),
+}
+
+
+def run(*command):
+    """The whole process: seconds, and peak memory in GB."""
+    start, process = time.perf_counter(), subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.PIPE)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+
+
+def ours(source, folder, workspace):
+    shutil.rmtree(folder / "ours" / source.name, ignore_errors=True)
+    return run("-m", "bidcd", "gt", source, "-o", folder / "ours", "--workspace", *workspace.limits.ravel())
+
+
+def recipe(source, folder, workspace):
+    output = folder / "recipe" / source.name
+    if not (cost := output / "cost.json").exists():
+        spent = run(Path(__file__).with_name("recipe.py"), source, output, *workspace.limits.ravel())
+        cost.write_text(json.dumps(spent))
+    return json.loads(cost.read_text())
+
+
+def compare(source, folder, workspace=WORKSPACE):
+    for method in (recipe, ours):
+        seconds, memory = method(source, folder, workspace)
+        scene = SceneFolder(folder / method.__name__ / source.name)
+        scores = score_layers(scene, [Layer.DEPTH_GT], workspace, scene.ids[::5])[Layer.DEPTH_GT]
+        figures = (f"{name} {one.within_2mm:.1%} within 2 mm, MAE {one.mae_mm:.2f} mm" for name, one in scores.items())
+        print(
+            f"{source.name:<16}{method.__name__:<7}{seconds:6.1f} s {memory:.2f} GB  {'; '.join(figures)}", flush=True
+        )
+
+
+def simulated(folder, name):
+    if not (bag := folder / name).exists():
+        write_simulation(Simulation(*SCENES[name]), bag)
+    return bag
+
+
+def repeated(source, count):
+    """A bag of so many frames without truth, made by going through another's again and again."""
+    if not (bag := source.with_name(f"repeated_{count}")).exists():
+        frames, writer = list(open_recording(source).frames), BagWriter(bag)
+        for index in range(count):
+            frame, stamp_ns = replace(frames[index % len(frames)], id=index), (100 + 3 * index) * 10**9
+            pose = [("base", topics.optical_frame(frame.camera), frame.pose)]
+            writer.append([encoding.tf_message(topics.TF, stamp_ns, pose), *encoding.camera_messages(frame, stamp_ns)])
+    return bag
+
+
+def stages(source, folder):
+    """Each stage is timed up to the start of the next. The floor only reads the bag and encodes the same images."""
+    starts = {"Opening": time.perf_counter()}
+
+    def note(items, stage, total):
+        starts.setdefault(stage, time.perf_counter())
+        return items
+
+    shutil.rmtree(folder / "stages", ignore_errors=True)
+    scene = make_ground_truth(source, folder / "stages", workspace=WORKSPACE, progress=note)
+    ends = [*list(starts.values())[1:], time.perf_counter()]
+    print(", ".join(f"{stage} {end - start:.1f} s" for (stage, start), end in zip(starts.items(), ends, strict=True)))
+    written = {layer: scene.read(layer, 0) for layer in Layer if scene.has(layer)}
+    start = time.perf_counter()
+    list(parallel_map(lambda _: [len(images.encode(*item)) for item in written.items()], open_recording(source).frames))
+    print(f"Floor: {time.perf_counter() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--scene", nargs=7, help="another scene with exact truth, and its workspace")
+    parser.add_argument("--only", nargs="*", default=["accuracy", "speed", "scaling"])
+    arguments = parser.parse_args()
+    folder = arguments.folder
+    if arguments.scene:
+        compare(Path(arguments.scene[0]), folder, Workspace.from_limits(arguments.scene[1:]))
+    for name in list(SCENES)[:-1] if "accuracy" in arguments.only else ():
+        compare(simulated(folder, name), folder)
+    if "speed" in arguments.only:
+        compare(simulated(folder, "64_frames"), folder)
+        stages(repeated(folder / "64_frames", 64), folder)
+    for count in (32, 128, 640) if "scaling" in arguments.only else ():
+        seconds, memory = ours(repeated(simulated(folder, "64_frames"), count), folder, WORKSPACE)
+        print(f"{count} frames: {seconds:.1f} s, {memory:.2f} GB", flush=True)
