@@ -1,0 +1,30 @@
+"""The simulated D415's speed, and its holes and errors beside the paper's.
+
+python bench/simulator.py [--scenes 12]
+"""
+
+import argparse
+import time
+
+import numpy as np
+
+from bidcd.groundtruth.workspace import project_workspace
+from bidcd.sim.simulation import SimOptions, Simulation
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenes", type=int, default=12)
+    holes, errors, seconds = [], [], 0
+    for seed in range(600, 600 + parser.parse_args().scenes):
+        start, simulation = time.perf_counter(), Simulation(seed, SimOptions(views=2))
+        shots = [shot for view in simulation for shot in view.frames]
+        seconds += time.perf_counter() - start
+        is_metal = np.array([*(body.material.kind == "metal" for body in simulation.scene.bodies), False])
+        for one in shots:
+            inside = project_workspace(simulation.cell.workspace, one.frame.intrinsics, one.true_base_from_camera)
+            holes.append(np.mean(inside & (one.shot.depth == 0)))
+            error = np.where(one.shot.depth > 0, np.abs(one.shot.depth - one.shot.true_depth), np.nan)
+            errors.append(error[is_metal[one.shot.body]])
+    on_metal = np.concatenate(errors)
+    print(f"{seconds / len(holes):.2f} s a frame; holes in the workspace: {np.mean(holes):.1%} of the image")
+    print(f"On metal: {np.isnan(on_metal).mean():.1%} missing, {np.mean(on_metal > 0.005):.1%} over 5 mm wrong")
