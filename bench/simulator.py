@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from bidcd.groundtruth.workspace import project_workspace
+from bidcd.geometry.transforms import transform_points
 from bidcd.sim.simulation import SimOptions, Simulation
 
 if __name__ == "__main__":
@@ -21,7 +21,8 @@ if __name__ == "__main__":
         seconds += time.perf_counter() - start
         is_metal = np.array([*(body.material.kind == "metal" for body in simulation.scene.bodies), False])
         for one in shots:
-            inside = project_workspace(simulation.cell.workspace, one.frame.intrinsics, one.true_base_from_camera)
+            points = transform_points(one.true_base_from_camera, one.frame.intrinsics.unproject(one.shot.true_depth))
+            inside = simulation.cell.workspace.contains(points)
             holes.append(np.mean(inside & (one.shot.depth == 0)))
             error = np.where(one.shot.depth > 0, np.abs(one.shot.depth - one.shot.true_depth), np.nan)
             errors.append(error[is_metal[one.shot.body]])

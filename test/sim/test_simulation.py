@@ -92,14 +92,14 @@ def test_an_upright_mirror_reads_as_the_table_that_it_shows():
 
 def test_holes_and_errors_are_as_common_as_the_papers():
     holes, metal, missing, wrong = np.zeros(4)
-    for seed in range(8):
+    for seed in range(20):
         simulation = Simulation(seed, SimOptions(views=1))
         camera = simulation.cameras[seed % 2]
         pose = camera.true_pose(simulation.flange_poses[0])
         shot = camera.sensor.shoot(simulation.tracer, pose, np.random.default_rng(seed))
         inside = WORKSPACE.contains(transform_points(pose, camera.sensor.colour.unproject(shot.true_depth)))
         on_metal = np.array([body.material.kind == "metal" for body in simulation.scene.bodies])[shot.body]
-        holes += np.mean(inside & (shot.depth == 0)) / 8
+        holes += np.mean(inside & (shot.depth == 0)) / 20
         metal += on_metal.sum()
         missing += np.sum(on_metal & (shot.depth == 0))
         wrong += np.sum(on_metal & (shot.depth > 0) & (np.abs(shot.depth - shot.true_depth) > 0.005))

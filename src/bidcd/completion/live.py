@@ -50,13 +50,14 @@ class Pairing:
     def __init__(self) -> None:
         self._waiting: dict[str, deque[tuple[Any, int]]] = {name: deque(maxlen=BACKLOG) for name in ("colour", "depth")}
         self._latest_ns = dict.fromkeys(self._waiting, 0)
+        self._period_ns = dict.fromkeys(self._waiting, 2 * MAX_PAIR_GAP_NS)
 
     def add(self, stream: str, image: Any, now_ns: int) -> Pair | None:
         """The pair that this "colour" or "depth" image makes whole. Older images are forgotten then."""
         stamp = stamp_ns(image)
+        self._period_ns[stream], self._latest_ns[stream] = abs(stamp - self._latest_ns[stream]), stamp
         # Within half a period, so that a fast camera's image is not matched with its neighbour's partner.
-        reach = min(MAX_PAIR_GAP_NS, abs(stamp - self._latest_ns[stream]) // 2)
-        self._latest_ns[stream] = stamp
+        reach = min(MAX_PAIR_GAP_NS, min(self._period_ns.values()) // 2)
         others = self._waiting["depth" if stream == "colour" else "colour"]
         gaps = [abs(stamp_ns(other) - stamp) for other, _ in others]
         if not gaps or min(gaps) > reach:

@@ -21,6 +21,7 @@ from bidcd.geometry.workspace import Workspace
 
 FORMAT_VERSION = 1
 SHIPPED_CELLS = Path(__file__).parent / "cells"
+DEPTH_CENTRE = 0.035  # right of the colour imager: a D415 has no depth in the leftmost 70 mm of what that sees
 
 CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes a topic
 
@@ -91,10 +92,10 @@ class Cell(Settings):
 
     @property
     def flange_from_rig(self) -> Transform:
-        """The frame that viewpoints place: midway between the wrist cameras, along their mean axis."""
+        """The frame that viewpoints place: midway between the wrist cameras' depth, along their mean axis."""
         poses = [camera.mount.parent_from_camera for camera in self.wrist_cameras.values()]
         mean = np.mean(poses or [np.eye(4)], axis=0)
-        return look_along(mean[:3, 3], mean[:3, 2])
+        return look_along(mean[:3, 3] + DEPTH_CENTRE * mean[:3, 0], mean[:3, 2])
 
 
 def default_cell() -> Cell:

@@ -12,7 +12,7 @@ from bidcd.geometry.raycasting import Raycaster
 from bidcd.geometry.transforms import from_rpy, invert, look_along, rigid
 
 GRID = 0.0015
-ATTEMPTS = 40
+MANY_PLACES, FEW_PLACES = 40, 3  # for each part to choose from: with few, parts land on each other
 MAX_PILE = 0.05  # height at which a part may still be laid on others
 
 
@@ -35,7 +35,15 @@ def at_rest(mesh: Mesh, rng: Generator) -> Mesh:
     return mesh.moved(invert(look_along((0, 0, 0), -down, roll=rng.uniform(0, 2 * np.pi))))
 
 
-def lay_down(parts: Iterable[Mesh], lower: Array, upper: Array, floor: float, pile: bool, rng: Generator) -> list[Mesh]:
+def lay_down(
+    parts: Iterable[Mesh],
+    lower: Array,
+    upper: Array,
+    floor: float,
+    pile: bool,
+    rng: Generator,
+    places: int = MANY_PLACES,
+) -> list[Mesh]:
     """Put each part in the lowest of some random places in the rectangle. One that finds no room is left out."""
     heights = np.zeros(np.ceil((upper - lower) / GRID).astype(int))
     placed = []
@@ -48,7 +56,7 @@ def lay_down(parts: Iterable[Mesh], lower: Array, upper: Array, floor: float, pi
         room = np.subtract(heights.shape, bottom.shape)
         if room.min() <= 0:
             continue
-        corners = rng.integers(0, room, (ATTEMPTS, 2))
+        corners = rng.integers(0, room, (places, 2))
         windows = [heights[x : x + bottom.shape[0], y : y + bottom.shape[1]] for x, y in corners]
         lifts = [max(float(np.max(window - bottom)), 0.0) for window in windows]
         best = int(np.argmin(lifts))

@@ -13,7 +13,7 @@ from bidcd.geometry.workspace import Workspace
 from bidcd.sim import materials, textures
 from bidcd.sim.materials import Material
 from bidcd.sim.parts import PartMaker, built_in_part
-from bidcd.sim.placement import lay_down
+from bidcd.sim.placement import FEW_PLACES, MANY_PLACES, lay_down
 from bidcd.sim.shapes import box
 
 Layout: TypeAlias = Literal["table", "bin"]
@@ -52,6 +52,7 @@ def random_scene(
     layout: Layout = "table",
     background: str | None = None,
     catalogue: Sequence[PartMaker] = (built_in_part,),
+    spread_out: bool = False,
 ) -> Scene:
     focus = workspace.focus
     surface = textures.BACKGROUNDS[background or rng.choice(list(textures.BACKGROUNDS))](rng)
@@ -64,7 +65,8 @@ def random_scene(
         half = rng.uniform(0.3, 0.42) * workspace.size[:2]
         count = rng.integers(6, 11)
     shapes = [catalogue[index](rng) for index in rng.integers(len(catalogue), size=count)]
-    placed = lay_down(shapes, focus[:2] - half, focus[:2] + half, focus[2], layout == "bin", rng)
+    places = MANY_PLACES if spread_out or layout == "table" else FEW_PLACES
+    placed = lay_down(shapes, focus[:2] - half, focus[:2] + half, focus[2], layout == "bin", rng, places)
     bodies += [Body(mesh, materials.random_material(rng), is_part=True) for mesh in placed]
     return Scene(
         focus,

@@ -45,7 +45,7 @@ def write_varied_scene(seed: int, path: Path) -> None:
 def varied_scene(rng: Generator) -> Scene:
     half, in_bin = rng.uniform(0.16, 0.24), rng.random() < 0.3
     workspace = Workspace((-half, half), (-half, half), (-0.02, 0.2))
-    scene = random_scene(rng, workspace, "bin" if in_bin else "table", catalogue=[_any_part])
+    scene = random_scene(rng, workspace, "bin" if in_bin else "table", catalogue=[_any_part], spread_out=True)
     parts = [body.mesh for body in scene.bodies if body.is_part]
     if not in_bin:  # closer together than in a cell, so that a window holds several
         reach = np.full(2, 0.7 * half)
