@@ -147,6 +147,8 @@ class MoveItArm(WatchedArm):
             "robot_description": urdf,
             "robot_description_semantic": semantic_description(robot),
             "robot_description_planning": {"joint_limits": limits},
+            "sensors": ["unused"],  # with none listed, MoveIt logs an error about its octomap
+            "unused": {"sensor_plugin": ""},
             "planning_pipelines": {"pipeline_names": ["ompl"]},
             "ompl": {
                 "planning_plugins": ["ompl_interface/OMPLPlanner"],
