@@ -32,9 +32,9 @@ class GraspClient(Node):
         self.listener = tf2_ros.TransformListener(self.tf, self)
         self.trigger = self.create_client(Trigger, "completed/trigger")
         self.depths, self.infos = deque(maxlen=10), deque(maxlen=10)
-        self.inputs = [
-            self.create_subscription(Image, "completed/image_raw", self.depths.append, 10),
-            self.create_subscription(CameraInfo, "completed/camera_info", self.infos.append, 10),
+        self.inputs = [  # rclpy refuses a built-in method as a callback
+            self.create_subscription(Image, "completed/image_raw", lambda image: self.depths.append(image), 10),
+            self.create_subscription(CameraInfo, "completed/camera_info", lambda info: self.infos.append(info), 10),
         ]
 
     def wait_for(self, what, result):

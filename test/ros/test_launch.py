@@ -12,7 +12,7 @@ import pytest
 from ament_index_python.packages import get_packages_with_prefixes
 from franka_cell import calibrated, cell_with
 from ros_cell import Operator, assert_poses_are
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image
 
 from bidcd.bags import topics
 from bidcd.capture.shelf import SceneBag
@@ -171,10 +171,12 @@ def test_on_hardware_the_arm_waits_for_start_and_again_after_its_controller_stop
 
 
 @needs("cv_bridge", "tf2_ros_py", "tf_transformations")
-def test_the_grasp_client_gets_a_completed_frame(collect, launch, start, wait_for, tmp_path):
+def test_the_grasp_client_gets_a_completed_frame(collect, launch, start, probe, wait_for, tmp_path):
     collect(record_only=True, fusion=False)
     node = launch("complete", namespace="/camera/wrist_a", stream=False)
-    wait_for(lambda: "waiting for triggers" in node.log)
+    info, streamed = "/camera/wrist_a/color/camera_info", []
+    probe.create_subscription(CameraInfo, info, lambda one: streamed.append(one), qos.reliable())
+    wait_for(lambda: streamed and "waiting for triggers" in node.log, 600)
     client = start(sys.executable, GRASP_CLIENT, "/camera/wrist_a", "-o", tmp_path / "scene.npz")
     assert client.wait(600) == 0
     position = np.array(re.search(r"xyz \[(.*?)\]", client.log)[1].split(), float)
