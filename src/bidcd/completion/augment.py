@@ -22,6 +22,9 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     if rng.random() < 0.3:  # no real table is a plane, and no real camera sees it as one
         bow = 1 + _bumps(depth, rng.uniform(50, 150), rng) * np.float32(rng.uniform(0, 1.5) / sample.focal)
         depth, truth = depth * bow, truth * bow
+    if rng.random() < 0.3:
+        fold = _folds(depth.shape, sample.focal, rng)
+        depth, truth = depth * fold, truth * fold
     if rng.random() < 0.15:
         depth = depth * (1 + _bumps(depth, rng.uniform(2, 8), rng) * np.float32(rng.uniform(0, 0.8) / sample.focal))
     if rng.random() < 0.2:
@@ -30,6 +33,44 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     if rng.random() < 0.1:
         depth = _with_false_matches(depth, rng)
     return replace(sample, rgb=_recoloured(sample.rgb, rng), depth=depth, truth=truth)
+
+
+def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
+    """Part of `front`, shrunk towards the camera, before `back`: a gripper, a shelf's edge, a table above the floor."""
+    shape = back.depth.shape
+    outline = _bumps(back.depth, rng.uniform(40, 150), rng) if rng.random() < 0.5 else _ramp(shape, rng) / shape[0]
+    covered = (outline > np.quantile(outline[::4, ::4], rng.uniform(0.3, 0.9))) & (front.truth > 0)
+    if not (both := covered & (back.truth > 0)).any():
+        return back
+    scale = np.float32(rng.uniform(0.25, 0.95) * np.percentile(back.truth[both] / front.truth[both], 5))
+    shadow = np.zeros_like(covered)
+    width = int(rng.integers(1, 25))
+    shadow[:, :-width] = covered[:, width:] & ~covered[:, :-width]
+    rim = covered & (cv2.erode(covered.view(np.uint8), None, iterations=int(rng.integers(4))) == 0)
+    return replace(
+        back,
+        rgb=np.where(covered[..., None], front.rgb, back.rgb),
+        depth=np.where(covered, front.depth * scale, back.depth) * ~(shadow | rim),
+        truth=np.where(covered, front.truth * scale, back.truth),
+        is_part=np.where(covered, front.is_part, back.is_part),
+        is_inferred=np.where(covered, front.is_inferred, back.is_inferred),
+    )
+
+
+def _ramp(shape: tuple[int, ...], rng: Generator) -> Array:
+    """The signed distance in pixels from a random line across the image."""
+    angle, (rows, columns) = rng.uniform(0, 2 * np.pi), np.indices(shape, np.float32, sparse=True)
+    row, column = rng.uniform(0, shape)
+    return np.asarray((rows - row) * np.sin(angle) + (columns - column) * np.cos(angle), np.float32)
+
+
+def _folds(shape: tuple[int, ...], focal: float, rng: Generator) -> Array:
+    """A factor on depth that bends the scene up or down along a line or two, as a tote's walls rise from its floor."""
+    nearness = np.ones(shape, np.float32)
+    for _ in range(rng.integers(1, 3)):
+        beyond, rounding = _ramp(shape, rng), np.float32(rng.uniform(0, 20))
+        nearness += (np.hypot(beyond, rounding) + beyond) * np.float32(rng.uniform(-0.4, 1) / focal)
+    return np.asarray(1 / np.maximum(nearness, np.float32(0.5)))
 
 
 def _bumps(like: Array, size_px: float, rng: Generator) -> Array:
@@ -74,13 +115,13 @@ def _lost(is_part: Mask, rng: Generator) -> Mask:
         lost |= is_part & (_bumps(lost, rng.uniform(5, 30), rng) > rng.uniform(-0.3, 1.2))
     if rng.random() < 0.1:
         lost |= _bumps(lost, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
-    if rng.random() < 0.2:
+    if rng.random() < 0.3:
         for top, left, height, width in rng.integers((0, 0, 4, 4), (rows, columns, 40, 40), (rng.integers(1, 5), 4)):
             lost[top : top + height, left : left + width] = True
     if rng.random() < 0.12:  # the band that only one imager sees
         lost[:, :: rng.choice([1, -1])][:, : rng.integers(1, columns // 2)] = True
-    if rng.random() < 0.04:  # cracks from aligning depth to a finer colour image
-        lost[:: rng.integers(3, 16)] = lost[:, :: rng.integers(3, 16)] = True
+    if rng.random() < 0.08:  # cracks from aligning depth to a finer colour image
+        lost[:: rng.integers(3, 12)] = lost[:, :: rng.integers(3, 12)] = True
     return lost
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim import AdamW, Optimizer
 
-from bidcd.completion.augment import augmented
+from bidcd.completion.augment import augmented, overlaid
 from bidcd.completion.merge import READING_TOLERANCE, TOLERANCE
 from bidcd.completion.networks import Network
 from bidcd.completion.samples import Sample, Samples
@@ -23,6 +23,7 @@ from bidcd.scoring import Score
 
 PART_WEIGHT = 3.0
 INFERRED_WEIGHT = 0.2
+OVERLAID_SHARE = 0.2
 OUTLIER_PIXEL, OUTLIER_IMAGE = 30.0, 2.0  # errors in footprints: the width of a pixel at its depth
 VALIDATION_WINDOWS, PICTURED = 96, 6
 
@@ -53,8 +54,13 @@ class CompletionTask:
         }
 
     def batch(self, rng: Generator) -> dict[str, Array]:
-        frames = (self.train[index] for index in rng.integers(len(self.train), size=self.batch_size))
-        items = [self._arrays(augmented(frame.random_window(*self.crop, rng), rng)) for frame in frames]
+        def draw() -> Sample:
+            return augmented(self.train[int(rng.integers(len(self.train)))].random_window(*self.crop, rng), rng)
+
+        samples = (
+            overlaid(draw(), draw(), rng) if rng.random() < OVERLAID_SHARE else draw() for _ in range(self.batch_size)
+        )
+        items = [self._arrays(sample) for sample in samples]
         return {name: np.stack([item[name] for item in items]) for name in items[0]}
 
     def _arrays(self, sample: Sample) -> dict[str, Array]:
