@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from known_scene import CAMERA, orbit, render
 
-from bidcd.completion import Completer, Source
+from bidcd.completion import Completer, Completion, Source
 from bidcd.completion.merge import merge
 from bidcd.completion.model_files import SHIPPED
 from bidcd.completion.prefill import dominant_plane
@@ -115,3 +115,10 @@ def test_an_edge_follows_colour_and_leaves_no_floating_pixels():
         rgb[:, edge:], estimate[:, 3:] = 200, 0.4
         depth = merge(rgb, np.zeros((4, 12), np.float32), estimate, np.zeros((2, 2, 6), np.float32), 2.0).depth
         np.testing.assert_allclose(depth, np.where(rgb[..., 0], 0.4, 0.5))
+
+
+def test_invented_depth_needs_more_confidence_than_a_reading():
+    source = np.array([[Source.MEASURED, Source.MEASURED, Source.FILLED, Source.CORRECTED]], np.uint8)
+    result = Completion(np.ones((1, 4), np.float32), np.array([[0.4, 0.6, 0.9, 0.99]]), source)
+    assert np.isfinite(result.trusted()).tolist() == [[False, True, False, True]]
+    assert np.isfinite(result.trusted(0.3)).all()

@@ -27,7 +27,7 @@ SAME_CLOCK_NS = 2 * 10**9  # stamps further from the node's time come from anoth
 class Parameters(Settings):
     model: str = Field(DEFAULT_MODEL, description="The shipped model, a training run's folder, or a model file.")
     stream: bool = Field(True, description="If false, a frame is completed only when completed/trigger is called.")
-    min_confidence: float = Field(MIN_CONFIDENCE, ge=0, le=1, description="Depth with less is published as NaN.")
+    min_confidence: float = Field(MIN_CONFIDENCE, ge=0, le=1, description="Invented depth with less becomes NaN.")
     cell: str = Field("", description="A cell file, for the camera's depth_correction.")
     camera: str = Field("", description="The camera's name in that file; by default the end of the namespace.")
 

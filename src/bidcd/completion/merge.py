@@ -12,7 +12,9 @@ from bidcd.parallel import kernel
 # Confidence is the chance of being this close to the truth. Far away, a reading is allowed a share of its depth.
 TOLERANCE = 0.005
 READING_TOLERANCE = 0.01
-MIN_CONFIDENCE = 0.9
+MIN_CONFIDENCE = 0.97  # of invented depth
+MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
+SURE_READING = 0.9
 
 EDGE_STEP = 0.012  # of the depth, between neighbours on the network's grid
 TRAINED_RANGE = 3.0  # beyond which a reading is never corrected
@@ -33,8 +35,10 @@ class Completion:
     source: Array  # (H, W) uint8 of Source
 
     def trusted(self, min_confidence: float = MIN_CONFIDENCE) -> Depth:
-        """Depth with NaN where confidence is lower, as REP 118 has it."""
-        return np.where((self.confidence >= min_confidence) & (self.depth > 0), self.depth, np.float32("nan"))
+        """Depth with NaN where confidence is lower, as REP 118 has it. A kept reading never needs more than 0.5."""
+        is_sound_reading = (self.source == Source.MEASURED.value) & (self.confidence >= MIN_READING_CONFIDENCE)
+        passes = ((self.confidence >= min_confidence) | is_sound_reading) & (self.depth > 0)
+        return np.where(passes, self.depth, np.float32("nan"))
 
 
 def merge(rgb: Rgb, raw: Depth, estimate: Depth, logits: Array, step: float) -> Completion:
@@ -108,6 +112,7 @@ def _keep_right_readings(raw: Array, reading_confidence: Array, depth: Array, co
         reading, value = raw[x], depth[x]
         noise = np.float32(0.001) + np.float32(0.003) * value * value  # a few deviations of a stereo camera's
         likelier = reading_confidence[x] > confidence[x] + np.float32(0.2)
+        likelier |= (reading_confidence[x] > SURE_READING) & (confidence[x] < MIN_CONFIDENCE)
         kept = (reading > 0) & ((abs(reading - value) <= noise) | likelier | (value > TRAINED_RANGE))
         in_range = (value > 0) & (value < np.float32(0.99 * MAX_DEPTH))
         changed = Source.CORRECTED.value if reading > 0 else Source.FILLED.value
