@@ -12,6 +12,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.mesh import Mesh
+from bidcd.geometry.workspace import Workspace
 from bidcd.ros import markers, qos
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MESH_FILE
@@ -38,7 +39,7 @@ class SceneDisplay:
         outline = [markers.outline(frame, scene.workspace)] if scene.workspace else []
         quality = {key: scene.info[key] for key in ("quality", "accuracy") if key in scene.info}
         messages = {
-            "mesh": _mesh_marker(frame, *_coarsened(mesh, colours)),
+            "mesh": _mesh_marker(frame, *_coarsened(*_cropped(mesh, colours, scene.workspace))),
             "cloud": _cloud(frame, mesh.vertices, colours),
             "poses": markers.poses_message(frame, poses),
             "markers": MarkerArray(markers=[*outline, markers.frustums(frame, "cameras", poses, markers.STORED)]),
@@ -46,6 +47,13 @@ class SceneDisplay:
         }
         for name, message in messages.items():
             self._publishers[name].publish(message)
+
+
+def _cropped(mesh: Mesh, colours: Array, workspace: Workspace | None) -> tuple[Mesh, Array]:
+    """Otherwise the table around the workspace takes most of the grid, and the parts are a blur."""
+    if workspace is None or not (inside := workspace.contains(mesh.vertices)[mesh.triangles].all(axis=1)).any():
+        return mesh, colours
+    return mesh.keeping(inside), colours[np.unique(mesh.triangles[inside])]
 
 
 def _coarsened(mesh: Mesh, colours: Array) -> tuple[Mesh, Array]:
