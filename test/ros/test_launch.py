@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ament_index_python.packages import get_packages_with_prefixes
-from franka_cell import calibrated, cell_with
+from franka_cell import InstantArm, calibrated, cell_with
 from ros_cell import Operator, assert_poses_are
 from sensor_msgs.msg import CameraInfo, Image
 
 from bidcd.bags import topics
+from bidcd.capture.obstacles import Solid
 from bidcd.capture.shelf import SceneBag
 from bidcd.config.cell import default_cell
 from bidcd.ros import qos
@@ -97,6 +98,35 @@ def test_ctrl_c_mid_move_is_clean_and_the_next_launch_resumes(rmw, collect, wait
     assert collect(views=3, fusion=False, speed=1).wait(HOUR) == 0
     assert scene.is_finished
     assert_poses_are(scene.load_tour(), scene.path, default_cell(), tolerance=1e-3)
+
+
+def test_moveit_keeps_the_cameras_out_of_a_listed_obstacle(collect, probe, wait_for, scene, tmp_path):
+    """The block stands among the viewpoints, and all joint states count, not only those at the stops."""
+    block = {"x": [0.42, 0.58], "y": [0.14, 0.4], "z": [0, 0.36]}
+    cell, operator = cell_with(obstacles={"block": block}), Operator(probe, wait_for)
+    (tmp_path / "cell.yaml").write_text(cell.to_yaml())
+    assert collect(cell=tmp_path / "cell.yaml", views=12, width=320, speed=0.5, fusion=False).wait(HOUR) == 0
+    assert scene.is_finished
+    arm = InstantArm(cell)
+    flanges = arm.chain.base_from_flange(np.array(operator.poses))
+    carried = np.array([(flanges @ solid.parent_from_centre)[:, :3, 3] for solid in arm.workcell.payload])
+    assert Solid.between("block", list(block.values())).distance(carried.reshape(-1, 3)).min() > cell.robot.clearance
+
+
+@needs("franka_description")
+def test_the_fr3_cell_matches_frankas_description(collect, scene):
+    assert collect(cell="fr3", views=3, width=320, speed=1, fusion=False).wait(HOUR) == 0
+    assert_poses_are(scene.load_tour(), scene.path, cell_with("fr3"), tolerance=1e-3)
+
+
+def test_killing_the_launch_ends_its_nodes_and_loses_no_view(collect, wait_for, scene):
+    run = collect(views=8, width=320)
+    wait_for(lambda: "Stored view 1" in run.log or run.poll() is not None, 600)
+    run.kill()
+    nodes = [Path(f"/proc/{pid}/exe") for pid in re.findall(r"process started with pid \[(\d+)", run.log)]
+    wait_for(lambda: not any(node.exists() for node in nodes))
+    assert scene.views >= 1
+    assert_poses_are(scene.load_tour()[: scene.views], scene.path, default_cell(), tolerance=1e-3)
 
 
 def test_a_mistake_or_a_crash_fails_the_launch(collect, wait_for):
