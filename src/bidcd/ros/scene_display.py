@@ -53,7 +53,7 @@ def _cropped(mesh: Mesh, colours: Array, workspace: Workspace | None) -> tuple[M
     """Otherwise the table around the workspace takes most of the grid, and the parts are a blur."""
     if workspace is None or not (inside := workspace.contains(mesh.vertices)[mesh.triangles].all(axis=1)).any():
         return mesh, colours
-    return mesh.keeping(inside), colours[np.unique(mesh.triangles[inside])]
+    return mesh.keeping(np.asarray(inside)), colours[np.unique(mesh.triangles[inside])]
 
 
 def _coarsened(mesh: Mesh, colours: Array) -> tuple[Mesh, Array]:
