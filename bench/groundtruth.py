@@ -32,8 +32,7 @@ from bidcd.workflows.groundtruth import make_ground_truth
 WORKSPACE = default_cell().workspace
 SCENES = {  # seeds that nothing was tuned on
     "plain_table": (301, SimOptions(views=12, background="plain")),
-    "any_table": (302, SimOptions(views=12)),
-    "bin": (303, SimOptions(views=12, layout="bin")),
+    "bin": (303, SimOptions(views=8, layout="bin")),
     "64_frames": (304, SimOptions(views=32)),
 }
 

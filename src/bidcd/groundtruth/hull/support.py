@@ -15,6 +15,7 @@ MIN_SHARE = 0.25  # of the readings in the workspace
 MAX_BEHIND = 0.1  # likewise: with more behind it, it is a wall, a shelf's front or the top of a part
 THICKNESS = 2.0  # readings this close are on the plane
 MIN_VIEWS = 12
+MIN_VIEWS_IN_CLUTTER, CLUTTERED_SHARE = 24, 0.8  # with less on the plane, too few views see the floor between things
 MIN_LEAN_DEG = 10  # of the views from their mean direction, on the axis where they differ least
 
 
@@ -34,8 +35,11 @@ def find_support(views: Sequence[View], bounds: Workspace, unit: float) -> Trans
         raise NoFootingError("the views do not surround the scene")
     pose = _largest_plane(points, cameras.mean(axis=0), THICKNESS * unit)
     heights = _heights(pose, points) / unit
-    if np.mean(np.abs(heights) < THICKNESS) < MIN_SHARE or np.mean(heights < -2 * THICKNESS) > MAX_BEHIND:
+    share = np.mean(np.abs(heights) < THICKNESS)
+    if share < MIN_SHARE or np.mean(heights < -2 * THICKNESS) > MAX_BEHIND:
         raise NoFootingError("no flat support surface in view")
+    if share < CLUTTERED_SHARE and len(views) < MIN_VIEWS_IN_CLUTTER:
+        raise NoFootingError(f"a crowded scene with fewer than {MIN_VIEWS_IN_CLUTTER} frames")
     return pose
 
 
