@@ -16,6 +16,8 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     for axis, chance in ((0, 0.5), (1, 0.3)):
         if rng.random() < chance:
             sample = sample.flipped(axis)
+    if rng.random() < 0.25:
+        sample = _from_a_better_camera(sample, rng)
     depth, truth = sample.depth, sample.truth
     if rng.random() < 0.3:
         depth = _seen_through(sample, rng)
@@ -79,6 +81,15 @@ def _bumps(like: Array, size_px: float, rng: Generator) -> Array:
     return np.asarray(cv2.resize(knots, like.shape[::-1], interpolation=cv2.INTER_CUBIC))
 
 
+def _from_a_better_camera(sample: Sample, rng: Generator) -> Sample:
+    """With little noise or none, so that smoothness does not come to mean a mirror image."""
+    error = sample.depth - sample.truth
+    is_noise = (np.abs(error) < 0.01 * sample.truth) | ((sample.truth > 0) & ~sample.is_part & (rng.random() < 0.5))
+    left = np.float32(max(rng.uniform(-0.5, 0.6), 0)) * np.clip(error, -0.002, 0.002) * (sample.depth > 0)
+    cleaner = np.round(sample.truth + left, rng.choice([3, 4, 6]))
+    return replace(sample, depth=np.where(is_noise, cleaner, sample.depth))
+
+
 def _with_phantoms(depth: Depth, is_part: Mask, rng: Generator) -> Depth:
     """Patches on parts read as a reflection does: mostly too far."""
     patches = is_part & (_bumps(depth, rng.uniform(4, 14), rng) > rng.uniform(0.7, 1.6))
@@ -131,6 +142,8 @@ def _recoloured(rgb: Rgb, rng: Generator) -> Rgb:
     mix = (saturation * mix + (1 - saturation) / 3) * rng.lognormal(0, 0.2) * rng.lognormal(0, 0.04, (3, 1))
     curve = 255 * (np.arange(256) / 255) ** rng.lognormal(0, 0.25)
     rgb = cv2.LUT(cv2.transform(rgb, mix), curve.round().astype(np.uint8))
+    if rng.random() < 0.02:  # the light is off
+        rgb = rgb // np.uint8(rng.integers(16, 256))
     if rng.random() < 0.15:
         rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.4, 0.9))
     if rng.random() < 0.06:  # imperfect alignment with depth

@@ -111,7 +111,7 @@ def _keep_right_readings(raw: Array, reading_confidence: Array, depth: Array, co
     for x in range(len(raw)):
         reading, value = raw[x], depth[x]
         noise = np.float32(0.001) + np.float32(0.003) * value * value  # a few deviations of a stereo camera's
-        likelier = reading_confidence[x] > confidence[x] + np.float32(0.2)
+        likelier = reading_confidence[x] > confidence[x]
         likelier |= (reading_confidence[x] > SURE_READING) & (confidence[x] < MIN_CONFIDENCE)
         kept = (reading > 0) & ((abs(reading - value) <= noise) | likelier | (value > TRAINED_RANGE))
         in_range = (value > 0) & (value < np.float32(0.99 * MAX_DEPTH))
