@@ -2,7 +2,7 @@
 
     python bench/groundtruth.py FOLDER [--scene INPUT X0 X1 Y0 Y1 Z0 Z1] [--only accuracy speed scaling]
 
-Bags are simulated into FOLDER once. The recipe's results are kept there too, since they take about 20 minutes.
+Bags are simulated into FOLDER once. The recipe's results are kept there too, since they take about half an hour.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.groundtruth import make_ground_truth
 
 WORKSPACE = default_cell().workspace
-SCENES = {  # seeds that nothing was tuned on
+SCENES = {
     "plain_table": (301, SimOptions(views=12, background="plain")),
     "bin": (303, SimOptions(views=8, layout="bin")),
     "64_frames": (304, SimOptions(views=32)),
