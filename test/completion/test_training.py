@@ -94,13 +94,13 @@ def test_splits_are_by_scene_and_leave_the_test_scenes_alone(dataset):
 
 def test_fine_tuning_on_two_processes_improves_the_shipped_model(dataset, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    options = ["--steps", "40", "--batch-size", "2", "--crop", "32", "48", "--learning-rate", "0.003"]
+    options = ["--steps", "150", "--batch-size", "2", "--crop", "32", "48", "--learning-rate", "0.003"]
     command = [*torchrun, "--nproc-per-node=2", "-m", "bidcd", "train", "completion", dataset, "-o", tmp_path, *options]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     mae = {line[:20].strip(): line[20:].split()[1] for line in result.stdout.splitlines() if len(line.split()) > 4}
     assert float(mae["completed"]) < 0.8 * float(mae["before fine-tuning"])
-    assert result.stdout.count("Step 40:") == 1
+    assert result.stdout.count("Step 150:") == 1
     assert Completer(tmp_path).architecture == "nlspn-fast"
 
 
