@@ -41,7 +41,11 @@ def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
     """Part of `front`, shrunk towards the camera, before `back`: a gripper, a shelf's edge, a table above the floor."""
     shape = back.depth.shape
     outline = _bumps(back.depth, rng.uniform(40, 150), rng) if rng.random() < 0.5 else _ramp(shape, rng) / shape[0]
-    covered = (outline > np.quantile(outline[::4, ::4], rng.uniform(0.3, 0.9))) & (front.truth > 0)
+    too_near = rng.random() < 0.25  # to be measured, as a finger or a cable is
+    clear_share = rng.uniform(0.75, 0.98) if too_near else rng.uniform(0.3, 0.9)
+    if too_near and rng.random() < 0.5:
+        outline = -np.abs(outline - np.median(outline))
+    covered = (outline > np.quantile(outline[::4, ::4], clear_share)) & (front.truth > 0)
     if not (both := covered & (back.truth > 0)).any():
         return back
     scale = np.float32(rng.uniform(0.25, 0.95) * np.percentile(back.truth[both] / front.truth[both], 5))
@@ -49,10 +53,11 @@ def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
     width = int(rng.integers(1, 25))
     shadow[:, :-width] = covered[:, width:] & ~covered[:, :-width]
     rim = covered & (cv2.erode(covered.view(np.uint8), None, iterations=int(rng.integers(4))) == 0)
+    depth = np.where(covered, front.depth * scale * (not too_near), back.depth) * ~(shadow | rim)
     return replace(
         back,
         rgb=np.where(covered[..., None], front.rgb, back.rgb),
-        depth=np.where(covered, front.depth * scale, back.depth) * ~(shadow | rim),
+        depth=_with_false_matches(depth, rng) if too_near and rng.random() < 0.3 else depth,
         truth=np.where(covered, front.truth * scale, back.truth),
         is_part=np.where(covered, front.is_part, back.is_part),
         is_inferred=np.where(covered, front.is_inferred, back.is_inferred),

@@ -128,5 +128,5 @@ def _optimisers(module: torch.nn.Module, rate: float) -> dict[str, Optimizer]:
     others = [parameter for parameter in module.parameters() if parameter.ndim != 2]
     optimisers: dict[str, Optimizer] = {"adam": AdamW(others, rate, weight_decay=0)}
     if matrices:
-        optimisers["muon"] = Muon(matrices, rate, weight_decay=0.05)
+        optimisers["muon"] = Muon(matrices, rate)
     return optimisers

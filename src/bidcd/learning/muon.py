@@ -13,13 +13,15 @@ from torch.optim import Optimizer
 MOMENTUM = 0.95
 QUINTIC = 3.4445, -4.7750, 2.0315
 ITERATIONS = 5
+TURN = 3.0  # radians a step at a learning rate of 1, which lets Adam and Muon share a rate
 
 
 class Muon(Optimizer):
-    """For matrices. Steps are scaled to AdamW's size, so that both take the same learning rate."""
+    """Turns each matrix, and keeps its norm. In a network without normalisation, matrices that are free to grow
+    multiply the deep layers' activations until the layer that reads them switches off for good."""
 
-    def __init__(self, matrices: Iterable[Tensor], rate: float, weight_decay: float) -> None:
-        super().__init__(matrices, {"lr": rate, "weight_decay": weight_decay})
+    def __init__(self, matrices: Iterable[Tensor], rate: float) -> None:
+        super().__init__(matrices, {"lr": rate})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -28,8 +30,9 @@ class Muon(Optimizer):
                 mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
                 mean.lerp_(matrix.grad, 1 - MOMENTUM)
                 direction = _orthogonalised(matrix.grad.lerp(mean, MOMENTUM))
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(direction, alpha=0.2 * group["lr"] * max(matrix.shape) ** 0.5)
+                norm = matrix.norm()
+                matrix.sub_(direction * norm, alpha=TURN * group["lr"] / min(matrix.shape) ** 0.5)
+                matrix.mul_(norm / matrix.norm())
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
