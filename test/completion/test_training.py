@@ -16,6 +16,7 @@ from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
 from bidcd.learning.loop import fit
 from bidcd.learning.muon import Muon
+from bidcd.learning.quantise import quantise
 from bidcd.learning.serving import Served
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
@@ -136,12 +137,33 @@ def test_varied_scenes_have_depth_that_mostly_agrees_with_their_truth(tmp_path, 
     assert np.median(np.abs(np.concatenate(errors))) < 0.003
 
 
-def test_muon_takes_the_steps_of_pytorchs_own():
+def test_muon_steps_the_way_that_pytorchs_own_does_and_keeps_the_norm():
     torch.manual_seed(0)
     start, gradients = torch.randn(24, 40), torch.randn(3, 24, 40)
     ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
-    reference = torch.optim.Muon([theirs], 0.01, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
-    for matrix, optimiser in ((ours, Muon([ours], 0.01, weight_decay=0.05)), (theirs, reference)):
+    for matrix, optimiser in ((ours, Muon([ours], 0.001)), (theirs, torch.optim.Muon([theirs], 0.001, weight_decay=0))):
         for matrix.grad in gradients:
             optimiser.step()
-    assert torch.linalg.norm(ours - theirs) < 0.05 * torch.linalg.norm(theirs - start)
+    assert torch.cosine_similarity((ours - start).ravel(), (theirs - start).ravel(), dim=0) > 0.99
+    assert ours.norm().item() == pytest.approx(start.norm().item(), rel=1e-6)
+
+
+def test_every_level_of_the_shipped_network_is_in_use():
+    (frame,), network, levels = orbit(1), Network.load(SHIPPED / "model.safetensors"), []
+    for layer in (*network.module.stages, *network.module.merges):
+        layer.register_forward_hook(lambda *arguments: levels.append(arguments[-1].max().item()))
+    network.module(**network.tensors(network.feed.encode(frame.rgb, frame.depth, frame.intrinsics.fx)))
+    assert 0.1 < min(levels) <= max(levels) < 1000
+
+
+def test_weights_that_do_not_fit_8_bits_stay_in_float(dataset, tmp_path):
+    task = task_for(dataset, Network.load(SHIPPED / "model.safetensors"))
+    first = task.network.module.stages[0].down
+    with torch.no_grad():  # one channel, which no layer reads, takes up the whole range
+        first.bias[0] = 1e5
+        for reader in task.network.module.stages[0].layers[0], task.network.module.stages[1].down:
+            reader.matrix.view(reader.shape)[..., 0] = 0
+    task.network.export(tmp_path / "model.onnx")
+    before = (tmp_path / "model.onnx").read_bytes()
+    assert not quantise(tmp_path / "model.onnx", task.examples())
+    assert (tmp_path / "model.onnx").read_bytes() == before

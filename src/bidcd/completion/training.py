@@ -11,6 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.optim import AdamW, Optimizer
 
 from bidcd.completion.augment import augmented, overlaid
+from bidcd.completion.inputs import Inputs
 from bidcd.completion.merge import READING_TOLERANCE, TOLERANCE
 from bidcd.completion.networks import Network
 from bidcd.completion.samples import Sample, Samples
@@ -25,7 +26,7 @@ PART_WEIGHT = 3.0
 INFERRED_WEIGHT = 0.2
 OVERLAID_SHARE = 0.2
 OUTLIER_PIXEL, OUTLIER_IMAGE = 30.0, 2.0  # errors in footprints: the width of a pixel at its depth
-VALIDATION_WINDOWS, PICTURED = 96, 6
+VALIDATION_WINDOWS, PICTURED, EXAMPLES = 96, 6, 48
 
 
 class CompletionTask:
@@ -62,6 +63,12 @@ class CompletionTask:
         )
         items = [self._arrays(sample) for sample in samples]
         return {name: np.stack([item[name] for item in items]) for name in items[0]}
+
+    def examples(self) -> list[Inputs]:
+        """Typical inputs, from which to learn the range of each layer's values."""
+        rng = np.random.default_rng(0)
+        windows = (self.train[index].random_window(*self.crop, rng) for index in rng.choice(len(self.train), EXAMPLES))
+        return [self.network.feed.encode(window.rgb, window.depth, window.focal) for window in windows]
 
     def _arrays(self, sample: Sample) -> dict[str, Array]:
         weight = np.where(sample.is_inferred, INFERRED_WEIGHT, 1).astype(np.float32) * (sample.truth > 0)

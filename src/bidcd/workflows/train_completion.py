@@ -15,6 +15,7 @@ from bidcd.completion.training import CompletionTask
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import training_devices
 from bidcd.learning.loop import CHECKPOINT_FILE, fit
+from bidcd.learning.quantise import quantise
 from bidcd.progress import Progress, silent
 from bidcd.recordings import open_recording
 from bidcd.scenes.folder import SceneFolder
@@ -92,6 +93,8 @@ def train_completion(
         network.module.cpu()
         network.save(run / WEIGHTS_FILE)
         network.export(run / ONNX_FILE)
+        if network.architecture == "nlspn-fast" and not quantise(run / ONNX_FILE, task.examples()):
+            say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
         say(_scores(run, options.model if start else None, validation, progress))
 
 
