@@ -12,8 +12,9 @@ import numpy as np
 import torch
 
 from bidcd.completion import Completer
-from bidcd.completion.model_files import ONNX_FILE, WEIGHTS_FILE
 from bidcd.completion.networks import Network
+from bidcd.learning.model_files import ONNX_FILE, WEIGHTS_FILE
+from bidcd.learning.runs import Schedule
 from bidcd.workflows.train_completion import DEFAULTS, TrainOptions, train_completion
 
 if __name__ == "__main__":
@@ -27,7 +28,7 @@ if __name__ == "__main__":
         run, start = arguments.folder / f"steps_{steps}", arguments.folder / f"start_{steps}" / WEIGHTS_FILE
         torch.manual_seed(0)
         Network.new("nlspn-fast", propagation_steps=steps).save(start)
-        options = TrainOptions(str(start), steps=arguments.steps, learning_rate=DEFAULTS["nlspn-fast"][2])
+        options = TrainOptions(str(start), schedule=Schedule(arguments.steps, learning_rate=DEFAULTS["nlspn-fast"][2]))
         train_completion([arguments.scenes], run, options)
         fastest = min(timeit.repeat(partial(Completer(run / ONNX_FILE), *frame), number=1, repeat=30))
         print(f"{steps} steps of propagation: {1000 * fastest:.1f} ms a frame at 720p\n")

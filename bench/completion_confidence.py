@@ -7,6 +7,7 @@ Only filled and corrected pixels are counted. The scenes need exact truth.
 
 import argparse
 from collections import defaultdict
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from bidcd.completion import Completer, Source
 from bidcd.completion.merge import TOLERANCE
 from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.splits import split_of
-from bidcd.workflows.evaluate import cases
+from bidcd.workflows.evaluate import cases, completion_case
 
 NEAR = 0.2  # nearer than any simulated camera is aimed
 
@@ -25,7 +26,7 @@ def invented_pixels(completer, recordings):
     """By kind of frame, (2, N): confidence, and error with too far positive."""
     found = defaultdict(list)
     for recording in recordings:
-        for _, case in cases(completer, recording):
+        for _, case in cases(partial(completion_case, completer), recording):
             result = case.completion
             invented = (result.source > Source.MEASURED) & (case.truth > 0)
             pixels = np.stack([result.confidence[invented], (result.depth - case.truth)[invented]])

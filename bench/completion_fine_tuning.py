@@ -7,6 +7,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from bidcd.learning.runs import Schedule
 from bidcd.sim.output import write_simulation
 from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.train_completion import TrainOptions, train_completion
@@ -26,4 +27,5 @@ if __name__ == "__main__":
             simulation = Simulation(seed, SimOptions(views=arguments.views))
             simulation.cameras = [replace(one, sensor=replace(one.sensor, **TUNING)) for one in simulation.cameras]
             write_simulation(simulation, bag)
-    train_completion([arguments.folder / "bags"], arguments.folder / "run", TrainOptions(steps=arguments.steps))
+    options = TrainOptions(schedule=Schedule(arguments.steps))
+    train_completion([arguments.folder / "bags"], arguments.folder / "run", options)

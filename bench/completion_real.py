@@ -12,7 +12,8 @@ import numpy as np
 
 from bidcd.completion import Completer
 from bidcd.completion.evaluation import Case, fill_plainly
-from bidcd.completion.prefill import fill_nearest, without_speckles
+from bidcd.completion.prefill import without_speckles
+from bidcd.learning.grid import fill_nearest
 from bidcd.scenes.folder import SceneFolder
 
 FRAMES, CUTS, PATCHES = 8, 32, 12  # per scene: frames, cut images made from them, and patches in each

@@ -1,9 +1,20 @@
 """Depth and its errors as RGB pictures. Holes are black."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+
+TILE_WIDTH = 640
+
+
+def sheet(rows: Sequence[Sequence[Rgb]]) -> Rgb:
+    """Pictures of one size, side by side and small enough to take in."""
+    scale = min(1, TILE_WIDTH / rows[0][0].shape[1])
+    whole = np.vstack([np.hstack(row) for row in rows])
+    return np.asarray(cv2.resize(whole, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
 
 
 def depth_range(depth: Depth) -> tuple[float, float]:

@@ -7,9 +7,9 @@ from known_scene import CAMERA, orbit, render
 
 from bidcd.completion import Completer, Completion, Source
 from bidcd.completion.merge import merge
-from bidcd.completion.model_files import SHIPPED
 from bidcd.completion.prefill import dominant_plane
 from bidcd.errors import BidcdError
+from bidcd.learning.model_files import SHIPPED
 
 (FRAME,) = orbit(1)
 
@@ -87,7 +87,7 @@ def test_bad_input_is_named(complete, rgb, depth, matrix, message):
 
 
 def test_bad_models_are_named(tmp_path):
-    (tmp_path / "cut.onnx").write_bytes((SHIPPED / "model.onnx").read_bytes()[:1000])
+    (tmp_path / "cut.onnx").write_bytes((SHIPPED["nlspn-fast"] / "model.onnx").read_bytes()[:1000])
     (tmp_path / "empty.onnx").touch()
     for model, message in {"cut.onnx": "damaged", "empty.onnx": "damaged", "absent": "does not exist"}.items():
         with pytest.raises(BidcdError, match=message):

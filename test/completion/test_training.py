@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,13 +9,14 @@ import torch
 from known_scene import orbit, render, write_bag
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from bidcd.adaptation import Adapter
 from bidcd.completion import Completer
-from bidcd.completion.model_files import SHIPPED
 from bidcd.completion.networks import Network
 from bidcd.completion.training import INFERRED_WEIGHT, CompletionTask
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
 from bidcd.learning.loop import fit
+from bidcd.learning.model_files import SHIPPED
 from bidcd.learning.muon import Muon
 from bidcd.learning.quantise import quantise
 from bidcd.learning.serving import Served
@@ -80,6 +82,18 @@ def test_nlspn_trains_every_layer(dataset, tmp_path):
     assert not [name for name, value in task.network.module.named_parameters() if torch.equal(value, before[name])]
 
 
+def test_a_gan_redraws_raw_depth_from_exact_truth_only(dataset, tmp_path):
+    def offset_mm(folder):
+        task = task_for(folder, batch_size=16)
+        task.camera = Adapter().redraw
+        truth, raw = task.batch(np.random.default_rng(0))["targets"].swapaxes(0, 1)[:2]
+        return 1000 * np.median((raw - truth)[raw > 0])
+
+    for scene in shutil.copytree(dataset, tmp_path / "exact").iterdir():
+        (scene / Layer.DEPTH_GT).rename(scene / Layer.DEPTH_TRUE)
+    assert abs(offset_mm(tmp_path / "exact")) < 1 < 5 < offset_mm(dataset)
+
+
 def test_inferred_truth_counts_for_less(dataset):
     weights = task_for(dataset, batch_size=16).batch(np.random.default_rng(0))["targets"][:, 2]
     assert np.unique(weights).tolist() == pytest.approx([INFERRED_WEIGHT, 1])
@@ -120,12 +134,12 @@ def test_a_model_is_never_overwritten_by_another_run(dataset, tmp_path):
 
 def test_the_shipped_files_are_one_network_and_small():
     (frame,) = orbit(1)
-    network = Network.load(SHIPPED / "model.safetensors")
+    network = Network.load(SHIPPED["nlspn-fast"] / "model.safetensors")
     inputs = network.feed.encode(frame.rgb, frame.depth * (frame.rgb[..., 0] > 110), frame.intrinsics.fx)
     with torch.no_grad():
         expected = network.module(**network.tensors(inputs))[0][0]
-    np.testing.assert_allclose(Served(SHIPPED / "model.onnx")(inputs)[0], expected, atol=1e-4)
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 10e6
+    np.testing.assert_allclose(Served(SHIPPED["nlspn-fast"] / "model.onnx")(inputs)[0], expected, atol=1e-4)
+    assert sum(path.stat().st_size for path in SHIPPED["nlspn-fast"].iterdir()) < 10e6
 
 
 def test_varied_scenes_have_depth_that_mostly_agrees_with_their_truth(tmp_path, monkeypatch):
@@ -149,7 +163,7 @@ def test_muon_steps_the_way_that_pytorchs_own_does_and_keeps_the_norm():
 
 
 def test_every_level_of_the_shipped_network_is_in_use():
-    (frame,), network, levels = orbit(1), Network.load(SHIPPED / "model.safetensors"), []
+    (frame,), network, levels = orbit(1), Network.load(SHIPPED["nlspn-fast"] / "model.safetensors"), []
     for layer in (*network.module.stages, *network.module.merges):
         layer.register_forward_hook(lambda *arguments: levels.append(arguments[-1].max().item()))
     network.module(**network.tensors(network.feed.encode(frame.rgb, frame.depth, frame.intrinsics.fx)))
@@ -157,7 +171,7 @@ def test_every_level_of_the_shipped_network_is_in_use():
 
 
 def test_weights_that_do_not_fit_8_bits_stay_in_float(dataset, tmp_path):
-    task = task_for(dataset, Network.load(SHIPPED / "model.safetensors"))
+    task = task_for(dataset, Network.load(SHIPPED["nlspn-fast"] / "model.safetensors"))
     first = task.network.module.stages[0].down
     with torch.no_grad():  # one channel, which no layer reads, takes up the whole range
         first.bias[0] = 1e5

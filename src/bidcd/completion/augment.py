@@ -9,6 +9,7 @@ from numpy.random import Generator
 from bidcd.completion.prefill import dominant_plane, plane_image
 from bidcd.completion.samples import Sample
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+from bidcd.learning.grid import smooth_noise
 
 
 def augmented(sample: Sample, rng: Generator) -> Sample:
@@ -22,13 +23,15 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     if rng.random() < 0.3:
         depth = _seen_through(sample, rng)
     if rng.random() < 0.3:  # no real table is a plane, and no real camera sees it as one
-        bow = 1 + _bumps(depth, rng.uniform(50, 150), rng) * np.float32(rng.uniform(0, 1.5) / sample.focal)
+        bow = 1 + smooth_noise(depth.shape, rng.uniform(50, 150), rng) * np.float32(rng.uniform(0, 1.5) / sample.focal)
         depth, truth = depth * bow, truth * bow
     if rng.random() < 0.3:
         fold = _folds(depth.shape, sample.focal, rng)
         depth, truth = depth * fold, truth * fold
     if rng.random() < 0.15:
-        depth = depth * (1 + _bumps(depth, rng.uniform(2, 8), rng) * np.float32(rng.uniform(0, 0.8) / sample.focal))
+        depth = depth * (
+            1 + smooth_noise(depth.shape, rng.uniform(2, 8), rng) * np.float32(rng.uniform(0, 0.8) / sample.focal)
+        )
     if rng.random() < 0.2:
         depth = _with_phantoms(depth, sample.is_part, rng)
     depth = depth * ~_lost(sample.is_part, rng)
@@ -40,7 +43,11 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
 def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
     """Part of `front`, shrunk towards the camera, before `back`: a gripper, a shelf's edge, a table above the floor."""
     shape = back.depth.shape
-    outline = _bumps(back.depth, rng.uniform(40, 150), rng) if rng.random() < 0.5 else _ramp(shape, rng) / shape[0]
+    outline = (
+        smooth_noise(back.depth.shape, rng.uniform(40, 150), rng)
+        if rng.random() < 0.5
+        else _ramp(shape, rng) / shape[0]
+    )
     too_near = rng.random() < 0.25  # to be measured, as a finger or a cable is
     clear_share = rng.uniform(0.75, 0.98) if too_near else rng.uniform(0.3, 0.9)
     if too_near and rng.random() < 0.5:
@@ -80,12 +87,6 @@ def _folds(shape: tuple[int, ...], focal: float, rng: Generator) -> Array:
     return np.asarray(1 / np.maximum(nearness, np.float32(0.5)))
 
 
-def _bumps(like: Array, size_px: float, rng: Generator) -> Array:
-    """Smooth noise with a deviation of about one."""
-    knots = rng.standard_normal([int(side / size_px) + 2 for side in like.shape], np.float32)
-    return np.asarray(cv2.resize(knots, like.shape[::-1], interpolation=cv2.INTER_CUBIC))
-
-
 def _from_a_better_camera(sample: Sample, rng: Generator) -> Sample:
     """With little noise or none, so that smoothness does not come to mean a mirror image."""
     error = sample.depth - sample.truth
@@ -97,8 +98,8 @@ def _from_a_better_camera(sample: Sample, rng: Generator) -> Sample:
 
 def _with_phantoms(depth: Depth, is_part: Mask, rng: Generator) -> Depth:
     """Patches on parts read as a reflection does: mostly too far."""
-    patches = is_part & (_bumps(depth, rng.uniform(4, 14), rng) > rng.uniform(0.7, 1.6))
-    shift = np.clip(0.6 + _bumps(depth, 30, rng), -1.5, 3) * np.float32(rng.uniform(0.01, 0.1))
+    patches = is_part & (smooth_noise(depth.shape, rng.uniform(4, 14), rng) > rng.uniform(0.7, 1.6))
+    shift = np.clip(0.6 + smooth_noise(depth.shape, 30, rng), -1.5, 3) * np.float32(rng.uniform(0.01, 0.1))
     rim = cv2.dilate(patches.view(np.uint8), None, iterations=int(rng.integers(3))) > 0
     return np.where(patches, depth * (1 + shift), depth * ~rim)
 
@@ -112,15 +113,20 @@ def _seen_through(sample: Sample, rng: Generator) -> Depth:
         return sample.depth
     slope = np.hypot(*np.gradient((inverse - plane) * sample.focal / plane))
     faces = cv2.medianBlur(slope, 5) > rng.choice([rng.uniform(0.3, 1.2), -1], p=[0.85, 0.15])
-    patches = is_part & faces & (plane < inverse) & (_bumps(truth, rng.uniform(15, 50), rng) > rng.uniform(-1.2, 0.5))
-    noise = _bumps(truth, 3, rng) * np.float32(rng.uniform(0.1, 0.7) / sample.focal)
+    patches = (
+        is_part
+        & faces
+        & (plane < inverse)
+        & (smooth_noise(truth.shape, rng.uniform(15, 50), rng) > rng.uniform(-1.2, 0.5))
+    )
+    noise = smooth_noise(truth.shape, 3, rng) * np.float32(rng.uniform(0.1, 0.7) / sample.focal)
     rim = cv2.dilate(patches.view(np.uint8), None, iterations=int(rng.integers(3))) > 0
     return np.where(patches & ((sample.depth > 0) | (rng.random() < 0.5)), (1 + noise) / plane, sample.depth * ~rim)
 
 
 def _with_false_matches(depth: Depth, rng: Generator) -> Depth:
     """Where the true match is out of the search range, islands of any other depth appear."""
-    islands = (depth == 0) & (_bumps(depth, rng.uniform(3, 7), rng) > rng.uniform(0.5, 2.2))
+    islands = (depth == 0) & (smooth_noise(depth.shape, rng.uniform(3, 7), rng) > rng.uniform(0.5, 2.2))
     count, labels = cv2.connectedComponents(islands.view(np.uint8))
     return np.where(islands, (np.median(depth) * rng.uniform(0.8, 2.2, count)).astype(np.float32)[labels], depth)
 
@@ -128,9 +134,9 @@ def _with_false_matches(depth: Depth, rng: Generator) -> Depth:
 def _lost(is_part: Mask, rng: Generator) -> Mask:
     lost, (rows, columns) = np.zeros_like(is_part), is_part.shape
     if rng.random() < 0.2:  # glare
-        lost |= is_part & (_bumps(lost, rng.uniform(5, 30), rng) > rng.uniform(-0.3, 1.2))
+        lost |= is_part & (smooth_noise(lost.shape, rng.uniform(5, 30), rng) > rng.uniform(-0.3, 1.2))
     if rng.random() < 0.1:
-        lost |= _bumps(lost, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
+        lost |= smooth_noise(lost.shape, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
     if rng.random() < 0.3:
         for top, left, height, width in rng.integers((0, 0, 4, 4), (rows, columns, 40, 40), (rng.integers(1, 5), 4)):
             lost[top : top + height, left : left + width] = True

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from bidcd.completion.merge import MIN_CONFIDENCE, TOLERANCE, Completion, Source
-from bidcd.completion.prefill import fill_nearest, without_speckles
+from bidcd.completion.prefill import without_speckles
 from bidcd.geometry.arrays import Depth, Mask, Rgb
-from bidcd.pictures import depth_range, paint_depth, paint_error
+from bidcd.learning.grid import fill_nearest
+from bidcd.pictures import depth_range, paint_depth, paint_error, sheet
 from bidcd.scoring import Score
 
 RAW, RAW_MEASURED, PLAIN_FILL, COMPLETED = "raw, holes as 0", "raw, without holes", "plain filling", "completed"
-PICTURE_WIDTH = 640
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,8 @@ class Case:
         """Above: colour, raw, plainly filled and completed depth. Below: confidence, and the errors of those three."""
         depths, limits = (self.raw, self.plain, self.completion.depth), depth_range(self.truth)
         confidence = cv2.cvtColor((255 * self.completion.confidence).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-        upper = np.hstack([self.rgb, *(paint_depth(depth, *limits) for depth in depths)])
-        lower = np.hstack([confidence, *(paint_error(depth, self.truth) for depth in depths)])
-        scale = min(1, PICTURE_WIDTH / self.rgb.shape[1])
-        return np.asarray(cv2.resize(np.vstack([upper, lower]), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+        upper = [self.rgb, *(paint_depth(depth, *limits) for depth in depths)]
+        return sheet([upper, [confidence, *(paint_error(depth, self.truth) for depth in depths)]])
 
 
 def fill_plainly(depth: Depth) -> Depth:
@@ -63,6 +61,10 @@ class Evaluation:
         trusted = invented & (case.completion.confidence >= MIN_CONFIDENCE)
         too_far = trusted & (case.completion.depth > case.truth + TOLERANCE)
         self.invented.update(all=int(invented.sum()), trusted=int(trusted.sum()), too_far=int(too_far.sum()))
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(score.pixels for score in self.scores.values())
 
     @property
     def too_far(self) -> float:

@@ -10,7 +10,6 @@ import numpy as np
 from bidcd.completion.prefill import (
     dominant_plane,
     fill_by_colour,
-    fill_nearest,
     fill_smoothly,
     plane_image,
     without_speckles,
@@ -18,15 +17,14 @@ from bidcd.completion.prefill import (
 )
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
+from bidcd.learning.grid import bounded_step, fill_nearest
 from bidcd.parallel import kernel
 
 Inputs: TypeAlias = dict[str, Array]  # each (channels, H, W) float32
 
 FEATURES = 16
-SIDE_MULTIPLE = 16  # both networks halve their input four times
 FAST_FOCAL_PX = 460.0  # half of a D415's at 720p
 NLSPN_ROWS = 432
-MAX_WORKING_PIXELS = 1280 * 720
 IMAGENET_MEAN, IMAGENET_STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
@@ -36,19 +34,7 @@ class Feed:
     encode: Callable[[Rgb, Depth, float], Inputs]  # from that grid's colour, depth and focal length
 
     def step_for(self, intrinsics: Intrinsics) -> float:
-        return max(1.0, self.step(intrinsics), float(np.sqrt(np.prod(intrinsics.shape) / MAX_WORKING_PIXELS)))
-
-
-def subsample(image: Array, step: float) -> Array:
-    """The pixels nearest to 0, step, 2·step and so on. Averaging would invent surfaces across depth edges."""
-    size = [int((side - 1) / step) + 1 for side in image.shape[1::-1]]
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return np.asarray(cv2.warpAffine(image, step * np.eye(2, 3), size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
-
-
-def padded(image: Array, rows: int, columns: int, repeat_edge: bool = False) -> Array:
-    border = cv2.BORDER_REPLICATE if repeat_edge else cv2.BORDER_CONSTANT
-    return np.asarray(cv2.copyMakeBorder(image, 0, rows - image.shape[0], 0, columns - image.shape[1], border))
+        return bounded_step(self.step(intrinsics), intrinsics)
 
 
 def encode_nlspn(rgb: Rgb, depth: Depth, focal: float) -> Inputs:

@@ -14,9 +14,9 @@ from pydantic import Field
 from bidcd.bags.decoding import stamp_ns
 from bidcd.bags.views import MAX_PAIR_GAP_NS
 from bidcd.completion.merge import MIN_CONFIDENCE
-from bidcd.completion.model_files import DEFAULT_MODEL
 from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError
+from bidcd.learning.model_files import COMPLETION_MODEL
 
 BACKLOG = 8  # images of one stream that may arrive before their partners
 WINDOW_S = 5.0
@@ -25,7 +25,7 @@ SAME_CLOCK_NS = 2 * 10**9  # stamps further from the node's time come from anoth
 
 
 class Parameters(Settings):
-    model: str = Field(DEFAULT_MODEL, description="The shipped model, a training run's folder, or a model file.")
+    model: str = Field(COMPLETION_MODEL, description="The shipped model, a training run's folder, or a model file.")
     stream: bool = Field(True, description="If false, a frame is completed only when completed/trigger is called.")
     min_confidence: float = Field(MIN_CONFIDENCE, ge=0, le=1, description="Invented depth with less becomes NaN.")
     cell: str = Field("", description="A cell file, for the camera's depth_correction.")

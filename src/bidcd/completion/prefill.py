@@ -63,14 +63,6 @@ def without_strays(depth: Depth, trusted: Mask, plane: Array) -> Mask:
     return np.asarray(kept if kept.any() else trusted)
 
 
-def fill_nearest(values: Array, known: Mask) -> tuple[Array, Array]:
-    """The nearest known value at every pixel, and how many pixels away it is."""
-    distance, labels = cv2.distanceTransformWithLabels(
-        (~known).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return np.concatenate([np.zeros(1, values.dtype), values[known]]).take(labels, mode="clip"), distance
-
-
 def fill_smoothly(values: Array, known: Mask) -> Array:
     """A blurred image in which each hole takes the blend of its surroundings, from an image pyramid."""
     weight = known.astype(np.float32)

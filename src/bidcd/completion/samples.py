@@ -1,15 +1,16 @@
 """Frames with their truth, on the grid that a network works on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
-from bidcd.completion.inputs import Feed, padded, subsample
+from bidcd.completion.inputs import Feed
 from bidcd.completion.recorded import corrected_depth, truth_layer
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+from bidcd.learning.grid import padded, subsample
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 
@@ -25,6 +26,7 @@ class Sample:
     is_part: Mask
     is_inferred: Mask  # ground truth that no view measured
     focal: float
+    is_exact: bool  # the truth was rendered, not fused
 
     def window(self, top: int, left: int, rows: int, columns: int) -> Self:
         """A copy. Where it reaches past the image, there is neither depth nor truth."""
@@ -41,7 +43,7 @@ class Sample:
         return self._changed(lambda image: np.flip(image, axis).copy())
 
     def _changed(self, change: Callable[[Array], Array]) -> Self:
-        return type(self)(**{name: change(getattr(self, name)) for name in IMAGES}, focal=self.focal)
+        return replace(self, **{name: change(getattr(self, name)) for name in IMAGES})
 
     def random_window(self, rows: int, columns: int, rng: Generator) -> Self:
         """Of a few, the one with most to learn from: in a whole image, much is bare table or has no truth."""
@@ -87,4 +89,5 @@ class Samples:
         if layer is Layer.DEPTH_GT and scene.has(Layer.GT_SUPPORT, frame_id):
             is_inferred = subsample(scene.read(Layer.GT_SUPPORT, frame_id), step) == 0
         truth = subsample(scene.read(layer, frame_id), step)
-        return Sample(subsample(frame.rgb, step), depth, truth, is_part, is_inferred, frame.intrinsics.fx / step)
+        rgb, focal = subsample(frame.rgb, step), frame.intrinsics.fx / step
+        return Sample(rgb, depth, truth, is_part, is_inferred, focal, is_exact=layer is Layer.DEPTH_TRUE)

@@ -1,6 +1,7 @@
 """Depth completion as a task for the training loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from bidcd.completion.inputs import Inputs
 from bidcd.completion.merge import READING_TOLERANCE, TOLERANCE
 from bidcd.completion.networks import Network
 from bidcd.completion.samples import Sample, Samples
-from bidcd.geometry.arrays import Array, Rgb
+from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.learning.devices import Devices
 from bidcd.learning.muon import Muon
 from bidcd.pictures import depth_range, paint_depth, paint_error
@@ -27,6 +28,8 @@ INFERRED_WEIGHT = 0.2
 OVERLAID_SHARE = 0.2
 OUTLIER_PIXEL, OUTLIER_IMAGE = 30.0, 2.0  # errors in footprints: the width of a pixel at its depth
 VALIDATION_WINDOWS, PICTURED, EXAMPLES = 96, 6, 48
+
+Camera = Callable[[Rgb, Depth, float, Generator], Depth]  # from colour, exact depth and the focal length
 
 
 class CompletionTask:
@@ -40,7 +43,10 @@ class CompletionTask:
         batch_size: int,
         crop: tuple[int, int],
         learning_rate: float,
+        camera: Camera | None = None,
     ) -> None:
+        """With a `camera`, a crop's raw depth is drawn anew from its truth, where that is exact."""
+        self.camera = camera
         self.network, self.devices, self.batch_size, self.crop = network, devices, batch_size, crop
         self.train, self.validation = Samples(train, network.feed), Samples(validation, network.feed)
         module = network.module.to(devices.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -56,7 +62,10 @@ class CompletionTask:
 
     def batch(self, rng: Generator) -> dict[str, Array]:
         def draw() -> Sample:
-            return augmented(self.train[int(rng.integers(len(self.train)))].random_window(*self.crop, rng), rng)
+            sample = self.train[int(rng.integers(len(self.train)))].random_window(*self.crop, rng)
+            if self.camera and sample.is_exact:
+                sample = replace(sample, depth=self.camera(sample.rgb, sample.truth, sample.focal, rng))
+            return augmented(sample, rng)
 
         samples = (
             overlaid(draw(), draw(), rng) if rng.random() < OVERLAID_SHARE else draw() for _ in range(self.batch_size)

@@ -1,7 +1,7 @@
 """What a model file says about itself, alike in safetensors and ONNX."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,3 +24,8 @@ def read_description(metadata: Mapping[str, str], path: Path) -> Description:
     if description["version"] > FORMAT_VERSION:
         raise BidcdError(f"{path} has format version {description['version']}. Upgrade bidcd to use it.")
     return description
+
+
+def require_architecture(description: Description, architectures: Collection[str], path: Path) -> None:
+    if (found := description["architecture"]) not in architectures:
+        raise BidcdError(f"{path} holds a {found} model, and this needs {' or '.join(architectures)}.")

@@ -1,14 +1,16 @@
 """Where training runs: one CPU or GPU, or one of each of the processes that torchrun started."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
+
+from bidcd.geometry.arrays import Array
 
 PATIENCE = timedelta(hours=24)  # the others wait while the main process fuses a dataset of bags
 
@@ -26,6 +28,9 @@ class Devices:
     def synchronised(self, module: nn.Module) -> nn.Module:
         """The module to call in a training step, so that gradients are averaged over all processes."""
         return DistributedDataParallel(module) if self.count > 1 else module
+
+    def tensors(self, batch: Mapping[str, Array]) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(array).to(self.device) for name, array in batch.items()}
 
     def mixed_precision(self) -> torch.autocast:
         """bfloat16 where the hardware has it. Emulated, it is slower than float32."""

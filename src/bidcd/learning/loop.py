@@ -81,7 +81,7 @@ def fit(
             for optimiser, rates in zip(task.optimisers.values(), peaks, strict=True):
                 for group, peak in zip(optimiser.param_groups, rates, strict=True):
                     group["lr"] = peak * rate_share(step, steps)
-            losses = task.step({name: torch.from_numpy(array).to(devices.device) for name, array in batch.items()})
+            losses = task.step(devices.tensors(batch))
             if not np.isfinite(list(losses.values())).all():
                 raise BidcdError(f"Training diverged at step {step + 1}. Try a lower learning rate.")
             if log is None:

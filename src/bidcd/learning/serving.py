@@ -1,7 +1,9 @@
 """Running an exported network, without torch."""
 
 import os
-from collections.abc import Mapping
+import pkgutil
+import tempfile
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import onnxruntime
@@ -9,7 +11,9 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, I
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
-from bidcd.learning.description import read_description
+from bidcd.learning.description import read_description, require_architecture
+from bidcd.learning.extras import needs_torch
+from bidcd.learning.model_files import ONNX_FILE, model_file
 from bidcd.parallel import MAX_WORKERS
 
 PROVIDERS = "CUDAExecutionProvider", "CPUExecutionProvider"  # the first comes with onnxruntime-gpu
@@ -37,3 +41,23 @@ class Served:
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
         """Inputs and outputs are one item's, without a batch axis."""
         return [output[0] for output in self._session.run(None, {name: item[None] for name, item in inputs.items()})]
+
+
+def serve(model: str | Path, architectures: Collection[str], network_class: str) -> Served:
+    """`network_class`, as "module:Class", is imported only to convert a .safetensors file, since it needs torch."""
+    path = model_file(model, ONNX_FILE)
+    if path.suffix.lower() == ".safetensors":
+        with needs_torch(), tempfile.TemporaryDirectory() as folder:
+            pkgutil.resolve_name(network_class).load(path).export(Path(folder) / ONNX_FILE)
+            return Served(Path(folder) / ONNX_FILE)
+    served = Served(path)
+    require_architecture(served.description, architectures, path)
+    return served
+
+
+def architecture_of(path: Path) -> str:
+    if path.suffix.lower() != ".safetensors":
+        return str(Served(path).description["architecture"])
+    with needs_torch():
+        from bidcd.learning.checkpoints import load_weights
+    return str(load_weights(path)[1]["architecture"])

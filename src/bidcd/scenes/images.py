@@ -11,11 +11,11 @@ from bidcd.geometry.arrays import Array
 from bidcd.scenes.layout import MM_PER_UNIT, Layer
 
 
-def encode(layer: Layer, image: Array) -> bytes:
+def encode(layer: Layer, image: Array, mm_per_unit: float = MM_PER_UNIT) -> bytes:
     if layer is Layer.RGB:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     elif layer.is_depth:
-        image = depth_to_units(image, MM_PER_UNIT)
+        image = depth_to_units(image, mm_per_unit)
     elif layer.is_mask:
         image = image.astype(bool) * np.uint8(255)
     return bytes(cv2.imencode(".png", image)[1])

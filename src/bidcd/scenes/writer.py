@@ -42,9 +42,10 @@ class SceneWriter:
         record, refined = self._records[frame_id], pose_to_record(base_from_camera)
         record |= {f"{key}{KINEMATIC}": record[key] for key in refined} | refined
 
-    def add_image(self, layer: Layer, frame_id: int, image: Array) -> None:
+    def add_image(self, layer: Layer, frame_id: int, image: Array, mm_per_unit: float = MM_PER_UNIT) -> None:
+        """A scene has one unit for all its depth folders, so one that we did not write may need another."""
         (self.path / layer).mkdir(parents=True, exist_ok=True)
-        (self.path / layer / f"{frame_id:06d}.png").write_bytes(images.encode(layer, image))
+        (self.path / layer / f"{frame_id:06d}.png").write_bytes(images.encode(layer, image, mm_per_unit))
 
     def add_true_pose(self, frame: Frame, base_from_camera: Transform) -> None:
         self._true_records[frame.id] = _record(frame, base_from_camera)

@@ -9,10 +9,10 @@ import numpy as np
 
 from bidcd.atomic import scratch_beside, staged_folder
 from bidcd.completion import Completer
-from bidcd.completion.model_files import DEFAULT_MODEL
 from bidcd.completion.recorded import corrected_depth
 from bidcd.config.cell import Cell
 from bidcd.geometry.frame import Frame
+from bidcd.learning.model_files import COMPLETION_MODEL
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording
@@ -27,7 +27,7 @@ def complete_recording(
     source: Path,
     output: Path,
     *,
-    model: str | Path = DEFAULT_MODEL,
+    model: str | Path = COMPLETION_MODEL,
     cell: Cell | None = None,
     progress: Progress = silent,
 ) -> SceneFolder:
@@ -51,7 +51,7 @@ def complete_recording(
 
 
 def add_completion(
-    scene: Path, *, model: str | Path = DEFAULT_MODEL, cell: Cell | None = None, progress: Progress = silent
+    scene: Path, *, model: str | Path = COMPLETION_MODEL, cell: Cell | None = None, progress: Progress = silent
 ) -> SceneFolder:
     """Add depth_completed/ and confidence/ to a scene folder, replacing earlier ones once the new are whole."""
     recording, records, completer = open_recording(scene, cell), SceneFolder(scene).records, Completer(model)
@@ -70,8 +70,7 @@ def add_completion(
 
 def _write_results(completer: Completer, frame: Frame, cell: Cell, writer: SceneWriter, mm_per_unit: float) -> None:
     completion = completer(frame.rgb, corrected_depth(frame, cell), frame.intrinsics)
-    # A scene has one unit for all its depth folders, and the writer assumes ours.
-    writer.add_image(Layer.DEPTH_COMPLETED, frame.id, completion.depth * np.float32(MM_PER_UNIT / mm_per_unit))
+    writer.add_image(Layer.DEPTH_COMPLETED, frame.id, completion.depth, mm_per_unit)
     writer.add_image(Layer.CONFIDENCE, frame.id, (255 * completion.confidence).astype(np.uint8))
 
 

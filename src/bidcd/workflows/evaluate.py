@@ -1,16 +1,25 @@
 """Scoring a model on recordings that have ground truth."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any, TypeVar
 
+from bidcd.adaptation import Adapter
+from bidcd.adaptation import evaluation as gan
+from bidcd.adaptation.inputs import ARCHITECTURE
 from bidcd.atomic import write_atomically
 from bidcd.completion import Completer
 from bidcd.completion.evaluation import Case, Evaluation, fill_plainly
 from bidcd.completion.recorded import corrected_depth, truth_layer
 from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Depth, Mask
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.workspace import Workspace
+from bidcd.learning.model_files import ONNX_FILE, model_file
+from bidcd.learning.serving import architecture_of
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording
@@ -18,35 +27,74 @@ from bidcd.scenes import images
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scoring import true_regions
+from bidcd.workflows.adapt import frame_seed
+
+Result = TypeVar("Result")
+Totals = TypeVar("Totals", Evaluation, gan.Evaluation)
 
 PICTURES_PER_SCENE = 4
 
 
-def evaluate_model(
-    completer: Completer,
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    frame: Frame  # with the camera's depth correction applied
+    truth: Depth
+    scored: Mask
+    is_part: Mask | None
+
+
+def completion_case(completer: Completer, one: Labelled) -> Case:
+    rgb, raw = one.frame.rgb, one.frame.depth
+    completion = completer(rgb, raw, one.frame.intrinsics)
+    return Case(rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw))
+
+
+def adaptation_case(adapter: Adapter, one: Labelled) -> gan.Case:
+    fake = adapter(one.frame.rgb, one.truth, one.frame.intrinsics, frame_seed(0, one.frame))
+    depths = {gan.REAL: one.frame.depth, gan.UNCHANGED: one.truth, gan.ADAPTED: fake}
+    return gan.Case(one.frame.rgb, depths, one.scored, one.is_part)
+
+
+def evaluate_any(model: str, recordings: Sequence[Recording], **options: Any) -> str:
+    """The table for whichever kind of model it is."""
+    if architecture_of(model_file(model, ONNX_FILE)) == ARCHITECTURE:
+        return evaluate_gan(Adapter(model), recordings, **options).table()
+    return evaluate_model(Completer(model), recordings, **options).table()
+
+
+def evaluate_model(completer: Completer, recordings: Sequence[Recording], **options: Any) -> Evaluation:
+    return _evaluate(Evaluation(), partial(completion_case, completer), recordings, **options)
+
+
+def evaluate_gan(adapter: Adapter, recordings: Sequence[Recording], **options: Any) -> gan.Evaluation:
+    return _evaluate(gan.Evaluation(), partial(adaptation_case, adapter), recordings, **options)
+
+
+def _evaluate(
+    totals: Totals,
+    case_of: Callable[[Labelled], Any],
     recordings: Sequence[Recording],
     *,
     every: int = 1,
     workspace: Workspace | None = None,
     pictures: Path | None = None,
     progress: Progress = silent,
-) -> Evaluation:
-    evaluation = Evaluation()
+) -> Totals:
     for recording in progress(recordings, "Evaluating", len(recordings)):
         stride = -(-len(recording.frames) // (every * PICTURES_PER_SCENE))
-        for index, (frame_id, case) in enumerate(cases(completer, recording, every, workspace)):
-            evaluation.add(case)
+        for index, (frame_id, case) in enumerate(cases(case_of, recording, every, workspace)):
+            totals.add(case)
             if pictures and index % stride == 0:
                 content = images.encode(Layer.RGB, case.picture())
                 write_atomically(pictures / f"{recording.name}_{frame_id:06d}.png", content)
-    if not any(score.pixels for score in evaluation.scores.values()):
+    if totals.is_empty:
         raise BidcdError("No usable frame has ground truth" + (f" in the workspace {workspace}." if workspace else "."))
-    return evaluation
+    return totals
 
 
 def cases(
-    completer: Completer, recording: Recording, every: int = 1, workspace: Workspace | None = None
-) -> Iterator[tuple[int, Case]]:
+    case_of: Callable[[Labelled], Result], recording: Recording, every: int = 1, workspace: Workspace | None = None
+) -> Iterator[tuple[int, Result]]:
     """By frame id. Exact truth is limited to the workspace, if one is known, as fused ground truth already is."""
     source = recording.frames
     scene = source if isinstance(source, SceneFolder) else recording.truth
@@ -57,17 +105,13 @@ def cases(
         raise BidcdError(f"{scene.path} has no exact truth to limit to a workspace. Give the workspace to bidcd gt.")
     bounds = (workspace or recording.cell.workspace) if layer is Layer.DEPTH_TRUE else None
 
-    def case_of(frame: Frame) -> tuple[int, Case]:
-        if bounds:
-            truth, regions = true_regions(scene, frame, bounds)
-            truth = truth * regions["all"]
-        else:
-            truth = scene.read(layer, frame.id)
+    def labelled(frame: Frame) -> tuple[int, Result]:
+        truth, regions = true_regions(scene, frame, bounds) if bounds else (scene.read(layer, frame.id), {})
         is_part = scene.read(Layer.MASK_OBJECTS, frame.id) if scene.has(Layer.MASK_OBJECTS, frame.id) else None
-        raw = corrected_depth(frame, recording.cell)
-        completion = completer(frame.rgb, raw, frame.intrinsics)
-        return frame.id, Case(frame.rgb, raw, truth, is_part, completion, fill_plainly(raw))
+        corrected = replace(frame, depth=corrected_depth(frame, recording.cell))
+        scored = (truth > 0) & regions.get("all", True)
+        return frame.id, case_of(Labelled(corrected, truth, scored, is_part))
 
     if source is scene:
-        return parallel_map(lambda frame_id: case_of(scene.frame(frame_id)), scene.usable_ids[::every])
-    return parallel_map(case_of, islice(source, 0, None, every))
+        return parallel_map(lambda frame_id: labelled(scene.frame(frame_id)), scene.usable_ids[::every])
+    return parallel_map(labelled, islice(source, 0, None, every))

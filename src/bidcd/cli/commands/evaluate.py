@@ -28,19 +28,15 @@ def evaluate(
     ] = None,
     config: CellFile = None,
 ) -> None:
-    """Score completed depth, beside raw depth and plain hole filling."""
-    from bidcd.completion import Completer
+    """Score completed depth beside raw depth and plain hole filling, or a GAN's depth beside the camera's."""
     from bidcd.geometry.workspace import Workspace
     from bidcd.recordings import open_recording, recordings_in
     from bidcd.scenes.splits import split_of
-    from bidcd.workflows.evaluate import evaluate_model
+    from bidcd.workflows.evaluate import evaluate_any
 
     cell, box = load_cell(config), Workspace.from_limits(workspace) if workspace else None
     recordings = [open_recording(path, cell) for path in recordings_in(inputs)]
     chosen = [recording for recording in recordings if split in (None, split_of(recording.name))]
     if not chosen:
         raise BidcdError(f"None of the {len(recordings)} scenes is in the {split} split.")
-    result = evaluate_model(
-        Completer(model), chosen, every=every, workspace=box, pictures=output, progress=progress_bar
-    )
-    print(result.table())
+    print(evaluate_any(model, chosen, every=every, workspace=box, pictures=output, progress=progress_bar))

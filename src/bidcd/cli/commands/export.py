@@ -15,8 +15,8 @@ def export(
     model: Annotated[str, typer.Argument(help="A training run's folder or a .safetensors file.")] = "nlspn-fast",
 ) -> None:
     """Write a model as ONNX, for any image size, and check it against PyTorch."""
-    from bidcd.completion.model_files import WEIGHTS_FILE, model_file
     from bidcd.learning.extras import needs_torch
+    from bidcd.learning.model_files import WEIGHTS_FILE, model_file
 
     if output.suffix != ".onnx":
         raise BidcdError(f"The output must be a .onnx file, not {output}.")
@@ -24,7 +24,9 @@ def export(
         raise BidcdError(f"{output} already exists. Choose another name, or remove it.")
     weights = model_file(model, WEIGHTS_FILE)
     with needs_torch():
+        from bidcd.adaptation.networks import Network as Gan
         from bidcd.completion.networks import Network
+        from bidcd.learning.serving import architecture_of
 
-        differences = Network.load(weights).export(output)
-    print(f"{output}: depth is within {1000 * differences['depth']:.2g} mm of PyTorch's")
+    differences = (Gan if architecture_of(weights) in Gan.ARCHITECTURES else Network).load(weights).export(output)
+    print(f"{output} differs from PyTorch by at most:", ", ".join(f"{k} {v:.2g}" for k, v in differences.items()))

@@ -1,10 +1,20 @@
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from bidcd.cli.console import Output, Seed, progress_bar
+
+Steps = Annotated[int, typer.Option(min=1, help="Batches to train on.")]
+BatchSize = Annotated[int | None, typer.Option(min=1, max=1024, help="Per process. [default: to suit the network]")]
+Crop = Annotated[
+    tuple[int, int] | None,
+    typer.Option(metavar="ROWS COLUMNS", help="On the network's grid. [default: to suit the network]"),
+]
+Rate = Annotated[float | None, typer.Option(help="At its peak. [default: to suit the network]")]
+SaveEvery = Annotated[int, typer.Option(min=1, help="Steps between validations and checkpoints.")]
 
 group = typer.Typer(help="Train a network.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -21,26 +31,72 @@ def completion(
         str, typer.Option(metavar="M", help="Where to start: the shipped model, nlspn, or an earlier run's folder.")
     ] = "nlspn-fast",
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start from random weights.")] = False,
-    steps: Annotated[int, typer.Option(min=1, help="Batches to train on.")] = 2000,
-    batch_size: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="Per process. [default: 8; nlspn: 12]")
+    adapt: Annotated[
+        str | None, typer.Option(metavar="M", help="A GAN, such as sim-d415, to redraw raw depth from exact truth.")
     ] = None,
-    crop: Annotated[
-        tuple[int, int] | None,
-        typer.Option(metavar="ROWS COLUMNS", help="On the network's grid. [default: 128 160; nlspn: 432 768]"),
-    ] = None,
-    learning_rate: Annotated[float | None, typer.Option(help="At its peak. [default: to suit the start]")] = None,
-    save_every: Annotated[int, typer.Option(min=1, help="Steps between validations and checkpoints.")] = 250,
+    steps: Steps = 2000,
+    batch_size: BatchSize = None,
+    crop: Crop = None,
+    learning_rate: Rate = None,
+    save_every: SaveEvery = 250,
     seed: Seed = 0,
 ) -> None:
     """Fine-tune or train depth completion. Repeat the command to resume; start it with torchrun for several GPUs."""
     from bidcd.learning.extras import needs_torch
 
     with needs_torch():
+        from bidcd.learning.runs import Schedule
         from bidcd.workflows.train_completion import TrainOptions, train_completion
 
-    options = TrainOptions(model, from_scratch, steps, batch_size, crop, learning_rate, seed, save_every)
+    options = TrainOptions(
+        model, from_scratch, adapt, Schedule(steps, batch_size, crop, learning_rate, seed, save_every)
+    )
     train_completion(inputs, output, options, partial(print, flush=True), progress_bar)
+
+
+class ListsOfPaths(TyperCommand):
+    """Lets `--real a b` stand for `--real a --real b`, which is what a shell's wildcard needs."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread, option = list[str](), ""
+        for word in args:
+            if word.startswith("-"):
+                option = word.partition("=")[0]
+            elif option in ("--real", "--synthetic") and spread[-1] != option:
+                spread.append(option)
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
+
+@group.command(cls=ListsOfPaths)
+def gan(
+    real: Annotated[list[Path], typer.Option(metavar="BAG...", help="The camera's bags or scene folders.")],
+    synthetic: Annotated[list[Path], typer.Option(metavar="SCENE...", help="Other scenes, with exact depth.")],
+    output: Output,
+    preset: Annotated[Literal["compact", "paper"], typer.Option(help="For a CPU, or CUT's own size.")] = "compact",
+    preservation: Annotated[
+        Literal["surface", "paper", "none"], typer.Option(help="What keeps objects in place; paper is equation 2.")
+    ] = "surface",
+    preservation_weight: Annotated[float, typer.Option(min=0, max=1000, help="Per millimetre.")] = 0.3,
+    percentile: Annotated[float, typer.Option(min=0, max=100, help="The margin of equation 2.")] = 20,
+    steps: Steps = 2000,
+    batch_size: BatchSize = None,
+    crop: Crop = None,
+    learning_rate: Rate = None,
+    save_every: SaveEvery = 250,
+    seed: Seed = 0,
+) -> None:
+    """Learn to make synthetic depth look like a camera's. Resume it, or use torchrun, as with completion."""
+    from bidcd.learning.extras import needs_torch
+
+    with needs_torch():
+        from bidcd.adaptation.preservation import Preservation
+        from bidcd.learning.runs import Schedule
+        from bidcd.workflows.train_gan import GanOptions, train_gan
+
+    schedule = Schedule(steps, batch_size, crop, learning_rate, seed, save_every)
+    options = GanOptions(preset, Preservation(preservation, preservation_weight, percentile), schedule)
+    train_gan(real, synthetic, output, options, partial(print, flush=True), progress_bar)
 
 
 @group.command()
@@ -49,7 +105,7 @@ def scenes(
     count: Annotated[int, typer.Option("--scenes", min=1, max=100_000, help="How many scenes of 16 frames.")] = 100,
     seed: Seed = 0,
 ) -> None:
-    """Simulate the widely varied scenes and cameras that the shipped model learned from."""
+    """Simulate the widely varied scenes and cameras that the shipped completion model learned from."""
     from bidcd.workflows.training_data import simulate_varied
 
     simulate_varied(output, range(seed, seed + count), progress_bar)

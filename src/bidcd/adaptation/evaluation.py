@@ -1,0 +1,100 @@
+"""Adapted depth against what a camera measured in the same scene, always beside the unchanged input."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+from bidcd.pictures import depth_range, paint_depth, sheet
+from bidcd.scoring import TOLERANCE
+
+REAL, UNCHANGED, ADAPTED = "real camera", "unchanged input", "adapted"
+HOLE_SIZES = {"<10": 10, "<100": 100, "<1k": 1000, "<10k": 10_000, "more": np.inf}  # in pixels
+MIN_OBJECT_PX = 200
+ERASED_SHARE = 0.1  # an object with less of its depth left in place is erased
+STEP_MM, STEPS = 0.01, 100_000  # of the histogram that gives the median in flat memory
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    rgb: Rgb
+    depths: dict[str, Depth]  # REAL, UNCHANGED and ADAPTED
+    scored: Mask
+    is_part: Mask | None
+
+    def picture(self) -> Rgb:
+        """As the paper's Figure 5: colour, synthetic and fake depth; then the real depth."""
+        limits = depth_range(self.depths[UNCHANGED])
+        return sheet([[self.rgb, *(paint_depth(self.depths[name], *limits) for name in (UNCHANGED, ADAPTED, REAL))]])
+
+
+@dataclass
+class Tally:
+    """Of one kind of depth."""
+
+    differences: Array = field(default_factory=lambda: np.zeros(STEPS + 1, int))
+    pixels: Counter[str] = field(default_factory=Counter)  # by region
+    holes: defaultdict[str, Array] = field(default_factory=lambda: defaultdict(lambda: np.zeros(len(HOLE_SIZES), int)))
+    objects: int = 0
+    erased: int = 0
+
+    def add(self, depth: Depth, case: Case) -> None:
+        steps = np.rint(np.abs(depth - case.depths[REAL])[case.scored] * (1000 / STEP_MM))
+        self.differences += np.bincount(np.minimum(steps, STEPS).astype(int), minlength=STEPS + 1)
+        regions = {"all": case.scored}
+        if case.is_part is not None:
+            regions |= {"parts": case.scored & case.is_part, "table": case.scored & ~case.is_part}
+            labels, areas = _patches(regions["parts"])
+            in_place = np.bincount(labels.ravel(), np.abs(depth - case.depths[UNCHANGED]).ravel() <= TOLERANCE + 1e-6)
+            is_object = areas[1:] >= MIN_OBJECT_PX
+            self.objects += int(is_object.sum())
+            self.erased += int((is_object & (in_place < ERASED_SHARE * areas)[1:]).sum())
+        labels, areas = _patches((depth == 0) & case.scored)
+        sizes = np.digitize(areas, list(HOLE_SIZES.values()))
+        for name, region in regions.items():
+            self.pixels[name] += int(region.sum())
+            self.holes[name] += np.bincount(sizes[labels[region & (labels > 0)]], minlength=len(HOLE_SIZES))
+
+    @property
+    def e_med_mm(self) -> float:
+        """The paper's measure: the median difference from the real depth, with holes as 0."""
+        return float(STEP_MM * np.searchsorted(self.differences.cumsum(), self.differences.sum() / 2))
+
+    def hole_share(self, region: str) -> float:
+        return float(self.holes[region].sum() / max(self.pixels[region], 1))
+
+
+@dataclass
+class Evaluation:
+    frames: int = 0
+    tallies: dict[str, Tally] = field(default_factory=lambda: {name: Tally() for name in (REAL, UNCHANGED, ADAPTED)})
+
+    def add(self, case: Case) -> None:
+        self.frames += 1
+        for name, tally in self.tallies.items():
+            tally.add(case.depths[name], case)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.tallies[REAL].pixels["all"]
+
+    def table(self) -> str:
+        lines = [f"{f'{self.frames} frames':<24}{'e_med, mm':>10}{'erased objects':>24}"]
+        for name, tally in self.tallies.items():
+            erased = f"{tally.erased} of {tally.objects}, {tally.erased / tally.objects:.1%}" if tally.objects else "-"
+            lines.append(f"{name:<24}{tally.e_med_mm:>10.2f}{erased:>24}")
+        lines += ["", f"{'':<24}{'holes':>10}   share of them by the hole's size in pixels"]
+        for region in self.tallies[REAL].pixels:
+            lines.append(f"{region:<34}" + "".join(f"{size:>8}" for size in HOLE_SIZES))
+            for name, tally in self.tallies.items():
+                shares = "".join(f"{share:>8.0%}" for share in tally.holes[region] / max(tally.holes[region].sum(), 1))
+                lines.append(f"  {name:<22}{tally.hole_share(region):>10.1%}{shares}")
+        return "\n".join(lines)
+
+
+def _patches(mask: Mask) -> tuple[Array, Array]:
+    """Each pixel's label, with 0 outside the mask, and each label's area."""
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    return labels, statistics[:, cv2.CC_STAT_AREA]

@@ -1,0 +1,26 @@
+"""What a user may name as a model: a shipped one, a training run's folder, or a file."""
+
+from pathlib import Path
+
+from bidcd.errors import BidcdError
+
+COMPLETION_MODEL, GAN_MODEL = "nlspn-fast", "sim-d415"
+SHIPPED = {
+    COMPLETION_MODEL: Path(__file__).parents[1] / "completion" / "weights",
+    GAN_MODEL: Path(__file__).parents[1] / "adaptation" / "weights",
+}
+WEIGHTS_FILE, ONNX_FILE = "model.safetensors", "model.onnx"
+
+
+def model_file(model: str | Path, name: str) -> Path:
+    """The file that `model` is, or else the one called `name` in its folder."""
+    if model == "nlspn":
+        raise BidcdError("No weights ship for nlspn. Train it with bidcd train completion, and name the run's folder.")
+    path = SHIPPED[model] if isinstance(model, str) and model in SHIPPED else Path(model).expanduser()
+    if path.is_dir():
+        path /= name
+    if not path.is_file():
+        raise BidcdError(
+            f"{path} does not exist. A model is {', '.join(SHIPPED)}, a finished run's folder or a model file."
+        )
+    return path

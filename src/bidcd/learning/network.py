@@ -1,0 +1,80 @@
+"""A PyTorch module together with what it takes to make it again, so that it can be stored and exported."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array
+from bidcd.learning.checkpoints import load_weights, save_weights
+from bidcd.learning.description import Description, require_architecture
+from bidcd.learning.export import export_onnx
+from bidcd.learning.model_files import ONNX_FILE, WEIGHTS_FILE
+
+
+@dataclass(frozen=True)
+class StoredNetwork(ABC):
+    ARCHITECTURES: ClassVar[Collection[str]]
+    OUTPUTS: ClassVar[tuple[str, ...]]
+
+    architecture: str
+    options: dict[str, Any]
+    module: nn.Module
+
+    @classmethod
+    @abstractmethod
+    def new(cls, architecture: str, **options: Any) -> Self: ...
+
+    @abstractmethod
+    def example(self, rows: int, columns: int) -> Mapping[str, Array]:
+        """Inputs of that size, on which to trace and check an export."""
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        tensors, description = load_weights(path)
+        require_architecture(description, cls.ARCHITECTURES, path)
+        network = cls.new(description["architecture"], **description["options"])
+        try:
+            network.module.load_state_dict(tensors)
+        except RuntimeError:
+            raise BidcdError(f"{path} is damaged: its weights do not fit {network.architecture}.") from None
+        return network
+
+    @property
+    def description(self) -> Description:
+        return {"architecture": self.architecture, "options": self.options}
+
+    def save(self, path: Path) -> None:
+        save_weights(path, self.module, self.description)
+
+    def export(self, path: Path) -> dict[str, float]:
+        """Write ONNX, and return each output's largest difference from PyTorch."""
+        examples = [self.example(64, 96), self.example(144, 112)]
+        return export_onnx(self.module, self.description, path, examples, self.OUTPUTS)
+
+    def finish(self, run: Path) -> None:
+        """Write the two files of a finished run."""
+        self.module.cpu()
+        self.save(run / WEIGHTS_FILE)
+        self.export(run / ONNX_FILE)
+
+    def tensors(self, inputs: Mapping[str, Array]) -> dict[str, Tensor]:
+        """One frame as a batch on the module's device."""
+        device = next(self.module.parameters()).device
+        return {name: torch.from_numpy(array[np.newaxis]).to(device) for name, array in inputs.items()}
+
+
+def example_frame(rows: int, columns: int) -> tuple[Array, Array]:
+    """Colour and depth of a block on a slope, with a hole across its edge."""
+    rgb = np.random.default_rng(0).integers(100, 120, (rows, columns, 3), np.uint8)
+    depth = np.linspace(0.5, 0.4, rows * columns, dtype=np.float32).reshape(rows, columns)
+    rgb[20:50, 20:60] += 80
+    depth[20:50, 20:60] -= 0.03
+    depth[30:45, 10:30] = 0
+    return rgb, depth

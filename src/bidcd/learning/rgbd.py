@@ -1,0 +1,37 @@
+"""Checking the arrays that a user's program hands to a network."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bidcd.depth_units import depth_from_units
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array, Depth
+from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.frame import Frame
+
+READING_RANGE = 0.01, 66.0  # what lies outside is a hole; 16-bit millimetres end at 65.5 m
+
+
+def checked_frame(rgb: ArrayLike, depth: ArrayLike, intrinsics: Intrinsics | ArrayLike) -> Frame:
+    rgb, depth = np.require(rgb, requirements=["C", "W"]), np.asarray(depth)
+    if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,) or not rgb.size:
+        raise BidcdError(f"Colour must be (H, W, 3) uint8, not {rgb.shape} {rgb.dtype}.")
+    if depth.ndim != 2:
+        raise BidcdError(f"Depth must be (H, W), not {depth.shape}.")
+    if not isinstance(intrinsics, Intrinsics):
+        if np.size(intrinsics) != 9:
+            raise BidcdError(f"The camera matrix must be 3×3, not {np.shape(intrinsics)}.")
+        intrinsics = Intrinsics.from_matrix(intrinsics, rgb.shape[1], rgb.shape[0])
+    return Frame(0, rgb, _metres(depth), intrinsics)
+
+
+def _metres(depth: Array) -> Depth:
+    if depth.dtype == np.uint16:
+        depth = depth_from_units(depth, mm_per_unit=1.0)
+    elif depth.dtype.kind != "f":
+        raise BidcdError(f"Depth must be float metres or uint16 millimetres, not {depth.dtype}.")
+    nearest, farthest = READING_RANGE
+    in_range, some = (depth > nearest) & (depth < farthest), depth[::8, ::8]
+    if np.count_nonzero(np.isfinite(some) & (some >= farthest)) > np.count_nonzero(in_range[::8, ::8]):
+        raise BidcdError(f"Most of the depth is past {farthest:g} m. Float depth must be in metres.")
+    return np.ascontiguousarray(np.where(in_range, depth, 0), np.float32)

@@ -1,0 +1,48 @@
+"""What the training commands share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bidcd.errors import BidcdError
+from bidcd.learning.devices import Devices
+from bidcd.learning.grid import SIDE_MULTIPLE
+from bidcd.learning.loop import CHECKPOINT_FILE, Task, fit
+from bidcd.learning.model_files import ONNX_FILE, WEIGHTS_FILE
+from bidcd.progress import Progress
+
+MAX_CROP = 2048
+
+Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """None stands for what suits the network."""
+
+    steps: int = 2000
+    batch_size: int | None = None
+    crop: tuple[int, int] | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+    save_every: int = 250
+
+    def __post_init__(self) -> None:
+        if self.crop and any(side <= SIDE_MULTIPLE or side % SIDE_MULTIPLE or side > MAX_CROP for side in self.crop):
+            raise BidcdError(
+                f"The crop's sides must be multiples of {SIDE_MULTIPLE} from 32 to {MAX_CROP}, not {self.crop}."
+            )
+        if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
+            raise BidcdError(f"The learning rate must be above 0 and at most 1, not {self.learning_rate}.")
+
+    def fit(self, task: Task, run: Path, devices: Devices, say: Say, progress: Progress) -> None:
+        def report(step: int, figures: Mapping[str, float]) -> None:
+            say(f"Step {step}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
+
+        steps, seed, save_every = self.steps, self.seed, self.save_every
+        fit(task, run, devices, steps=steps, seed=seed, save_every=save_every, report=report, progress=progress)
+
+
+def refuse_to_overwrite(run: Path) -> None:
+    if any((run / name).exists() for name in (WEIGHTS_FILE, ONNX_FILE)) and not (run / CHECKPOINT_FILE).exists():
+        raise BidcdError(f"{run} already holds a model, and no run to resume. Choose another output folder.")

@@ -1,0 +1,128 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from known_scene import CAMERA, orbit, write_bag, write_folder
+
+from bidcd.adaptation import Adapter
+from bidcd.adaptation.contrast import PatchNce
+from bidcd.adaptation.inputs import View
+from bidcd.adaptation.networks import Network
+from bidcd.adaptation.preservation import Preservation, marginal_change
+from bidcd.adaptation.presets import PRESETS
+from bidcd.adaptation.surface import surface_features
+from bidcd.adaptation.training import GanTask
+from bidcd.errors import BidcdError
+from bidcd.learning.devices import Devices
+from bidcd.learning.loop import fit
+from bidcd.learning.model_files import SHIPPED
+from bidcd.learning.runs import Schedule
+from bidcd.learning.serving import Served
+from bidcd.workflows.train_gan import GanOptions, train_gan
+
+CPU = Devices(torch.device("cpu"))
+EXACT = orbit(4)[:2]
+# A camera that is blind on the right, which the simulated D415 is not.
+REAL = [replace(frame, depth=frame.depth * (np.arange(320) < 280)) for frame in orbit(4)[2:]]
+
+
+def task_for(name, batch_size=2):
+    torch.manual_seed(0)
+    preset = replace(PRESETS[name], crop=(48, 48), batch_size=batch_size)
+    network = Network.new(width=preset.width, blocks=preset.blocks, lean=preset.lean)
+    return GanTask(network, [*map(View.of, EXACT)], [*map(View.of, REAL)], CPU, preset, Preservation())
+
+
+def test_two_processes_learn_where_a_bags_camera_is_blind(tmp_path):
+    bags = [write_bag([frame], tmp_path / f"bag_{frame.id}") for frame in REAL]
+    sides = ["--real", *bags, "--synthetic", write_folder(EXACT, tmp_path / "scene")]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    options = ["-o", tmp_path / "run", "--steps", "150", "--crop", "48", "48", "--batch-size", "2"]
+    command = [*torchrun, "--nproc-per-node=2", "-m", "bidcd", "train", "gan", *sides, *options]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "2 synthetic and 2 real frames" in result.stdout
+    holes = Adapter(tmp_path / "run")(EXACT[0].rgb, EXACT[0].depth, CAMERA) == 0
+    assert holes[:, 290:].mean() > 0.6 > 0.15 > holes[:, :240].mean()
+
+
+def test_an_interrupted_run_resumes_exactly(tmp_path, monkeypatch):
+    def train(run, report=lambda *_: None):
+        fit(task := task_for("compact"), run, CPU, steps=4, seed=0, save_every=2, report=report)
+        return [tensor for module in task.modules.values() for tensor in module.state_dict().values()]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("bidcd.adaptation.training.VALIDATION_BATCHES", 1)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "parts", interrupt)
+    assert all(map(torch.equal, train(tmp_path / "parts"), train(tmp_path / "whole")))
+
+
+def test_the_papers_preset_has_cuts_size_and_trains_every_weight():
+    task = task_for("paper", batch_size=1)
+    networks = task.modules["generator"].generator, task.modules["discriminator"]
+    millions = [sum(weights.numel() for weights in network.parameters()) / 1e6 for network in networks]
+    assert millions == pytest.approx([11.38, 2.76], abs=0.08)  # CUT's are for three channels in and out
+    weights = [weight for module in task.modules.values() for weight in module.parameters() if weight.ndim > 1]
+    before = [weight.clone() for weight in weights]
+    task.step(CPU.tensors(task.batch(np.random.default_rng(0))))
+    assert not any(map(torch.equal, weights, before))
+
+
+def test_equation_2_against_a_plain_loop():
+    synthetic, fake = torch.rand(2, 3, 1, 6, 7, generator=torch.Generator().manual_seed(0))
+    for percentile in (20, 80):
+        total = 0
+        for changes in (synthetic - fake).abs().flatten(1).tolist():
+            total += sum(change for change in changes if change < np.percentile(changes, percentile))
+        assert marginal_change(synthetic, fake, percentile).item() == pytest.approx(total / fake.numel())
+
+
+def test_an_erased_object_escapes_equation_2_but_not_the_surface_loss():
+    table = torch.full((1, 1, 64, 64), 400.0)
+    synthetic, whole = table.clone(), torch.ones_like(table)
+    synthetic[..., 26:38, 26:38] = 380
+    noisy = synthetic + 0.5 * torch.randn(table.shape, generator=torch.Generator().manual_seed(0))
+    for fake, valid in ((table, whole), (synthetic, (synthetic == table).float())):
+        assert Preservation("paper")(synthetic, fake, valid) == 0
+        assert Preservation()(synthetic, fake, valid) > 0.03
+    assert Preservation()(synthetic, noisy, whole) < 1e-4
+
+
+def test_patchnce_against_a_plain_loop():
+    torch.manual_seed(0)
+    before, after, places = torch.randn(2, 5, 2, 4), torch.randn(2, 5, 2, 4), [0, 3, 6]
+    contrast, expected = PatchNce([5], 7), []
+    for source, result in zip(before.flatten(2), after.flatten(2), strict=True):
+        keys, queries = ([contrast.projections[0](image[:, place]) for place in places] for image in (source, result))
+        for own, query in enumerate(queries):
+            likeness = torch.stack([torch.cosine_similarity(query, key, dim=0) for key in keys]) / 0.07
+            expected.append(-likeness.log_softmax(0)[own].item())
+    assert contrast([before], [after], torch.tensor(places) / 8).item() == pytest.approx(np.mean(expected), rel=1e-4)
+
+
+def test_the_discriminator_sees_nothing_under_a_hole():
+    disparity, valid = 60 + torch.rand(1, 1, 20, 20), (torch.rand(1, 1, 20, 20) > 0.3).float()
+    assert torch.equal(surface_features(disparity, valid, 60), surface_features(disparity * valid, valid, 60))
+
+
+def test_a_bag_is_no_synthetic_side(tmp_path):
+    bag = write_bag(REAL, tmp_path / "bag")
+    with pytest.raises(BidcdError, match="without exact depth"):
+        train_gan([bag], [bag], tmp_path / "run", GanOptions(schedule=Schedule(steps=1)))
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_shipped_files_are_one_network_and_small():
+    network = Network.load(SHIPPED["sim-d415"] / "model.safetensors")
+    inputs = network.example(80, 64)
+    with torch.no_grad():
+        expected = network.module(**network.tensors(inputs))
+    for served, exact in zip(Served(SHIPPED["sim-d415"] / "model.onnx")(inputs), expected, strict=True):
+        np.testing.assert_allclose(served, exact[0], atol=0.01)
+    assert sum(path.stat().st_size for path in SHIPPED["sim-d415"].iterdir()) < 3e6
