@@ -38,6 +38,7 @@ setup(
         "open3d>=0.20; platform_system != 'Linux' or platform_machine != 'x86_64'",
         "onnxruntime>=1.19",
         "opencv-python-headless>=4.10",
+        "pillow>=10",
         "pydantic>=2.7",
         "reportlab>=4",
         "rich>=13",

@@ -1,6 +1,6 @@
 """A recording is a bag or a scene folder: either gives frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -32,6 +32,11 @@ class Recording:
     @property
     def name(self) -> str:
         return recording_name(self.path)
+
+    def require_depth(self, has_depth: Iterable[bool]) -> None:
+        """Goes through all of `has_depth`, one for each frame."""
+        if not sum(has_depth):
+            raise BidcdError(f"No frame of {self.path} has any depth. Is the scene within the camera's range?")
 
 
 def recording_name(path: Path) -> str:

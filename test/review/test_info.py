@@ -8,6 +8,7 @@ from known_scene import bag_messages, orbit, write_bag
 from bidcd.errors import BidcdError
 from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.layout import Layer
+from bidcd.workflows.complete import complete_recording
 from bidcd.workflows.training_data import labelled_scenes
 
 LAYOUTS = {
@@ -64,3 +65,9 @@ def test_the_published_layouts_are_read(tmp_path, folders, convert):
 def test_a_published_scene_is_evaluated(bidcd, tmp_path):
     publish(tmp_path / "group" / "scene", LAYOUTS["BIDCD"], orbit(2), lambda depth: 1000 * depth)
     assert "2 frames" in bidcd("evaluate", tmp_path).stdout
+
+
+def test_a_published_scene_is_completed(tmp_path):
+    publish(tmp_path / "scene", LAYOUTS["BIDCD"], orbit(1), lambda depth: 1000 * depth)
+    scene = complete_recording(tmp_path / "scene", tmp_path / "out")
+    assert np.median(np.abs(scene.read(Layer.DEPTH_COMPLETED, 0) - scene.read(Layer.DEPTH_GT, 0))) < 0.001

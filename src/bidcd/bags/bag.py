@@ -36,7 +36,7 @@ class Bag:
         self.path = Path(path)
         self._survey = survey or Survey(Storage(self.path))
         version = (self._survey.storage.metadata.get("custom_data") or {}).get(VERSION_KEY, FORMAT_VERSION)
-        if int(version) > FORMAT_VERSION:
+        if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
             raise BidcdError(f"{self.path} has format version {version}. Upgrade bidcd to read it.")
         self.cell, self.tree, self.cameras = self._survey.cell, self._survey.tree, find_cameras(self._survey)
         self.optical_frames = {name: camera.colour.frame for name, camera in self.cameras.items()}

@@ -1,5 +1,6 @@
 """From ROS messages to arrays. A message may come from rosbags or from rclpy."""
 
+import math
 from typing import Any
 
 import cv2
@@ -11,6 +12,7 @@ from bidcd.geometry.arrays import Array, Depth, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.transform_tree import TransformTree
 from bidcd.geometry.transforms import from_quaternion
+from bidcd.image_files import decode_image
 
 # encoding: (channels, conversion to RGB)
 COLOUR_ENCODINGS = {
@@ -62,10 +64,9 @@ def _compressed_depth(form: str, data: Array) -> Depth:
 
 
 def _unpacked(data: Array, flags: int) -> Array:
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags) if len(data) else None
-    if pixels is None:
-        raise BidcdError("A compressed image is empty or damaged. Depth needs the compressedDepth transport.")
-    return np.asarray(pixels)
+    if not len(data):
+        raise BidcdError("A compressed image is empty. Depth needs the compressedDepth transport.")
+    return decode_image(bytes(data), flags, "A compressed image")
 
 
 def _pixels(image: Any, kind: str, channels: int) -> Array:
@@ -87,7 +88,7 @@ def decode_transform(transform: Any) -> Transform:
     """From a geometry_msgs/Transform."""
     position, rotation = transform.translation, transform.rotation
     xyz, xyzw = (position.x, position.y, position.z), (rotation.x, rotation.y, rotation.z, rotation.w)
-    if not (np.isfinite([*xyz, *xyzw]).all() and any(xyzw)):
+    if not (math.hypot(*xyz) < 1e9 and 1e-3 < math.hypot(*xyzw) < 1e3):  # which NaN fails too
         raise BidcdError(f"tf holds an invalid transform: translation {xyz}, rotation {xyzw}.")
     return from_quaternion(xyz, xyzw)
 

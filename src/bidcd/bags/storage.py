@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, StrictInt
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -18,13 +19,23 @@ METADATA_KEY = "rosbag2_bagfile_information"
 log = logging.getLogger(__name__)
 
 
+class _Listing(BaseModel):
+    """What is read of metadata.yaml."""
+
+    relative_file_paths: list[str] = []
+    message_count: StrictInt = 0
+    custom_data: dict[str, Any] | None = None
+
+
 def read_metadata(folder: Path) -> dict[str, Any]:
     """Empty if the bag has none, or the empty file that a power cut may leave."""
     path = folder / METADATA_FILE
     if not path.is_file() or not path.stat().st_size:
         return {}
     try:
-        return dict(YAML(typ="safe").load(path.read_bytes())[METADATA_KEY])
+        metadata = dict(YAML(typ="safe").load(path.read_bytes())[METADATA_KEY])
+        _Listing.model_validate(metadata)
+        return metadata
     except (YAMLError, KeyError, TypeError, ValueError):
         raise BidcdError(f"{path} is damaged. Move it away to read the bag's files without it.") from None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import zstandard
 from rosbags.interfaces import Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from ruamel.yaml import YAML
@@ -28,6 +29,8 @@ def write_with_rosbags(folder: Path, messages: Sequence[Message]) -> None:
     writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)  # Humble cannot read version 9
     writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
     with writer:
+        # rosbags writes no CRC, so a flipped bit would come back as a wrong pixel or pose.
+        writer.storage.compressor = zstandard.ZstdCompressor(write_checksum=True).compress  # type: ignore[union-attr]
         connections = {
             topic: writer.add_connection(topic, type_name, typestore=TYPES, offered_qos_profiles=[_qos(topic)])
             for topic, type_name in {message.topic: message.type for message in messages}.items()

@@ -9,6 +9,7 @@ from bidcd.capture.ordering import short_order
 from bidcd.config.viewpoints import aim_at
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
+from bidcd.geometry.transforms import spherical
 
 GUESSES = (2, 14)  # per viewpoint: first near the park pose, then farther, for those that failed
 TRADING_ROUNDS = 12
@@ -112,8 +113,7 @@ class TourPlanner:
 
 def viewpoints_of(poses: Transform, focus: Array) -> Array:
     """(N, 3): distance, and elevation and azimuth in radians."""
-    x, y, z = (poses[:, :3, 3] - focus).T
-    return np.column_stack([np.sqrt(x * x + y * y + z * z), np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+    return spherical(poses[:, :3, 3] - focus)
 
 
 def _failed(stops: Array) -> Array:

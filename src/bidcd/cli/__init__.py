@@ -1,6 +1,7 @@
 """The `bidcd` command."""
 
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -32,9 +33,13 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
     try:
         build_app()(prog_name="bidcd")
     except (BidcdError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: out of memory.")
     except ImportError as error:
         sys.exit(f"Error: {error} (in {sys.executable}). {INSTALL_HELP}")

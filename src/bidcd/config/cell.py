@@ -11,8 +11,8 @@ from ruamel.yaml.error import YAMLError
 
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.config.recording import RecordingSettings
-from bidcd.config.robot import Box, Offset, Robot, Text
-from bidcd.config.settings import Settings
+from bidcd.config.robot import Box, Robot, Text
+from bidcd.config.settings import Metres, Settings
 from bidcd.config.viewpoints import Viewpoints
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
@@ -21,6 +21,7 @@ from bidcd.geometry.workspace import Workspace
 
 FORMAT_VERSION = 1
 SHIPPED_CELLS = Path(__file__).parent / "cells"
+INDENTING = "Indent with plain spaces, never tabs, and put one after each colon."
 DEPTH_CENTRE = 0.035  # right of the colour imager: a D415 has no depth in the leftmost 70 mm of what that sees
 
 CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes a topic
@@ -30,7 +31,7 @@ class Mount(Settings):
     """The pose of a camera's colour optical frame (z forward, x right) in its parent frame."""
 
     parent: Text
-    xyz: tuple[Offset, Offset, Offset]
+    xyz: tuple[Metres, Metres, Metres]
     rpy_deg: tuple[float, float, float]
 
     @property
@@ -69,8 +70,8 @@ class Cell(Settings):
         try:
             # Every scalar is read as text and typed by its field, so `no` or `0123` is never reinterpreted.
             values = YAML(typ="base").load(content)
-        except YAMLError as error:
-            raise BidcdError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+        except (YAMLError, RecursionError, TypeError) as error:  # the last for a mapping that is used as a key
+            raise BidcdError(f"{source} is not valid YAML: {' '.join(str(error).split())}. {INDENTING}") from None
         return cls.checked(values or {}, source)
 
     def to_values(self) -> dict[str, object]:

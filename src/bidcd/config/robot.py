@@ -5,10 +5,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 
-from bidcd.config.settings import Range, Settings
+from bidcd.config.settings import Metres, Range, Settings
 from bidcd.geometry.arrays import Array
 
-Offset = Annotated[float, Field(ge=-5, le=5)]  # also catches millimetres typed as metres
 Angle = Annotated[float, Field(ge=-7, le=7)]  # also catches degrees typed as radians
 Text = Annotated[str, StringConstraints(min_length=1)]  # a key left blank reads as ""
 RosName = Annotated[str, StringConstraints(pattern=r"^/?[A-Za-z]\w*(/[A-Za-z]\w*)*$")]
@@ -17,9 +16,9 @@ RosName = Annotated[str, StringConstraints(pattern=r"^/?[A-Za-z]\w*(/[A-Za-z]\w*
 class Box(Settings):
     """Lower and upper limits along the axes of a frame."""
 
-    x: Range[Offset]
-    y: Range[Offset]
-    z: Range[Offset]
+    x: Range[Metres]
+    y: Range[Metres]
+    z: Range[Metres]
 
     @property
     def limits(self) -> Array:

@@ -3,7 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from bidcd.config.settings import Range, Settings
+from bidcd.config.settings import Metres, Range, Settings
 from bidcd.geometry.arrays import Points, Transform
 from bidcd.geometry.transforms import look_along
 
@@ -15,7 +15,7 @@ class Viewpoints(Settings):
     percentiles of the paper's Table 1."""
 
     count: Range[Annotated[int, Field(ge=1, le=MAX_VIEWS)]] = (30, 70)
-    distance: Range[Annotated[float, Field(gt=0, le=5)]] = (0.341, 0.425)
+    distance: Range[Annotated[Metres, Field(gt=0)]] = (0.341, 0.425)
     elevation_deg: Range[Annotated[float, Field(ge=0, le=90)]] = (40.0, 82.0)
     azimuth_deg: Range[float] = (-180.0, 180.0)
 

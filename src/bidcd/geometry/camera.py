@@ -11,6 +11,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Depth, Points
 
 MAX_IMAGE_SIDE = 8192
+MAX_FOCAL_PX = 1e5
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,12 @@ class Intrinsics:
     @classmethod
     def from_matrix(cls, matrix: ArrayLike, width: int, height: int) -> Self:
         k = np.reshape(matrix, (3, 3)).tolist()
-        return cls(int(width), int(height), k[0][0], k[1][1], k[0][2], k[1][2])
+        camera = cls(int(width), int(height), k[0][0], k[1][1], k[0][2], k[1][2])
+        if k[2][0] or k[2][1]:
+            raise BidcdError(f"The camera matrix is transposed: its last row is {k[2]}, and must be [0, 0, 1].")
+        if not 0.02 * width < camera.fx < MAX_FOCAL_PX:
+            raise BidcdError(f"A focal length of {camera.fx:g} fits no image {width} wide. It must be in pixels.")
+        return camera
 
     @property
     def matrix(self) -> Array:

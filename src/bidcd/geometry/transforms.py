@@ -63,6 +63,12 @@ def interpolate(start: Transform, end: Transform, fraction: float) -> Transform:
     return start @ from_vector(fraction * to_vector(invert(start) @ end))
 
 
+def spherical(directions: Points) -> Array:
+    """(N, 3): length, and elevation and azimuth in radians."""
+    x, y, z = directions.T
+    return np.column_stack([np.sqrt(x * x + y * y + z * z), np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+
+
 def look_along(position: ArrayLike, direction: ArrayLike, roll: float = 0.0) -> Transform:
     """One optical frame whose z axis is `direction`. At zero roll its x axis is level."""
     x, y, z = np.asarray(direction, dtype=float)

@@ -40,11 +40,7 @@ class Volume:
         limits = {"depth_scale": 1.0, "depth_max": 1e3, "trunc_voxel_multiplier": TRUNCATION_VOXELS}
         blocks = self._grid.compute_unique_block_coordinates(image, *camera, **limits)
         blocks = o3d.core.Tensor(unique_blocks(np.vstack([blocks.numpy(), self.watched])))
-        if max(self._grid.hashmap().size(), len(blocks)) * BLOCK_SIDE**3 > MAX_VOXELS:
-            raise BidcdError(
-                f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * self.voxel:g} mm. "
-                "Give a smaller workspace, or a larger groundtruth.voxel in the cell file."
-            )
+        _require_within_limit(max(self._grid.hashmap().size(), len(blocks)) * BLOCK_SIDE**3, self.voxel)
         self._grid.integrate(blocks, image, *camera, **limits)
 
     def read(self, blocks: Array) -> tuple[Points, Array, Array]:
@@ -68,6 +64,21 @@ class Volume:
             return Mesh(np.empty((0, 3), np.float32), np.empty((0, 3), np.int32))
         surface = self._grid.extract_triangle_mesh(weight_threshold=min_views - 0.5)
         return Mesh(surface.vertex.positions.numpy(), surface.triangle.indices.numpy())
+
+
+def require_room(surface: Points, spacing: float, voxel: float) -> None:
+    """Refuse at once what integration would refuse late: about the fewest voxels that so much surface needs."""
+    cell = max(spacing, BLOCK_SIDE * voxel)
+    area = len(unique_blocks(np.floor(surface / cell))) * cell**2 / 2
+    _require_within_limit(area / voxel**2 * BLOCK_SIDE, voxel)
+
+
+def _require_within_limit(voxels: float, voxel: float) -> None:
+    if voxels > MAX_VOXELS:
+        raise BidcdError(
+            f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * voxel:g} mm. "
+            "Give a smaller workspace, or a larger groundtruth.voxel in the cell file."
+        )
 
 
 def unique_blocks(blocks: Array) -> Array:

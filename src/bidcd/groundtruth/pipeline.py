@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Mask
@@ -13,7 +15,7 @@ from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth import obstacles
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.filtering import clean_depth
-from bidcd.groundtruth.fusion import Volume, without_small_clusters
+from bidcd.groundtruth.fusion import Volume, require_room, without_small_clusters
 from bidcd.groundtruth.hull.carving import Carver
 from bidcd.groundtruth.hull.evidence import weigh_colour
 from bidcd.groundtruth.hull.support import NoFootingError
@@ -22,7 +24,7 @@ from bidcd.groundtruth.pairing import choose_partners
 from bidcd.groundtruth.quality import FrameQuality, measure_frame, measure_scene
 from bidcd.groundtruth.registration import register
 from bidcd.groundtruth.verdict import judge
-from bidcd.groundtruth.views import View
+from bidcd.groundtruth.views import View, spread
 from bidcd.groundtruth.workspace import farthest_depth, infer_workspace, project_workspace, viewing_distance
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress
@@ -55,12 +57,13 @@ class Pipeline:
         self._each(lambda view: self._clean(view, bounds), views, "Filtering")
         if not any(view.small.depth.any() for view in views):
             raise _nothing_in(workspace)
+        voxel = self.settings.voxel or round(max(2.4 * distance / views[0].intrinsics.fx, 0.001), 4)
+        require_room(np.vstack([view.points(2) for view in spread(views, 8)]), 0.02 * distance, voxel)
 
         partners = choose_partners(views, distance, self.settings.neighbours)
         registration = register(views, partners, self.settings, self.progress)
         obstacles.mark_passing(views, partners)
 
-        voxel = self.settings.voxel or round(max(2.4 * distance / views[0].intrinsics.fx, 0.001), 4)
         carver, method = self._weigh_colour(views, bounds, max(voxel, tolerance(distance) / 2))
         model = self._fuse(views, voxel, bounds, carver)
         obstacles.mark_in_front(views, model)
@@ -110,7 +113,10 @@ class Pipeline:
         mesh = volume.mesh(min(self.settings.min_views, len(views)))
         mesh = without_small_clusters(mesh, self.settings.min_cluster_area)
         if not len(mesh.triangles):
-            raise BidcdError("Fusion left no surface. Check the depth unit, the poses' direction and the workspace.")
+            raise BidcdError(
+                "Fusion left no surface. Check the depth unit, the poses' direction and the workspace, "
+                "and that groundtruth.voxel is no finer than a pixel."
+            )
         return Model(mesh, views)
 
     def _label(self, view: View, model: Model, bounds: Workspace) -> FrameQuality:

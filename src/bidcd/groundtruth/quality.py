@@ -71,7 +71,7 @@ def measure_scene(
         raise BidcdError(
             f"The views do not fit together: only {agreement:.0%} of their depth agrees. Check the poses' direction "
             "(cam_R_w2c and cam_t_w2c map the world into the camera), their unit (millimetres there, metres in tf), "
-            "the depth unit, and the hand-eye calibration."
+            "the depth unit, the hand-eye calibration, and that the camera matrix is for images of this size."
         )
     return {
         "agreement": round(agreement, 4),

@@ -62,14 +62,14 @@ class View:
         self.small = Thumbnail.of(frame.intrinsics, frame.rgb, depth, step)
         self.obstacles: Mask = np.zeros(self.small.depth.shape, bool)  # at thumbnail size
         self.raw_sample: Depth = depth[::SAMPLE_STEP, ::SAMPLE_STEP].copy()
-        np.save(self._file("rgb"), frame.rgb)
-        np.save(self._file("depth"), depth)
+        self._file("rgb").write_bytes(frame.rgb.tobytes())
+        self._store_depth(depth)
 
     def rgb(self) -> Rgb:
-        return np.asarray(np.load(self._file("rgb")))
+        return np.fromfile(self._file("rgb"), np.uint8).reshape(*self.intrinsics.shape, 3)
 
     def depth(self) -> Depth:
-        return np.asarray(np.load(self._file("depth")))
+        return np.fromfile(self._file("depth"), np.float32).reshape(self.intrinsics.shape)
 
     def scene_depth(self) -> Depth:
         """Without the obstacles."""
@@ -77,10 +77,10 @@ class View:
 
     def drop_readings(self, mask: Mask) -> None:
         """The thumbnail keeps them, as a record of what the sensor said."""
-        np.save(self._file("depth"), self.depth() * ~mask)
+        self._store_depth(self.depth() * ~mask)
 
     def set_depth(self, depth: Depth) -> None:
-        np.save(self._file("depth"), depth)
+        self._store_depth(depth)
         self.small.depth = shrink_depth(depth, self.small.size)
 
     def points(self, step: int, farthest: float = np.inf, *, with_obstacles: bool = False) -> Points:
@@ -102,8 +102,12 @@ class View:
     def small_projection(self) -> Array:
         return projection_matrix(self.small.intrinsics, self.pose)
 
+    def _store_depth(self, depth: Depth) -> None:
+        """Not with np.save, which would not say that the disk is full."""
+        self._file("depth").write_bytes(np.ascontiguousarray(depth, np.float32).data)
+
     def _file(self, name: str) -> Path:
-        return self._spool / f"{self.id}-{name}.npy"
+        return self._spool / f"{self.id}-{name}"
 
 
 def spread(views: Sequence[View], count: int) -> list[View]:

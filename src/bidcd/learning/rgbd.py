@@ -32,6 +32,9 @@ def _metres(depth: Array) -> Depth:
         raise BidcdError(f"Depth must be float metres or uint16 millimetres, not {depth.dtype}.")
     nearest, farthest = READING_RANGE
     in_range, some = (depth > nearest) & (depth < farthest), depth[::8, ::8]
-    if np.count_nonzero(np.isfinite(some) & (some >= farthest)) > np.count_nonzero(in_range[::8, ::8]):
-        raise BidcdError(f"Most of the depth is past {farthest:g} m. Float depth must be in metres.")
+    if np.count_nonzero(np.isfinite(some) & (some > 0)) > 2 * np.count_nonzero(in_range[::8, ::8]):
+        raise BidcdError(
+            f"Most of the depth is outside {nearest:g}–{farthest:g} m. Float depth must be in metres, "
+            "and a scene's depth_scale in millimetres per unit."
+        )
     return np.ascontiguousarray(np.where(in_range, depth, 0), np.float32)

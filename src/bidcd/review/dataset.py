@@ -11,6 +11,7 @@ import numpy as np
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth, Rgb
+from bidcd.geometry.transforms import invert
 from bidcd.review.report import frame_depths, frame_pictures
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MESH_FILE, SCENE_FILE
@@ -71,7 +72,7 @@ class Dataset:
         """A uint32 vertex count, float32 positions in the first camera's frame, RGBA colours, uint32 triangles."""
         scene = self.scene(index)
         mesh, colours = read_mesh(scene.path / MESH_FILE)
-        mesh = mesh.moved(np.linalg.inv(np.asarray(scene.records[scene.ids[0]].base_from_camera)))
+        mesh = mesh.moved(invert(np.asarray(scene.records[scene.ids[0]].base_from_camera)))
         arrays = np.uint32(len(colours)), mesh.vertices.astype("<f4"), np.pad(colours, ((0, 0), (0, 1)))
         return b"".join(array.tobytes() for array in (*arrays, mesh.triangles.astype("<u4")))
 

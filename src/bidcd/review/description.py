@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 from bidcd.bags.bag import Bag
 from bidcd.bags.storage import Storage, is_bag
 from bidcd.bags.survey import Survey
 from bidcd.errors import BidcdError
-from bidcd.recordings import open_recording, open_scene
+from bidcd.recordings import open_recording, open_scene, recording_name
 from bidcd.review.statistics import statistics
 from bidcd.review.summary import listed, summarise
 from bidcd.scenes.folder import SceneFolder
@@ -27,7 +28,7 @@ def describe(path: Path) -> str:
     facts = {
         "Cameras": ", ".join(sorted({record.camera for record in scene.records.values()})),
         "Layers": ", ".join(layer for layer in Layer if scene.has(layer)),
-        "Split": split_of(path.resolve().name),
+        "Split": split_of(recording_name(path)),
         "Usable for": _uses(scene),
     }
     return listed(summarise(scene) if scene.verdict else f"{path}: {len(scene)} frames", facts)
@@ -39,7 +40,7 @@ def describe_briefly(path: Path) -> str:
         assert isinstance(bag, Bag)
         return f"{path}: {len(bag)} frames, {MOTIONS[bag.motion]}; usable for {_uses(bag)}"
     state = "".join(f"{word}, " for word in (scene.verdict, scene.curation.decision) if word)
-    return f"{path}: {len(scene)} frames, {state}{split_of(path.name)} split; usable for {_uses(scene)}"
+    return f"{path}: {len(scene)} frames, {state}{split_of(recording_name(path))} split; usable for {_uses(scene)}"
 
 
 def describe_dataset(paths: Sequence[Path]) -> str:
@@ -75,6 +76,8 @@ def _describe_bag(path: Path) -> str:
 def _uses(frames: SceneFolder | Bag) -> str:
     if isinstance(frames, Bag):
         return "complete, gt, train" if frames.base_frame else "complete"
+    for layer, frame_id in product((Layer.RGB, Layer.DEPTH), frames.ids):
+        frames.require(layer, frame_id)
     is_posed = all(record.base_from_camera is not None for record in frames.records.values())
     has_truth = frames.has(Layer.DEPTH_GT) or frames.has(Layer.DEPTH_TRUE)
     can = {"complete": True, "gt": is_posed, "train": (is_posed or has_truth) and bool(frames.usable_ids)}

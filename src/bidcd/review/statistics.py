@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bidcd.geometry.arrays import Array
+from bidcd.geometry.transforms import spherical
+from bidcd.recordings import recording_name
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.splits import split_of
 
@@ -15,7 +17,7 @@ HOLES = {"raw_holes": "raw, inner", "inner_holes": "ground truth, inner", "holes
 def statistics(scenes: Sequence[SceneFolder]) -> dict[str, str]:
     """Facts by name, about scenes that `bidcd gt` made."""
     sizes, verdicts = [len(scene) for scene in scenes], Counter(scene.verdict for scene in scenes)
-    splits = Counter(split_of(scene.path.name) for scene in scenes if scene.usable_ids)
+    splits = Counter(split_of(recording_name(scene.path)) for scene in scenes if scene.usable_ids)
     facts = {
         "Scenes": f"{len(scenes)}: " + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()),
         "Frames": f"{sum(sizes)}, of which {sum(len(scene.usable_ids) for scene in scenes)} are usable; "
@@ -42,6 +44,5 @@ def statistics(scenes: Sequence[SceneFolder]) -> dict[str, str]:
 def _viewpoints(scene: SceneFolder) -> Array:
     """By frame: distance along the view axis, and that axis's elevation and azimuth in the base frame."""
     poses = np.array([record.base_from_camera for record in scene.records.values()])
-    x, y, z = -poses[:, :3, 2].T
     distances = [1000 * frame["distance"] or np.nan for frame in scene.info["quality"]["frames"].values()]
-    return np.column_stack([distances, *np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])])
+    return np.column_stack([distances, np.degrees(spherical(-poses[:, :3, 2])[:, 1:])])

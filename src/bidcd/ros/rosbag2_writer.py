@@ -10,11 +10,15 @@ from bidcd.bags.encoding import Message
 from bidcd.bags.writer import LATCHED_TOPICS
 from bidcd.errors import BidcdError
 
+MCAP_OPTIONS = Path(__file__).with_name("mcap.json")  # turns on the checksums that zstd_fast leaves out
+
 
 def write_with_rosbag2(folder: Path, messages: Sequence[Message]) -> None:
     writer = rosbag2_py.SequentialWriter()
-    # With no cache, nothing can be dropped. Of the zstd profiles, only the slow one has checksums.
-    options = rosbag2_py.StorageOptions(str(folder), "mcap", max_cache_size=0, storage_preset_profile="zstd_fast")
+    # With no cache, nothing can be dropped.
+    options = rosbag2_py.StorageOptions(
+        str(folder), "mcap", max_cache_size=0, storage_preset_profile="zstd_fast", storage_config_uri=str(MCAP_OPTIONS)
+    )
     try:
         writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
         for number, (topic, type_name) in enumerate({message.topic: message.type for message in messages}.items()):

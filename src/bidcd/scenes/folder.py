@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from bidcd.atomic import write_atomically
 from bidcd.config.cell import Cell
+from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.camera import Intrinsics
@@ -43,6 +45,15 @@ class CameraRecord:
     stamp_ns: int | None
 
 
+class _Entries(Settings):
+    """Of scene.json, those that no other model checks."""
+
+    source: str = ""
+    workspace: tuple[float, float, float, float, float, float] | None = None
+    request: dict[str, Any] = Field(default_factory=dict)
+    quality: dict[str, Any] = Field(default_factory=dict)
+
+
 class SceneFolder:
     """A scene's frames and layers, read on demand. Iterating gives its frames in order of id."""
 
@@ -69,7 +80,7 @@ class SceneFolder:
     @property
     def workspace(self) -> Workspace | None:
         """The one that ground truth was made in, or else the cell's."""
-        if "workspace" in self.info:
+        if self.info.get("workspace"):
             return Workspace.from_limits(self.info["workspace"])
         return self.cell.workspace if self.cell else None
 
@@ -138,9 +149,24 @@ class SceneFolder:
 
     def read(self, layer: Layer, frame_id: int) -> Array:
         """Depth layers come as float32 metres, masks as bool, colour as RGB."""
+        self.require(layer, frame_id)
+        image, path = self._decode(layer, frame_id), self._files[layer][frame_id]
+        other, (rows, columns) = self._sizes.setdefault(frame_id, (path, image.shape[:2]))
+        if image.shape[:2] != (rows, columns):
+            raise BidcdError(
+                f"{path} is {image.shape[1]}×{image.shape[0]}, but {other} is {columns}×{rows}. "
+                "All of a frame's images must be aligned to colour."
+            )
+        return image
+
+    def require(self, layer: Layer, frame_id: int) -> None:
         if not self.has(layer, frame_id):
             raise BidcdError(f"{self.path / layer / f'{frame_id:06d}.png'} is missing.")
-        return self._decode(layer, frame_id)
+
+    @cached_property
+    def _sizes(self) -> dict[int, tuple[Path, tuple[int, ...]]]:
+        """By frame: the image that was read first."""
+        return {}
 
     def _decode(self, layer: Layer, frame_id: int) -> Array:
         return images.read(layer, self._files[layer][frame_id], self.records[frame_id].mm_per_unit)
@@ -162,7 +188,8 @@ def read_info(folder: Path) -> dict[str, Any]:
     path = folder / SCENE_FILE
     info = read_json(path) if path.is_file() else {}
     if info.get("version", FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
-        raise BidcdError(f"{path} has format version {info['version']}. Upgrade bidcd to read it.")
+        raise BidcdError(f"{path} has format version {info['version']!r}. Upgrade bidcd to read it.")
+    _Entries.checked({key: info[key] for key in _Entries.model_fields if key in info}, path)
     return info
 
 
@@ -173,7 +200,7 @@ def _read_records(path: Path) -> dict[int, CameraRecord]:
             records[int(key)] = _parse_record(values)
         except KeyError as error:
             raise BidcdError(f"{path}: frame {key} lacks {error}.") from None
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise BidcdError(f"{path}: frame {key}: {error}.") from None
     return dict(sorted(records.items()))
 

@@ -8,6 +8,7 @@ import numpy as np
 from bidcd.depth_units import depth_from_units, depth_to_units
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
+from bidcd.image_files import decode_image
 from bidcd.scenes.layout import MM_PER_UNIT, Layer
 
 
@@ -24,10 +25,7 @@ def encode(layer: Layer, image: Array, mm_per_unit: float = MM_PER_UNIT) -> byte
 def read(layer: Layer, path: Path, mm_per_unit: float) -> Array:
     # Turning an image by its EXIF tag would take it out of line with depth.
     flags = (cv2.IMREAD_COLOR if layer is Layer.RGB else cv2.IMREAD_ANYDEPTH) | cv2.IMREAD_IGNORE_ORIENTATION
-    content = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(content, flags) if content.size else None
-    if image is None:
-        raise BidcdError(f"{path} is damaged, or not an image.")
+    image = decode_image(path.read_bytes(), flags, path)
     if layer is Layer.RGB:
         return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
     if layer.is_depth:

@@ -50,7 +50,7 @@ class Layer(StrEnum):
 def read_json(path: Path) -> dict[str, Any]:
     try:
         values = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BidcdError(f"{path} is not valid JSON: {error}") from None
     if not isinstance(values, dict):
         raise BidcdError(f"{path} must hold a JSON object, not a {type(values).__name__}.")

@@ -46,11 +46,12 @@ def adapt_scene(
             _copy(source / Layer.DEPTH, staged / Layer.DEPTH_TRUE)
         writer = SceneWriter(staged)
 
-        def write(frame: Frame) -> None:
+        def write(frame: Frame) -> bool:
             depth = adapter(frame.rgb, frame.depth, frame.intrinsics, frame_seed(seed, frame))
             writer.add_image(Layer.DEPTH, frame.id, depth, scene.records[frame.id].mm_per_unit)
+            return bool(frame.depth.any())
 
-        list(progress(parallel_map(write, synthetic_frames(recording)), "Adapting", len(scene)))
+        recording.require_depth(progress(parallel_map(write, synthetic_frames(recording)), "Adapting", len(scene)))
         SceneFolder(staged).update_info(adapted={"model": str(model), "seed": seed})
     return SceneFolder(output)
 
@@ -59,5 +60,5 @@ def _copy(source: Path, target: Path, leave_out: str = "") -> None:
     """Without the permissions, so that a copy of a read-only dataset can be written to."""
     target.mkdir(exist_ok=True)
     for path in source.iterdir():
-        if path.name != leave_out:
+        if path.name != leave_out and path.exists():
             (_copy if path.is_dir() else shutil.copyfile)(path, target / path.name)

@@ -39,6 +39,8 @@ def attempt(job: Callable[[Item], str], item: Item) -> Outcome:
         return Outcome(item, job(item))
     except (BidcdError, OSError) as error:
         return Outcome(item, str(error), failed=True)
+    except MemoryError:
+        return Outcome(item, "Out of memory.", failed=True)
     except ImportError:
         raise
     except Exception as error:

@@ -38,11 +38,11 @@ def complete_recording(
     with staged_folder(output) as staged:
         writer = SceneWriter(staged)
 
-        def write(frame: Frame) -> None:
+        def write(frame: Frame) -> bool:
             _copy_frame(recording, frame, writer)
-            _write_results(completer, frame, recording.cell, writer, MM_PER_UNIT)
+            return _write_results(completer, frame, recording.cell, writer, MM_PER_UNIT)
 
-        list(progress(parallel_map(write, recording.frames), "Completing", len(recording.frames)))
+        recording.require_depth(progress(parallel_map(write, recording.frames), "Completing", len(recording.frames)))
         info = recording.frames.info if isinstance(recording.frames, SceneFolder) else {}
         writer.finish({"source": str(source.resolve()), **info, "cell": recording.cell.to_values()})
         if (source / MESH_FILE).is_file():
@@ -58,20 +58,22 @@ def add_completion(
     with scratch_beside(scene / Layer.DEPTH_COMPLETED) as scratch:
         writer = SceneWriter(scratch)
 
-        def write(frame: Frame) -> None:
-            _write_results(completer, frame, recording.cell, writer, records[frame.id].mm_per_unit)
+        def write(frame: Frame) -> bool:
+            return _write_results(completer, frame, recording.cell, writer, records[frame.id].mm_per_unit)
 
-        list(progress(parallel_map(write, recording.frames), "Completing", len(records)))
+        recording.require_depth(progress(parallel_map(write, recording.frames), "Completing", len(records)))
         with ExitStack() as stack:
             for layer in RESULTS:
                 (scratch / layer).replace(stack.enter_context(staged_folder(scene / layer, replace=True)))
     return SceneFolder(scene)
 
 
-def _write_results(completer: Completer, frame: Frame, cell: Cell, writer: SceneWriter, mm_per_unit: float) -> None:
+def _write_results(completer: Completer, frame: Frame, cell: Cell, writer: SceneWriter, mm_per_unit: float) -> bool:
+    """Says whether the frame had any depth."""
     completion = completer(frame.rgb, corrected_depth(frame, cell), frame.intrinsics)
     writer.add_image(Layer.DEPTH_COMPLETED, frame.id, completion.depth, mm_per_unit)
     writer.add_image(Layer.CONFIDENCE, frame.id, (255 * completion.confidence).astype(np.uint8))
+    return bool(frame.depth.any())
 
 
 def _copy_frame(recording: Recording, frame: Frame, writer: SceneWriter) -> None:

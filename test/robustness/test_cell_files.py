@@ -1,0 +1,64 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bidcd.config.cell import SHIPPED_CELLS, Cell, default_cell
+from bidcd.errors import BidcdError
+
+TEXT = (SHIPPED_CELLS / "panda.yaml").read_text()
+MOUNTED = "cameras:\n  wrist:\n    mount: {parent: flange, xyz: [0, 0, 0.06], rpy_deg: [0, 0, 45]}\n"
+
+
+def load(text):
+    return Cell.from_yaml(text, "cell.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "  \r\n"])
+def test_as_editors_save_it(encoding, line_end):
+    assert load(f"# 45° Kamera\n{TEXT}".replace("\n", line_end).encode(encoding)) == default_cell()
+
+
+@pytest.mark.parametrize("number", ["1e-3", "1E-3", ".001", "+0.001", '"0.001"'])
+def test_numbers_as_people_type_them(number):
+    assert load(f"groundtruth: {{voxel: {number}}}").groundtruth.voxel == 0.001
+
+
+@pytest.mark.parametrize("serial", ["012345678901", "912112073456", "1e5"])
+def test_a_serial_stays_text(serial):
+    assert load(f"{MOUNTED}    serial: {serial}").cameras["wrist"].serial == serial
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("worksapce: {}", r"unknown key 'worksapce' \(is it 'workspace'\?\)"),
+        (MOUNTED.replace("rpy_deg", "rpy_degs"), "is it 'rpy_deg'"),
+        (MOUNTED.replace("0.06", "60"), r"mount.xyz.2: .*millimetres"),
+        ("workspace: {x: [300, 700], y: [-200, 200], z: [-20, 150]}", "millimetres"),
+        ("viewpoints: {distance: [341, 425]}", r"distance.0: .*millimetres"),
+        ("groundtruth:\n  voxel: 0,002", "voxel: .*'0,002'"),
+        ("groundtruth:\n\tvoxel: 0.002", "line 2.*never tabs"),
+        ("groundtruth:\n\u00a0\u00a0voxel: 0.002", "no-break space"),
+        ("base_frame: a\nbase_frame: b", "duplicate key"),
+    ],
+)
+def test_a_mistake_is_named(text, cause):
+    with pytest.raises(BidcdError, match=cause):
+        load(text)
+
+
+WORDS = st.sampled_from(
+    ["", "-1", "1e999", "nan", "[", "{", "}", "[[]]", "{a: b}", "*a", "&a", "? ", "!!set", "\n", "\0"]
+)
+
+
+@settings(max_examples=120)
+@given(st.integers(0, len(TEXT)), st.integers(0, 12), WORDS | st.text(max_size=4))
+def test_any_edit_gives_a_cell_that_survives_being_stored_or_a_clear_error(place, cut, inserted):
+    cell = None
+    with suppress(BidcdError):
+        cell = load((TEXT[:place] + inserted + TEXT[place + cut :]).encode())
+    assert cell is None or load(cell.to_yaml()) == cell
