@@ -6,12 +6,10 @@ Bags are rendered into FOLDER once, and reused.
 """
 
 import argparse
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
+from measure import bidcd
 
 from bidcd.config.cell import Cell
 from bidcd.geometry.transforms import separation
@@ -23,20 +21,13 @@ from bidcd.workflows.simulate_board import simulate_board
 OPTIONS = SimOptions(views=30, depth_scale_error=0.01)
 
 
-def bidcd(*arguments: object) -> float:
-    """Run the command, and return the seconds that it took."""
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "bidcd", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
-
-
 def calibrate(folder: Path, seed: int) -> list[tuple[float, float, float]]:
     """By camera: the mount's error in millimetres and degrees, and the depth error left in percent."""
     bag, cell_file = folder / f"board_{seed:04d}", folder / f"cell_{seed:04d}.yaml"
     if not bag.exists():
         simulate_board(folder, seed, OPTIONS)
     cell_file.unlink(missing_ok=True)
-    seconds, errors = bidcd("calibrate", bag, "-o", cell_file), []
+    (seconds, _), errors = bidcd("calibrate", bag, "-o", cell_file), []
     for true in Simulation(seed, OPTIONS).cameras:
         found = Cell.load(cell_file).cameras[true.name]
         distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)

@@ -1,6 +1,6 @@
-"""The live node from topic to topic: a 720p camera at 30 Hz on the same cores, and a subscriber.
+"""The live node from topic to topic: a camera at 30 Hz on the same cores, and a subscriber.
 
-python bench/completion_node.py [--seconds 30] [--best-effort] [--points] [--model M]
+python bench/completion_node.py [--seconds 30] [--width 1280] [--best-effort] [--points] [--model M]
 """
 
 import argparse
@@ -44,13 +44,14 @@ def resident_mb(process):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--width", type=int, default=1280)
     parser.add_argument("--best-effort", action="store_true")
     parser.add_argument("--points", action="store_true", help="also subscribe to the cloud")
     parser.add_argument("--model", default="nlspn-fast")
     arguments = parser.parse_args()
     os.environ.update(large_images(), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
     os.environ.setdefault("ROS_DOMAIN_ID", "81")
-    frame = Simulation(1000, SimOptions(views=1, layout="bin")).view(0).frames[0].frame
+    frame = Simulation(1000, SimOptions(views=1, layout="bin", width=arguments.width)).view(0).frames[0].frame
     namespace, arrivals, memory, stop = topics.CameraTopics.of(frame.camera).namespace, [], [], threading.Event()
 
     def receive(cdr):

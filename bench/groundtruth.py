@@ -7,16 +7,12 @@ Bags are simulated into FOLDER once. The recipe's results are kept there too, si
 
 import argparse
 import json
-import os
 import shutil
-import subprocess
-import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
-from bidcd.bags import encoding, topics
-from bidcd.bags.writer import BagWriter
+from measure import bidcd, repeated, run
+
 from bidcd.config.cell import default_cell
 from bidcd.geometry.workspace import Workspace
 from bidcd.parallel import parallel_map
@@ -37,17 +33,9 @@ SCENES = {
 }
 
 
-def run(*command):
-    """The whole process: seconds, and peak memory in GB."""
-    start, process = time.perf_counter(), subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.PIPE)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
-
-
 def ours(source, folder, workspace):
     shutil.rmtree(folder / "ours" / source.name, ignore_errors=True)
-    return run("-m", "bidcd", "gt", source, "-o", folder / "ours", "--workspace", *workspace.limits.ravel())
+    return bidcd("gt", source, "-o", folder / "ours", "--workspace", *workspace.limits.ravel())
 
 
 def recipe(source, folder, workspace):
@@ -72,17 +60,6 @@ def compare(source, folder, workspace=WORKSPACE):
 def simulated(folder, name):
     if not (bag := folder / name).exists():
         write_simulation(Simulation(*SCENES[name]), bag)
-    return bag
-
-
-def repeated(source, count):
-    """A bag of so many frames without truth, made by going through another's again and again."""
-    if not (bag := source.with_name(f"repeated_{count}")).exists():
-        frames, writer = list(open_recording(source).frames), BagWriter(bag)
-        for index in range(count):
-            frame, stamp_ns = replace(frames[index % len(frames)], id=index), (100 + 3 * index) * 10**9
-            pose = [("base", topics.optical_frame(frame.camera), frame.pose)]
-            writer.append([encoding.tf_message(topics.TF, stamp_ns, pose), *encoding.camera_messages(frame, stamp_ns)])
     return bag
 
 

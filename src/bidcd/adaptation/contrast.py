@@ -22,7 +22,7 @@ class PatchNce(nn.Module):
         """`places` are fractions of the way through an image."""
         losses = []
         for project, *taps in zip(self.projections, before, after, strict=True):
-            pixels = (places * taps[0][0, 0].numel()).long().unique()
+            pixels = torch.unique((places * taps[0][0, 0].numel()).long())
             keys, queries = (normalize(project(tap.flatten(2).mT[:, pixels]).float(), dim=2) for tap in taps)
             likeness = (queries @ keys.detach().mT).float() / TEMPERATURE
             own = torch.arange(len(pixels), device=pixels.device).repeat(len(keys))

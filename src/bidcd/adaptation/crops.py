@@ -12,7 +12,7 @@ from bidcd.geometry.arrays import Array
 
 def random_crop(views: Sequence[View], rows: int, columns: int, rng: Generator) -> dict[str, Array]:
     """The generator's inputs, the forecast's `steps`, and `reach`: millimetres times disparity."""
-    view = views[rng.integers(len(views))]
+    view = views[int(rng.integers(len(views)))]
     # Corners beyond the image are pulled in, or its edges would hardly ever be seen.
     room, beyond = np.maximum(np.subtract(view.depth.shape, (rows, columns)), 0), columns // 4
     corners = rng.integers(-beyond, room + beyond + 1, (2, 2)).clip(0, room)

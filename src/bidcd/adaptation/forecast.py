@@ -36,16 +36,23 @@ class HoleForecast(nn.Module):
         self.look = nn.Sequential(*chain(*halvings))
         mixings = ((nn.Conv2d(32, 32, 3, padding=1), nn.LeakyReLU(0.2)) for _ in range(2))
         self.mix = nn.Sequential(*chain(*mixings), nn.Conv2d(32, 1, 1))
+        self.offset = nn.Parameter(torch.zeros(()))
 
-    def forward(self, context: Tensor, steps: Tensor) -> Tensor:
-        """One logit for each cell."""
+    def forward(self, context: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
+        """One logit for each cell, of the synthetic half of the batch and of the real half.
+
+        Holes leave steps of their own, which exact depth lacks, so its forecast would be low without an offset.
+        """
         look = self.look(context[:, : PLACE.stop].contiguous(memory_format=torch.channels_last))
-        return self.mix(torch.cat([look, max_pool2d(steps, CELL_PX)], dim=1)).float() - 2  # type: ignore[no-any-return]
+        synthetic, real = (self.mix(torch.cat([look, max_pool2d(steps, CELL_PX)], dim=1)).float() - 2).chunk(2)
+        return synthetic.detach() + 3 * self.offset, real
 
 
-def surprise(forecast: Tensor, valid: Tensor) -> Tensor:
-    """The forecast's own loss, on real depth."""
-    return binary_cross_entropy_with_logits(forecast, avg_pool2d(1 - valid, CELL_PX))
+def surprise(synthetic: Tensor, real: Tensor, real_valid: Tensor) -> Tensor:
+    """The forecast's own loss: it must be right for each real cell, and for the synthetic ones on average."""
+    holes = avg_pool2d(1 - real_valid, CELL_PX)
+    on_average = binary_cross_entropy_with_logits(synthetic, holes.mean().expand_as(synthetic))
+    return binary_cross_entropy_with_logits(real, holes) + on_average
 
 
 def disagreement(forecast: Tensor, valid: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from bidcd.adaptation.surface import local_mean
 
 RIPPLE_MM, OUTLIER_MM = 0.3, 2.0
 RAISED_MM, ERASED_MM = 1.5, 20.0
-LEAST_KEPT = 0.35
+LEAST_KEPT = 0.3
 SHIFT_PX, OBJECT_PX = 9, 21
 
 

@@ -83,20 +83,20 @@ class GanTask:
         source, typical = batch["disparity"].chunk(2, dim=1)
         with self.devices.mixed_precision():
             fake, valid, contrast = self._translate(batch)
-            forecast = self._forecast(context, batch["steps"])
+            forecast, real_forecast = self._forecast(context, batch["steps"])
         shown, known = torch.cat([fake[synthetic], source[real]]), torch.cat([valid[synthetic], source[real] > 0])
         surface = surface_features(_in_whole_millimetres(shown, reach), known, typical)
         with self.devices.mixed_precision():
             scores = self._judge(context, surface.detach())
         misjudged = (scores[synthetic].square().mean() + (scores[real] - 1).square().mean()) / 2
         self._update("discriminator", misjudged)
-        self._update("forecast", surprise(forecast[real], known[real].detach()))
+        self._update("forecast", surprise(forecast, real_forecast, known[real].detach()))
 
         depths = (_millimetres(image, reach)[synthetic] for image in (source, fake))
         losses = {
             "adversarial": self._adversarial(context[synthetic], surface[synthetic]),
             "contrastive": self.preset.contrast_weight * contrast,
-            "hole share": FORECAST_WEIGHT * disagreement(forecast[synthetic].detach(), valid[synthetic]),
+            "hole share": FORECAST_WEIGHT * disagreement(forecast.detach(), valid[synthetic]),
             "preservation": self.preservation(next(depths), next(depths), valid[synthetic]),
         }
         self._update("generator", torch.stack([*losses.values()]).sum())

@@ -67,6 +67,10 @@ class Bag:
         if frame_id < len(needs):
             raise BidcdError(f"{self.path} changed while it was read: {len(needs) - frame_id} frames are gone.")
 
+    def stop_averaging(self) -> None:
+        """Give one depth image of each stop, with all its noise and holes."""
+        self.bursts = [burst[-1:] for burst in self.bursts]
+
     def posed_frame(self, camera: str) -> str:
         """The tf frame whose pose the camera's frames are given."""
         return self.optical_frames[camera]

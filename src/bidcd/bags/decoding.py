@@ -97,12 +97,6 @@ def frame_name(frame_id: str) -> str:
     return frame_id.lstrip("/")
 
 
-def add_transforms(tree: TransformTree, message: Any, *, static: bool) -> None:
-    """Add a tf2_msgs/TFMessage."""
-    for stamped in message.transforms:
-        add_transform(tree, stamped, static=static)
-
-
 def add_transform(tree: TransformTree, stamped: Any, *, static: bool) -> None:
     parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
     tree.add(parent, child, decode_transform(stamped.transform), None if static else stamp_ns(stamped))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -43,7 +43,8 @@ class Sample:
         return self._changed(lambda image: np.flip(image, axis).copy())
 
     def _changed(self, change: Callable[[Array], Array]) -> Self:
-        return replace(self, **{name: change(getattr(self, name)) for name in IMAGES})
+        changed: dict[str, Any] = {name: change(getattr(self, name)) for name in IMAGES}
+        return replace(self, **changed)
 
     def random_window(self, rows: int, columns: int, rng: Generator) -> Self:
         """Of a few, the one with most to learn from: in a whole image, much is bare table or has no truth."""

@@ -60,7 +60,6 @@ class Level:
 class Alignment:
     target_from_source: Transform
     information: Array  # (6, 6), of a small `from_vector` motion applied in the target's frame
-    overlap: float
 
 
 def sample_pyramid(image: Thumbnail) -> list[Array]:
@@ -72,7 +71,7 @@ def align(source: list[Array], target: list[Level], start: Transform, levels: in
     pose = start.copy()
     for level in reversed(range(levels)):
         information, matches = _refine(source[level], target[level].maps, target[level].matrix, GATES[level], pose)
-    return Alignment(pose, information, matches / len(source[0])) if matches >= MIN_MATCHES else None
+    return Alignment(pose, information) if matches >= MIN_MATCHES else None
 
 
 @kernel

@@ -14,6 +14,6 @@ if find_spec("rclpy") is None:
     raise MissingModuleError(f"{sys.executable} has no rclpy. Source ROS 2 Jazzy, or run `make setup` in a clone.")
 if missing := [name for name in ("cv2", "numba", "pydantic", "rosbags") if find_spec(name) is None]:
     raise MissingModuleError(
-        f"{sys.executable} lacks {', '.join(missing)}. colcon gives nodes the Python that built them: activate the "
-        "virtual environment, remove build/bidcd and install/bidcd, and run `python -m colcon build`."
+        f"{sys.executable} lacks {', '.join(missing)}. colcon gives nodes the Python that built them: remove "
+        "build/bidcd and install/bidcd, and run src/bidcd/tools/build_workspace.sh."
     )

@@ -70,9 +70,8 @@ def _opened(inputs: Sequence[Path]) -> list[Recording]:
 
 
 def _single_exposures(recording: Recording) -> Iterable[Frame]:
-    """The average of a burst has less noise and fewer holes than the camera has."""
-    if isinstance(bag := recording.frames, Bag):
-        bag.bursts = [burst[-1:] for burst in bag.bursts]
+    if isinstance(recording.frames, Bag):
+        recording.frames.stop_averaging()
     return recording.frames
 
 

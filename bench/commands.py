@@ -1,0 +1,126 @@
+"""Time and peak memory of every command and of the Python API, start-up included, on small and large inputs.
+
+python bench/commands.py FOLDER [--only recordings long fixed api]
+"""
+
+import argparse
+import resource
+import shutil
+import subprocess
+import sys
+import time
+import timeit
+from functools import partial
+from pathlib import Path
+from urllib.request import urlopen
+
+import numpy as np
+from measure import bidcd, repeated, run
+
+from bidcd.adaptation import Adapter
+from bidcd.completion import Completer
+from bidcd.completion.evaluation import fill_plainly
+from bidcd.config.cell import Cell, default_cell
+from bidcd.recordings import open_recording
+
+RECORDINGS = {"vga": (640, 1, 4), "720p": (1280, 2, 8), "1080p": (1920, 4, 4)}  # width, cameras and stops
+LONG, DATASET = 640, 319  # frames; and scenes, as in the paper
+
+
+def report(name, cost):
+    print(f"  {name:<28}{cost[0]:7.2f} s {cost[1]:5.2f} GB", flush=True)
+
+
+def cell_with(cameras, path):
+    """The Panda's two cameras, and copies of them 4 cm higher."""
+    values = default_cell().to_values()
+    mounts = [camera["mount"] for camera in values["cameras"].values()]
+    mounts += [mount | {"xyz": [*mount["xyz"][:2], mount["xyz"][2] - 0.04]} for mount in mounts]
+    values["cameras"] = {f"eye_{number}": {"mount": mount} for number, mount in enumerate(mounts[:cameras])}
+    path.write_text(Cell.checked(values, path).to_yaml())
+    return path
+
+
+def simulate(folder, seed, width, cameras, stops):
+    options = "--seed", seed, "--width", width, "--views", stops, "--config", cell_with(cameras, folder / "cell.yaml")
+    print(f"{width} wide, {cameras} camera(s), {cameras * stops} frames")
+    report("simulate", bidcd("simulate", "-o", folder, *options))
+    (folder / f"scene_{seed:04d}").rename(folder / "bag")
+
+
+def process(bag, out):
+    report("info", bidcd("info", bag))
+    report("complete", bidcd("complete", bag, "-o", out / "completed"))
+    report("gt", bidcd("gt", bag, "-o", out / "dataset"))
+    report("evaluate", bidcd("evaluate", out / "dataset" / bag.name))
+    report("adapt", bidcd("adapt", out / "dataset" / bag.name, "-o", out / "adapted"))
+
+
+def review(dataset):
+    """Until the page has the list of scenes and the first pictures."""
+    start, command = time.perf_counter(), [sys.executable, "-m", "bidcd", "review", dataset, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        address = server.stdout.readline().split()[0]
+        for path in ("scenes", "scenes/0", "scenes/0/frames/0"):
+            urlopen(address + path).read()
+        peak = int(Path(f"/proc/{server.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+        server.terminate()
+    return time.perf_counter() - start, peak / 1e6
+
+
+def fixed(folder, out):
+    scene, many = folder / "720p/dataset/bag", out / "many"
+    many.mkdir(parents=True)
+    for number in range(DATASET):
+        (many / f"scene_{number}").symlink_to(scene.absolute())
+    two = many / "scene_1", folder / "vga/dataset/bag"
+    report("floor: import numpy, cv2", run("-c", "import numpy, cv2"))
+    report("--help", bidcd("--help"))
+    report("doctor", bidcd("doctor", "--config", "panda", "--no-live"))
+    report("calibrate --board", bidcd("calibrate", "--board", out / "board.pdf"))
+    report(f"review, {DATASET} scenes", review(many))
+    report("export", bidcd("export", "-o", out / "model.onnx"))
+    report("train scenes, 2", bidcd("train", "scenes", "-o", out / "varied", "--scenes", 2))
+    report("train completion, 50 steps", bidcd("train", "completion", *two, "-o", out / "run", "--steps", 50))
+    sides = "--real", folder / "720p/bag", "--synthetic", two[1]
+    report("train gan, 50 steps", bidcd("train", "gan", *sides, "-o", out / "gan", "--steps", 50))
+    report("collect --sim, 4 views", bidcd("collect", "--sim", "-o", out / "collected", "--views", 4))
+    report("demo", bidcd("demo", "-o", out / "demo"))
+
+
+def api(folder):
+    complete, adapt = Completer(), Adapter()
+    for name in RECORDINGS:
+        frame = next(iter(open_recording(folder / name / "bag").frames))
+        images = frame.rgb, frame.depth, frame.intrinsics
+        calls = {"Completer": partial(complete, *images), "Adapter": partial(adapt, *images)}
+        calls["plain filling"] = partial(fill_plainly, frame.depth)
+        times = {label: np.median(timeit.repeat(call, number=1, repeat=20)) for label, call in calls.items()}
+        print(f"  {name}:", ", ".join(f"{label} {1000 * seconds:.0f} ms" for label, seconds in times.items()))
+    print(f"  {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="*", default=["recordings", "long", "fixed", "api"])
+    arguments = parser.parse_args()
+    folder = arguments.folder
+
+    def emptied(name):
+        shutil.rmtree(folder / name, ignore_errors=True)
+        (folder / name).mkdir(parents=True)
+        return folder / name
+
+    for seed, (name, size) in enumerate(RECORDINGS.items() if "recordings" in arguments.only else (), 700):
+        simulate(emptied(name), seed, *size)
+        process(folder / name / "bag", folder / name)
+    if "long" in arguments.only:
+        print(f"640 wide, {LONG} frames")
+        process(repeated(folder / "vga/bag", LONG), emptied("long"))
+    if "fixed" in arguments.only:
+        print("Other commands")
+        fixed(folder, emptied("fixed"))
+    if "api" in arguments.only:
+        print("A frame in Python")
+        api(folder)
