@@ -23,7 +23,7 @@ from bidcd.geometry.arrays import Array, Rgb
 from bidcd.learning.devices import Devices
 from bidcd.pictures import depth_range, paint_depth, sheet
 
-FORECAST_RATE, FORECAST_WEIGHT = 2.4e-3, 2.0
+FORECAST_RATE, FORECAST_WEIGHT = 2.4e-3, 6.0
 VALIDATION_BATCHES, PICTURED = 24, 6
 
 

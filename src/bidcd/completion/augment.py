@@ -37,7 +37,11 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     depth = depth * ~_lost(sample.is_part, rng)
     if rng.random() < 0.1:
         depth = _with_false_matches(depth, rng)
-    return replace(sample, rgb=_recoloured(sample.rgb, rng), depth=depth, truth=truth)
+    rgb = sample.rgb
+    if rng.random() < 0.2:
+        rgb, unlit = _printed_on(sample, rng)
+        depth = depth * ~(unlit | _boxes(depth.shape, rng))
+    return replace(sample, rgb=_recoloured(rgb, rng), depth=depth, truth=truth)
 
 
 def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
@@ -48,7 +52,7 @@ def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
         if rng.random() < 0.5
         else _ramp(shape, rng) / shape[0]
     )
-    too_near = rng.random() < 0.25  # to be measured, as a finger or a cable is
+    too_near = rng.random() < 0.15  # to be measured, as a finger or a cable is
     clear_share = rng.uniform(0.75, 0.98) if too_near else rng.uniform(0.3, 0.9)
     if too_near and rng.random() < 0.5:
         outline = -np.abs(outline - np.median(outline))
@@ -59,8 +63,11 @@ def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
     shadow = np.zeros_like(covered)
     width = int(rng.integers(1, 25))
     shadow[:, :-width] = covered[:, width:] & ~covered[:, :-width]
+    if rng.random() < 0.3:  # with a projector on the other side, as structured light has
+        shadow[:, width:] |= covered[:, :-width] & ~covered[:, width:]
     rim = covered & (cv2.erode(covered.view(np.uint8), None, iterations=int(rng.integers(4))) == 0)
-    depth = np.where(covered, front.depth * scale * (not too_near), back.depth) * ~(shadow | rim)
+    lost = shadow | rim | _boxes(shape, rng)
+    depth = np.where(covered, front.depth * scale * (not too_near), back.depth) * ~lost
     return replace(
         back,
         rgb=np.where(covered[..., None], front.rgb, back.rgb),
@@ -132,19 +139,40 @@ def _with_false_matches(depth: Depth, rng: Generator) -> Depth:
 
 
 def _lost(is_part: Mask, rng: Generator) -> Mask:
-    lost, (rows, columns) = np.zeros_like(is_part), is_part.shape
+    lost, columns = np.zeros_like(is_part), is_part.shape[1]
     if rng.random() < 0.2:  # glare
         lost |= is_part & (smooth_noise(lost.shape, rng.uniform(5, 30), rng) > rng.uniform(-0.3, 1.2))
     if rng.random() < 0.1:
         lost |= smooth_noise(lost.shape, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
     if rng.random() < 0.3:
-        for top, left, height, width in rng.integers((0, 0, 4, 4), (rows, columns, 40, 40), (rng.integers(1, 5), 4)):
-            lost[top : top + height, left : left + width] = True
+        lost |= _boxes(lost.shape, rng)
     if rng.random() < 0.12:  # the band that only one imager sees
         lost[:, :: rng.choice([1, -1])][:, : rng.integers(1, columns // 2)] = True
     if rng.random() < 0.08:  # cracks from aligning depth to a finer colour image
         lost[:: rng.integers(3, 12)] = lost[:, :: rng.integers(3, 12)] = True
     return lost
+
+
+def _boxes(shape: tuple[int, ...], rng: Generator) -> Mask:
+    boxes = np.zeros(shape, bool)
+    for top, left, height, width in rng.integers((0, 0, 4, 4), (*shape, 40, 40), (rng.integers(1, 5), 4)):
+        boxes[top : top + height, left : left + width] = True
+    return boxes
+
+
+def _printed_on(sample: Sample, rng: Generator) -> tuple[Rgb, Mask]:
+    """Labels, tape and pictures, which look like things but are flat. Also gives where ink may hide the dots."""
+    ink, size = np.zeros((*sample.depth.shape, 4), np.uint8), 3 * 10 ** rng.random()
+    turn, is_tiled = rng.uniform(0, 90), rng.random() < 0.5
+    count = min(int(rng.uniform(0.1, 3) * sample.depth.size / (2 * size) ** 2), 300)
+    for x, y in rng.uniform(0, sample.depth.shape[::-1], (count, 2)):
+        box = (x, y), tuple(2 * size * rng.lognormal(0, 0.4, 2)), turn if is_tiled else rng.uniform(0, 90)
+        corners = cv2.boxPoints(box)[: 3 if rng.random() < 0.3 else 4]
+        colour = 255 * rng.beta(0.6, 0.6, 3 if rng.random() < 0.7 else 1) * np.ones(3)
+        cv2.fillConvexPoly(ink, corners.astype(np.int32), (*colour, 255), cv2.LINE_AA)
+    ink *= ~sample.is_part[..., None]
+    rgb = cv2.add(ink[..., :3], (sample.rgb * (1 - ink[..., 3:] / np.float32(255))).astype(np.uint8))
+    return np.asarray(rgb), (ink[..., 3] > 127) & (ink[..., :3].max(axis=2) < rng.uniform(-60, 60))
 
 
 def _recoloured(rgb: Rgb, rng: Generator) -> Rgb:

@@ -25,7 +25,7 @@ from bidcd.scoring import Score
 
 PART_WEIGHT = 3.0
 INFERRED_WEIGHT = 0.2
-OVERLAID_SHARE = 0.2
+OVERLAID_SHARE = 0.25
 OUTLIER_PIXEL, OUTLIER_IMAGE = 30.0, 2.0  # errors in footprints: the width of a pixel at its depth
 VALIDATION_WINDOWS, PICTURED, EXAMPLES = 96, 6, 48
 
