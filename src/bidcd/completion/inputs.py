@@ -23,7 +23,7 @@ from bidcd.parallel import kernel
 Inputs: TypeAlias = dict[str, Array]  # each (channels, H, W) float32
 
 FEATURES = 16
-FAST_FOCAL_PX = 460.0  # half of a D415's at 720p
+FAST_FOCAL_PX = 360.0  # of the grid, so that a D415's 720p is worked on at 512×288
 NLSPN_ROWS = 432
 IMAGENET_MEAN, IMAGENET_STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
@@ -89,6 +89,6 @@ def _squash(values: Array, reference: Array, unit: Array, gain: float, out: Arra
 
 
 FEEDS = {
-    "nlspn-fast": Feed(lambda camera: round(camera.fx / FAST_FOCAL_PX), encode_fast),
+    "nlspn-fast": Feed(lambda camera: round(2 * camera.fx / FAST_FOCAL_PX) / 2, encode_fast),
     "nlspn": Feed(lambda camera: camera.height / NLSPN_ROWS, encode_nlspn),
 }

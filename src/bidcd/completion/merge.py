@@ -38,16 +38,14 @@ class Completion:
         """Depth with NaN where confidence is lower, as REP 118 has it. A kept reading never needs more than 0.5."""
         is_sound_reading = (self.source == Source.MEASURED.value) & (self.confidence >= MIN_READING_CONFIDENCE)
         passes = ((self.confidence >= min_confidence) | is_sound_reading) & (self.depth > 0)
-        return np.where(passes, self.depth, np.float32("nan"))
+        return np.asarray(cv2.copyTo(self.depth, passes.view(np.uint8), np.full_like(self.depth, np.nan)))
 
 
 def merge(rgb: Rgb, raw: Depth, estimate: Depth, logits: Array, step: float) -> Completion:
     """`estimate` and the two `logits` are at every `step`th pixel."""
-    chances = 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
     # One more row and column, so that every pixel has four neighbours.
-    estimate, sure, sure_of_reading = (
-        cv2.copyMakeBorder(grid, 0, 1, 0, 1, cv2.BORDER_REPLICATE) for grid in (estimate, *chances)
-    )
+    grids = estimate, *(0.5 + 0.5 * np.tanh(0.5 * logits))
+    estimate, sure, sure_of_reading = (cv2.copyMakeBorder(grid, 0, 1, 0, 1, cv2.BORDER_REPLICATE) for grid in grids)
     result = Completion(np.empty_like(raw), np.empty_like(raw), np.empty(raw.shape, np.uint8))
     _merge(rgb, raw, estimate, sure, sure_of_reading, step, result.depth, result.confidence, result.source)
     return result
