@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
 apt = if [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -y -qq $(1); \
 	else echo "Please run: sudo apt-get install $(1)" >&2; exit 1; fi
 
-.PHONY: demo setup test lint test-numpy1 lock
+.PHONY: demo setup test lint test-numpy1 lock bench weights
 
 demo: $(VENV)/.runtime
 	$(BIN)/bidcd demo -o out/demo
@@ -29,6 +29,18 @@ lint: setup
 test-numpy1:
 	$(MAKE) setup VENV=.venv-numpy1 CONSTRAINTS=requirements-numpy1.txt
 	.venv-numpy1/bin/pytest $(TESTS)
+
+# Every figure in the docs that needs no full ROS 2. It takes hours. BENCH=gan picks a part.
+bench: setup
+	PATH="$(abspath $(BIN)):$$PATH" bench/all.sh out/bench $(BENCH)
+
+# Trains both shipped models again from nothing, and puts them in the package.
+weights: setup
+	$(BIN)/bidcd train scenes -o out/bench/varied --scenes 220
+	$(BIN)/bidcd train completion out/bench/varied -o out/weights --from-scratch --steps 14000
+	cp out/weights/model.* src/bidcd/completion/weights/
+	$(BIN)/python bench/gan.py out/bench/gan --only losses
+	cp out/bench/gan/surface/model.* src/bidcd/adaptation/weights/
 
 lock: setup
 	$(BIN)/python -m pip install --quiet uv

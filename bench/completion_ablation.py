@@ -1,6 +1,6 @@
 """Whether propagation earns its time: nlspn-fast trained alike with and without it.
 
-python bench/completion_ablation.py SCENES DIR [--steps 1000]
+python bench/completion_ablation.py DIR SCENE... [--steps 1000]
 """
 
 import argparse
@@ -19,8 +19,8 @@ from bidcd.workflows.train_completion import DEFAULTS, TrainOptions, train_compl
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenes", type=Path)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("scenes", nargs="+", type=Path)
     parser.add_argument("--steps", type=int, default=1000)
     arguments = parser.parse_args()
     frame = np.zeros((720, 1280, 3), np.uint8), np.ones((720, 1280), np.float32), np.diag([920, 920, 1])
@@ -29,6 +29,6 @@ if __name__ == "__main__":
         torch.manual_seed(0)
         Network.new("nlspn-fast", propagation_steps=steps).save(start)
         options = TrainOptions(str(start), schedule=Schedule(arguments.steps, learning_rate=DEFAULTS["nlspn-fast"][2]))
-        train_completion([arguments.scenes], run, options)
+        train_completion(arguments.scenes, run, options)
         fastest = min(timeit.repeat(partial(Completer(run / ONNX_FILE), *frame), number=1, repeat=30))
         print(f"{steps} steps of propagation: {1000 * fastest:.1f} ms a frame at 720p\n")

@@ -50,6 +50,11 @@ def test_a_mistake_is_named(text, cause):
         load(text)
 
 
+def test_an_empty_file_does_not_pass_for_a_calibration(scene, refusal):
+    scene.with_name("cell.yaml").touch()
+    assert "is empty" in refusal("gt", scene, "-o", scene.with_name("out"), "--config", scene.with_name("cell.yaml"))
+
+
 WORDS = st.sampled_from(
     ["", "-1", "1e999", "nan", "[", "{", "}", "[[]]", "{a: b}", "*a", "&a", "? ", "!!set", "\n", "\0"]
 )

@@ -23,7 +23,10 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 def load_cell(path: Path | None) -> "Cell | None":
     from bidcd.config.cell import Cell
 
-    return Cell.load(path) if path else None
+    cell = Cell.load(path) if path else None
+    if cell and not cell.model_fields_set:
+        raise BidcdError(f"{path} is empty, so it would change nothing. Was it saved?")
+    return cell
 
 
 def report(outcomes: Iterable["Outcome"]) -> None:

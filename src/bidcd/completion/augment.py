@@ -40,7 +40,7 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     rgb = sample.rgb
     if rng.random() < 0.2:
         rgb, unlit = _printed_on(sample, rng)
-        depth = depth * ~(unlit | _boxes(depth.shape, rng))
+        depth = depth * ~(unlit | _spots(depth.shape, rng))
     return replace(sample, rgb=_recoloured(rgb, rng), depth=depth, truth=truth)
 
 
@@ -66,7 +66,7 @@ def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
     if rng.random() < 0.3:  # with a projector on the other side, as structured light has
         shadow[:, width:] |= covered[:, :-width] & ~covered[:, width:]
     rim = covered & (cv2.erode(covered.view(np.uint8), None, iterations=int(rng.integers(4))) == 0)
-    lost = shadow | rim | _boxes(shape, rng)
+    lost = shadow | rim | _spots(shape, rng)
     depth = np.where(covered, front.depth * scale * (not too_near), back.depth) * ~lost
     return replace(
         back,
@@ -145,7 +145,7 @@ def _lost(is_part: Mask, rng: Generator) -> Mask:
     if rng.random() < 0.1:
         lost |= smooth_noise(lost.shape, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
     if rng.random() < 0.3:
-        lost |= _boxes(lost.shape, rng)
+        lost |= _spots(lost.shape, rng)
     if rng.random() < 0.12:  # the band that only one imager sees
         lost[:, :: rng.choice([1, -1])][:, : rng.integers(1, columns // 2)] = True
     if rng.random() < 0.08:  # cracks from aligning depth to a finer colour image
@@ -153,11 +153,16 @@ def _lost(is_part: Mask, rng: Generator) -> Mask:
     return lost
 
 
-def _boxes(shape: tuple[int, ...], rng: Generator) -> Mask:
-    boxes = np.zeros(shape, bool)
-    for top, left, height, width in rng.integers((0, 0, 4, 4), (*shape, 40, 40), (rng.integers(1, 5), 4)):
-        boxes[top : top + height, left : left + width] = True
-    return boxes
+def _spots(shape: tuple[int, ...], rng: Generator) -> Mask:
+    """Holes that say nothing of what is there, as glare makes. In several shapes, or the shape would give them away."""
+    spots = np.zeros(shape, np.uint8)
+    for row, column, height, width in rng.integers((0, 0, 4, 4), (*shape, 44, 44), (rng.integers(1, 5), 4)).tolist():
+        box = (column, row), (width, height), rng.choice([0, rng.uniform(0, 180)])
+        if rng.random() < 0.5:
+            cv2.ellipse(spots, box, 1, cv2.FILLED)
+        else:
+            cv2.fillConvexPoly(spots, cv2.boxPoints(box).astype(np.int32), 1)
+    return spots.view(bool)
 
 
 def _printed_on(sample: Sample, rng: Generator) -> tuple[Rgb, Mask]:

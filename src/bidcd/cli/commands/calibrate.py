@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from bidcd.cli.console import load_cell, progress_bar
+from bidcd.cli.console import progress_bar
 from bidcd.errors import BidcdError
 
 
@@ -46,12 +46,13 @@ def calibrate(
     from bidcd.calibration.checks import check_table
     from bidcd.calibration.recording import BoardBag
     from bidcd.calibration.report import describe
+    from bidcd.config.cell import Cell
 
     if output and output.is_dir():
         raise BidcdError(f"{output} is a folder. Name the cell file to write, such as {output / 'cell.yaml'}.")
     source, target = config or (output if output and output.exists() else None), output or config
     measured = Board(board_size[0] / 1000, board_size[1] / 1000) if board_size else None
-    recording = BoardBag(bag, load_cell(source), flange)
+    recording = BoardBag(bag, Cell.load(source) if source else None, flange)
     calibration = calibrate_bag(recording, measured, progress_bar)
     print(describe(calibration, recording), end="\n\n", flush=True)
     if not off_table:

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# all.sh FOLDER [PART...]: the figures in the docs, each beside its baseline. Use an idle machine.
+# Scenes and training runs in FOLDER are used again. Those figures that need outside recordings need BIDCD_TEST_DATA.
+set -euo pipefail
+out=$1 bench=$(dirname "$0") data=${BIDCD_TEST_DATA:-}
+shift
+metal=$data/metal-synthetic box=(0.3 0.7 -0.2 0.2 -0.02 0.15)
+
+commands() { python "$bench/commands.py" "$out/commands"; }
+
+node() {
+  for width in 640 1920; do python "$bench/completion_node.py" --width $width --seconds 15; done
+  python "$bench/completion_node.py" --points --seconds 15
+  python "$bench/completion_node.py" --seconds 600
+}
+
+simulator() { python "$bench/simulator.py"; }
+
+calibration() { python "$bench/calibration.py" "$out/calibration" --seeds 2 --scenes 0; }
+
+groundtruth() {
+  python "$bench/groundtruth.py" "$out/groundtruth" ${data:+--scene "$metal" "${box[@]}"}
+  python "$bench/long_bag.py" "$out/long_bag"
+  python "$bench/faults.py" "$out/faults" --scenes 20
+}
+
+completion() {
+  bidcd train scenes -o "$out/varied" --scenes 220
+  bidcd evaluate "$out/varied" --split validation --every 2
+  python "$bench/completion_confidence.py" "$out/varied" --split validation
+  if [ "$data" ]; then
+    bidcd evaluate "$metal" --every 5 --workspace "${box[@]}"
+    bidcd evaluate "$data/glass-d435"
+    python "$bench/completion_real.py" "$data"/{wrist-d435i,glass-d435,bin-sr300,tote-f200}
+  fi
+}
+
+training() {
+  bidcd train scenes -o "$out/varied" --scenes 60
+  python "$bench/completion_ablation.py" "$out/ablation" "$out"/varied/varied_00[0-5]?
+  python "$bench/completion_fine_tuning.py" "$out/fine_tuning"
+  bidcd train completion "$out"/varied/varied_00[23]? -o "$out/nlspn" --model nlspn \
+    --steps 200 --save-every 50 --batch-size 4 --crop 64 96
+}
+
+gan() {
+  python "$bench/gan.py" "$out/gan" ${data:+--camera "$data/wrist-d435i"}
+  if [ "$data" ]; then bidcd evaluate "$metal" --model sim-d415 --workspace "${box[@]}"; fi
+}
+
+for part in ${@:-commands node simulator calibration groundtruth completion training gan}; do
+  echo "== $part"
+  "$part"
+done
