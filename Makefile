@@ -37,7 +37,7 @@ bench: setup
 # Trains both shipped models again from nothing, and puts them in the package.
 weights: setup
 	$(BIN)/bidcd train scenes -o out/bench/varied --scenes 220
-	$(BIN)/bidcd train completion out/bench/varied -o out/weights --from-scratch --steps 14000
+	$(BIN)/bidcd train completion out/bench/varied -o out/weights --from-scratch --steps 12000
 	cp out/weights/model.* src/bidcd/completion/weights/
 	$(BIN)/python bench/gan.py out/bench/gan --only losses
 	cp out/bench/gan/surface/model.* src/bidcd/adaptation/weights/
