@@ -92,6 +92,8 @@ def test_a_gan_redraws_raw_depth_from_exact_truth_only(dataset, tmp_path):
     for scene in shutil.copytree(dataset, tmp_path / "exact").iterdir():
         (scene / Layer.DEPTH_GT).rename(scene / Layer.DEPTH_TRUE)
     assert abs(offset_mm(tmp_path / "exact")) < 1 < 5 < offset_mm(dataset)
+    with pytest.raises(BidcdError, match="would do nothing"):
+        train_completion([dataset], tmp_path / "run", TrainOptions(adapt="sim-d415"))
 
 
 def test_inferred_truth_counts_for_less(dataset):
@@ -132,13 +134,17 @@ def test_a_model_is_never_overwritten_by_another_run(dataset, tmp_path):
         train_completion([dataset], tmp_path, TrainOptions())
 
 
-def test_the_shipped_files_are_one_network_and_small():
+def test_the_shipped_files_are_one_network_and_small(tmp_path):
     (frame,) = orbit(1)
     network = Network.load(SHIPPED["nlspn-fast"] / "model.safetensors")
     inputs = network.feed.encode(frame.rgb, frame.depth * (frame.rgb[..., 0] > 110), frame.intrinsics.fx)
     with torch.no_grad():
         expected = network.module(**network.tensors(inputs))[0][0]
-    np.testing.assert_allclose(Served(SHIPPED["nlspn-fast"] / "model.onnx")(inputs)[0], expected, atol=1e-4)
+    differences = np.abs(Served(SHIPPED["nlspn-fast"] / "model.onnx")(inputs)[0] - expected.numpy())
+    assert np.median(differences) < 1e-4  # what 8 bits may cost
+    assert np.quantile(differences, 0.99) < 0.003
+    network.export(tmp_path / "float.onnx")
+    np.testing.assert_allclose(Served(tmp_path / "float.onnx")(inputs)[0], expected, atol=1e-4)
     assert sum(path.stat().st_size for path in SHIPPED["nlspn-fast"].iterdir()) < 10e6
 
 

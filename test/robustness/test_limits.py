@@ -55,6 +55,12 @@ def test_a_full_disk_leaves_nothing_half_written(scene, command):
     assert not [path for path in output.rglob("*") if path.name != "result" or any(path.iterdir())]
 
 
+def test_a_full_disk_in_training(scene):
+    options = "--real", scene, "--synthetic", scene, "-o", scene.with_name("run"), "--crop", 48, 48, "--steps", 1
+    assert "too large" in failure((resource.RLIMIT_FSIZE, 20_000), "train", "gan", *options)
+    assert [path.name[:6] for path in scene.with_name("run").iterdir()] == ["events"]
+
+
 def test_an_output_that_cannot_be_written(scene, refusal):
     scene.with_name("file").touch()
     for command in ("gt", "complete", "adapt", "evaluate"):

@@ -11,6 +11,7 @@ from bidcd.adaptation import Adapter
 from bidcd.completion import Completer
 from bidcd.completion.inputs import FEEDS
 from bidcd.completion.networks import Network
+from bidcd.completion.recorded import truth_layer
 from bidcd.completion.training import CompletionTask
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import training_devices
@@ -20,6 +21,7 @@ from bidcd.learning.runs import Say, Schedule, refuse_to_overwrite
 from bidcd.progress import Progress, silent
 from bidcd.recordings import open_recording
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import Layer
 from bidcd.workflows.evaluate import evaluate_model
 from bidcd.workflows.training_data import labelled_scenes, train_and_validation
 
@@ -58,6 +60,8 @@ def train_completion(
             torch.manual_seed(schedule.seed)
             network = Network.load(start) if start else Network.new(options.model, imagenet=not options.from_scratch)
             train, validation = train_and_validation(list(labelled_scenes(inputs, run / "scenes", progress)))
+        if camera and all(truth_layer(scene, prefer_exact=False) is Layer.DEPTH_GT for scene in train):
+            raise BidcdError("--adapt would do nothing: it needs scenes that have depth_true/ and no depth_gt/.")
         batch_size, crop, rate = DEFAULTS[network.architecture]
         task = CompletionTask(
             network,

@@ -1,3 +1,4 @@
+import threading
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,11 +17,18 @@ Crop = Annotated[
 Rate = Annotated[float | None, typer.Option(help="At its peak. [default: to suit the network]")]
 SaveEvery = Annotated[int, typer.Option(min=1, help="Steps between validations and checkpoints.")]
 
-group = typer.Typer(help="Train a network.", no_args_is_help=True, rich_markup_mode=None)
+group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
 
 def register(app: typer.Typer) -> None:
     app.add_typer(group, name="train")
+
+
+@group.callback()
+def _report_a_full_disk_once() -> None:
+    """Train a network."""
+    # TensorBoard's writing thread would print a traceback, besides raising the error in ours.
+    threading.excepthook = lambda fault: isinstance(fault.exc_value, OSError) or threading.__excepthook__(fault)
 
 
 @group.command()
