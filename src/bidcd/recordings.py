@@ -84,5 +84,4 @@ def open_recording(path: Path | str, cell: Cell | None = None) -> Recording:
         raise BidcdError(f"{path} is neither a bag (.mcap, .db3 or .bag) nor a scene folder (scene_camera.json).")
     if not len(frames):
         raise BidcdError(f"{path} holds no frames.")
-    overrides = {key: getattr(cell, key) for key in cell.model_fields_set} if cell else {}
-    return Recording(path, frames, (frames.cell or Cell()).model_copy(update=overrides), truth)
+    return Recording(path, frames, (frames.cell or Cell()).overridden_by(cell), truth)

@@ -34,8 +34,7 @@ class BoardBag(Bag):
 
     @property
     def settings(self) -> Cell:
-        overrides = {key: getattr(self._given, key) for key in self._given.model_fields_set}
-        return (self.cell or Cell()).model_copy(update=overrides)
+        return (self.cell or Cell()).overridden_by(self._given)
 
     def posed_frame(self, camera: str) -> str:
         listed, frames = self.settings.cameras, self.tree.frames

@@ -74,6 +74,10 @@ class Cell(Settings):
             raise BidcdError(f"{source} is not valid YAML: {' '.join(str(error).split())}. {INDENTING}") from None
         return cls.checked(values or {}, source)
 
+    def overridden_by(self, other: Self | None) -> Self:
+        """By each top-level key that `other` sets."""
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set} if other else {})
+
     def to_values(self) -> dict[str, object]:
         """Only what was set, so that a stored cell never overrides a preset with defaults."""
         return {"version": self.version} | self.model_dump(mode="json", exclude_unset=True, exclude_none=True)

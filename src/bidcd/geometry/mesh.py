@@ -32,5 +32,5 @@ class Mesh:
     @property
     def area_vectors(self) -> Points:
         """Each triangle's normal, as long as its area."""
-        first, second, third = (self.vertices[corner] for corner in self.triangles.T)
+        first, second, third = (self.vertices.take(corner, axis=0) for corner in self.triangles.T)
         return np.asarray(np.cross(second - first, third - first) / 2)
