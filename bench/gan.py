@@ -65,13 +65,14 @@ def compare_training_data(folder):
 
 
 def holes(frames):
-    tally = Tally()
+    tally, at_left = Tally(), []
     for frame in frames:
+        at_left.append(np.mean(frame.depth[:, : frame.intrinsics.width // 10] == 0))
         everywhere = np.ones(frame.depth.shape, bool)
         tally.add(frame.depth, Case(frame.rgb, dict.fromkeys((REAL, UNCHANGED), frame.depth), everywhere, None))
     shares = tally.holes["all"] / tally.holes["all"].sum()
     sizes = ", ".join(f"{size} {share:.0%}" for size, share in zip(HOLE_SIZES, shares, strict=True))
-    return f"{tally.hole_share('all'):.1%} holes; by size: {sizes}"
+    return f"{tally.hole_share('all'):.1%} holes, {np.mean(at_left):.1%} in the leftmost tenth; by size: {sizes}"
 
 
 def compare_camera(folder, recording):
