@@ -59,6 +59,11 @@ class GraspClient(Node):
 
         return self.wait_for("depth", lambda: stamped(self.depths)), self.wait_for("info", lambda: stamped(self.infos))
 
+    def wait_for_tf(self, base_frame, camera_frame):
+        """A frame that was taken before our first transforms arrived would never get a pose."""
+        query = base_frame, camera_frame, Time()
+        self.wait_for(f"tf from {base_frame} to {camera_frame}", lambda: self.tf.can_transform(*query))
+
     def base_from_camera(self, base_frame, header):
         """At the image's own stamp, which tf usually reaches a little later than the image arrives."""
         query = base_frame, header.frame_id, Time.from_msg(header.stamp)
@@ -93,6 +98,7 @@ def main():
     arguments = parser.parse_args()
     rclpy.init()
     client = GraspClient(arguments.namespace)
+    client.wait_for_tf(arguments.base_frame, client.fresh_frame()[0].header.frame_id)
     image, info = client.fresh_frame()
     depth, k = CvBridge().imgmsg_to_cv2(image, "32FC1"), info.k.reshape(3, 3)
     if arguments.output:
