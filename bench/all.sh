@@ -4,13 +4,14 @@
 set -euo pipefail
 out=$1 bench=$(dirname "$0") data=${BIDCD_TEST_DATA:-}
 shift
+export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_DOMAIN_ID=${ROS_DOMAIN_ID:-81}
 metal=$data/metal-synthetic box=(0.3 0.7 -0.2 0.2 -0.02 0.15)
 
 commands() { python "$bench/commands.py" "$out/commands"; }
 
 node() {
-  for width in 640 1920; do python "$bench/completion_node.py" --width $width --seconds 15; done
-  python "$bench/completion_node.py" --points --seconds 15
+  for width in 640 1920; do python "$bench/completion_node.py" --width $width --seconds 10; done
+  python "$bench/completion_node.py" --points --seconds 10
   python "$bench/completion_node.py" --seconds 600
 }
 

@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from bidcd.adaptation import Adapter
 from bidcd.completion import Completer
+from bidcd.completion.merge import MIN_CONFIDENCE
 from bidcd.completion.networks import Network
 from bidcd.completion.training import INFERRED_WEIGHT, CompletionTask
 from bidcd.errors import BidcdError
@@ -139,10 +140,11 @@ def test_the_shipped_files_are_one_network_and_small(tmp_path):
     network = Network.load(SHIPPED["nlspn-fast"] / "model.safetensors")
     inputs = network.feed.encode(frame.rgb, frame.depth * (frame.rgb[..., 0] > 110), frame.intrinsics.fx)
     with torch.no_grad():
-        expected = network.module(**network.tensors(inputs))[0][0]
-    differences = np.abs(Served(SHIPPED["nlspn-fast"] / "model.onnx")(inputs)[0] - expected.numpy())
-    assert np.median(differences) < 1e-4  # what 8 bits may cost
-    assert np.quantile(differences, 0.99) < 0.003
+        expected, logits = (output[0] for output in network.module(**network.tensors(inputs)))
+    # In 8 bits a guess may come out otherwise, but no worse, and what is trusted must stay.
+    (served,), (exact,) = Served(SHIPPED["nlspn-fast"] / "model.onnx")(inputs)[0], expected.numpy()
+    assert np.quantile(np.abs(served - exact)[logits[0].sigmoid().numpy() >= MIN_CONFIDENCE], 0.99) < 1e-4
+    assert np.abs(served - frame.depth).mean() < 1.05 * np.abs(exact - frame.depth).mean()
     network.export(tmp_path / "float.onnx")
     np.testing.assert_allclose(Served(tmp_path / "float.onnx")(inputs)[0], expected, atol=1e-4)
     assert sum(path.stat().st_size for path in SHIPPED["nlspn-fast"].iterdir()) < 10e6

@@ -12,7 +12,7 @@ from bidcd.parallel import kernel
 # Confidence is the chance of being this close to the truth. Far away, a reading is allowed a share of its depth.
 TOLERANCE = 0.005
 READING_TOLERANCE = 0.01
-MIN_CONFIDENCE = 0.97  # of invented depth
+MIN_CONFIDENCE = 0.98  # of invented depth
 MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
 SURE_READING = 0.9
 
