@@ -29,9 +29,8 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
         fold = _folds(depth.shape, sample.focal, rng)
         depth, truth = depth * fold, truth * fold
     if rng.random() < 0.15:
-        depth = depth * (
-            1 + smooth_noise(depth.shape, rng.uniform(2, 8), rng) * np.float32(rng.uniform(0, 0.8) / sample.focal)
-        )
+        ripple = smooth_noise(depth.shape, rng.uniform(2, 8), rng) * np.float32(rng.uniform(0, 0.8) / sample.focal)
+        depth = depth * (1 + ripple)
     if rng.random() < 0.2:
         depth = _with_phantoms(depth, sample.is_part, rng)
     depth = depth * ~_lost(sample.is_part, rng)
@@ -47,11 +46,7 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
 def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
     """Part of `front`, shrunk towards the camera, before `back`: a gripper, a shelf's edge, a table above the floor."""
     shape = back.depth.shape
-    outline = (
-        smooth_noise(back.depth.shape, rng.uniform(40, 150), rng)
-        if rng.random() < 0.5
-        else _ramp(shape, rng) / shape[0]
-    )
+    outline = smooth_noise(shape, rng.uniform(40, 150), rng) if rng.random() < 0.5 else _ramp(shape, rng) / shape[0]
     too_near = rng.random() < 0.15  # to be measured, as a finger or a cable is
     clear_share = rng.uniform(0.75, 0.98) if too_near else rng.uniform(0.3, 0.9)
     if too_near and rng.random() < 0.5:
@@ -120,12 +115,8 @@ def _seen_through(sample: Sample, rng: Generator) -> Depth:
         return sample.depth
     slope = np.hypot(*np.gradient((inverse - plane) * sample.focal / plane))
     faces = cv2.medianBlur(slope, 5) > rng.choice([rng.uniform(0.3, 1.2), -1], p=[0.85, 0.15])
-    patches = (
-        is_part
-        & faces
-        & (plane < inverse)
-        & (smooth_noise(truth.shape, rng.uniform(15, 50), rng) > rng.uniform(-1.2, 0.5))
-    )
+    some = smooth_noise(truth.shape, rng.uniform(15, 50), rng) > rng.uniform(-1.2, 0.5)
+    patches = is_part & faces & (plane < inverse) & some
     noise = smooth_noise(truth.shape, 3, rng) * np.float32(rng.uniform(0.1, 0.7) / sample.focal)
     rim = cv2.dilate(patches.view(np.uint8), None, iterations=int(rng.integers(3))) > 0
     return np.where(patches & ((sample.depth > 0) | (rng.random() < 0.5)), (1 + noise) / plane, sample.depth * ~rim)

@@ -73,8 +73,10 @@ def train_completion(
             learning_rate=schedule.learning_rate or rate * (FINE_TUNING_SHARE if start else 1),
             camera=camera,
         )
-        task.recipe["starting weights"] = start and _digest(start)
-        task.recipe["GAN"] = options.adapt and _digest(model_file(options.adapt, ONNX_FILE))
+        # Shipped weights change between releases, and a run must still resume.
+        if options.from_scratch or options.model != COMPLETION_MODEL:
+            task.recipe["starting weights"] = start and hashlib.sha256(start.read_bytes()).hexdigest()
+        task.recipe["GAN"] = options.adapt
         if devices.is_main:
             say(f"Training {network.architecture} on {devices.device}: {len(task.train)} frames of {len(train)} scenes")
             say(f"Validating on: {', '.join(scene.path.name for scene in validation)}")
@@ -84,10 +86,6 @@ def train_completion(
         if network.architecture == "nlspn-fast" and not quantise(run / ONNX_FILE, task.examples()):
             say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
         say(_scores(run, options.model if start else None, validation, progress))
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _scores(run: Path, before: str | None, validation: Sequence[SceneFolder], progress: Progress) -> str:

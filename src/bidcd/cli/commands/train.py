@@ -56,9 +56,8 @@ def completion(
         from bidcd.learning.runs import Schedule
         from bidcd.workflows.train_completion import TrainOptions, train_completion
 
-    options = TrainOptions(
-        model, from_scratch, adapt, Schedule(steps, batch_size, crop, learning_rate, seed, save_every)
-    )
+    schedule = Schedule(steps, batch_size, crop, learning_rate, seed, save_every)
+    options = TrainOptions(model, from_scratch, adapt, schedule)
     train_completion(inputs, output, options, partial(print, flush=True), progress_bar)
 
 
