@@ -22,8 +22,9 @@ def failure(limit, *arguments):
     return line
 
 
-def test_an_image_past_the_limit_is_not_unpacked(scene):
-    cv2.imwrite(str(scene / "rgb/000001.png"), np.zeros((28_000, 28_000), np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])
+@pytest.mark.parametrize("side", [10_000, 28_000])
+def test_an_image_past_the_limit_is_not_unpacked(scene, side):
+    cv2.imwrite(str(scene / "rgb/000001.png"), np.zeros((side, side), np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])
     assert "limit of 8192 pixels" in failure(MEMORY, "complete", scene, "-o", scene.with_name("out"))
 
 

@@ -5,6 +5,7 @@ import io
 import logging
 import pkgutil
 import sys
+import warnings
 
 import typer
 
@@ -33,6 +34,7 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    warnings.filterwarnings("ignore", "Image size", module="PIL")  # such an image is refused anyway
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
     try:

@@ -13,6 +13,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth, Rgb
 from bidcd.geometry.transforms import invert
 from bidcd.review.report import frame_depths, frame_pictures
+from bidcd.review.results import Result
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MESH_FILE, SCENE_FILE
 from bidcd.scenes.meshes import read_mesh
@@ -28,7 +29,7 @@ class Dataset:
         scenes = [scene for scene in map(SceneFolder, sorted(found)) if scene.verdict]
         if not scenes:
             raise BidcdError(f"{folder} holds no scene with ground truth. Name the output folder of bidcd gt.")
-        scenes.sort(key=lambda scene: (WORST_FIRST.index(str(scene.verdict)), scene.info["quality"]["agreement"]))
+        scenes.sort(key=_rank)
         self.paths = [scene.path for scene in scenes]
         self._retry, self._retries = retry, dict[int, Future[object]]()
         self._worker, self._writing = ThreadPoolExecutor(1), threading.Lock()
@@ -50,13 +51,13 @@ class Dataset:
 
     def details(self, index: int) -> dict[str, Any]:
         scene = self.scene(index)
-        quality, rejected = scene.info["quality"], scene.rejected_ids
+        quality, rejected = Result.of(scene).quality, scene.rejected_ids
         frames = [
-            measures | {"id": int(key), "fault": quality["frame_faults"].get(key), "rejected": int(key) in rejected}
-            for key, measures in quality["frames"].items()
+            measures.model_dump() | {"id": key, "fault": quality.frame_faults.get(key), "rejected": key in rejected}
+            for key, measures in quality.frames.items()
         ]
         frames.sort(key=lambda frame: (not frame["fault"], frame["agreement"]))
-        return self.outline(index) | {"findings": list(quality["findings"].values()), "frames": frames}
+        return self.outline(index) | {"findings": list(quality.findings.values()), "frames": frames}
 
     def pictures(self, index: int, frame_id: int) -> dict[str, Rgb]:
         return _pictures(self.scene(index), frame_id)
@@ -111,3 +112,8 @@ def _depths(scene: SceneFolder, frame_id: int) -> dict[str, Depth]:
 @lru_cache(4)
 def _pictures(scene: SceneFolder, frame_id: int) -> dict[str, Rgb]:
     return frame_pictures(scene, frame_id, _depths(scene, frame_id))[0]
+
+
+def _rank(scene: SceneFolder) -> tuple[int, float]:
+    quality = Result.of(scene).quality
+    return WORST_FIRST.index(quality.verdict), quality.agreement

@@ -1,25 +1,26 @@
 from collections.abc import Mapping
 
 from bidcd.review.report import DEPTH_TITLES
+from bidcd.review.results import Result
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
 
 
 def summarise(scene: SceneFolder) -> str:
     """A few lines on a scene with ground truth, for a terminal."""
-    info, quality = scene.info, scene.info["quality"]
-    corrections = (f"{name} {by['shift_mm']:.1f} mm {by['turn_deg']:.2f}°" for name, by in quality["hand_eye"].items())
+    quality = (result := Result.of(scene)).quality
+    corrections = (f"{name} {by.shift_mm:.1f} mm {by.turn_deg:.2f}°" for name, by in quality.hand_eye.items())
     facts = {
-        "Workspace": f"{scene.workspace}" + (" (inferred; --workspace sets it)" if info["workspace_inferred"] else ""),
-        "Registration": f"{quality['edges']} of {quality['pairs']} pairs; hand-eye off by {', '.join(corrections)}",
-        "Method": f"{info['method']}, {info['preset']}",
-        "Quality": f"{quality['agreement']:.1%} of depth confirmed; {quality['inner_holes']:.1%} inner holes",
-        "Verdict": " ".join([f"{quality['verdict']}.", *quality["findings"].values()]),
+        "Workspace": f"{scene.workspace}" + (" (inferred; --workspace sets it)" if result.workspace_inferred else ""),
+        "Registration": f"{quality.edges} of {quality.pairs} pairs; hand-eye off by {', '.join(corrections)}",
+        "Method": f"{result.method}, {result.preset}",
+        "Quality": f"{quality.agreement:.1%} of depth confirmed; {quality.inner_holes:.1%} inner holes",
+        "Verdict": " ".join([f"{quality.verdict}.", *quality.findings.values()]),
     }
     if scene.rejected_ids:
         facts["Rejected"] = "frames " + ", ".join(map(str, sorted(scene.rejected_ids)))
     for layer, title in DEPTH_TITLES.items():
-        if scores := info.get("accuracy", {}).get(layer):
+        if scores := scene.info.get("accuracy", {}).get(layer):
             shares = ", ".join(f"{score['within_2mm']:.1%} of {region}" for region, score in scores.items())
             facts[title] = f"within 2 mm of the truth: {shares}"
     facts["Report"] = str(scene.path / REPORT_FILE)
