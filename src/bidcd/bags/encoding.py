@@ -1,9 +1,10 @@
 """From arrays to serialised ROS messages, which a bag can store and rclpy can publish as they are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
@@ -11,12 +12,13 @@ from bidcd.bags import topics
 from bidcd.config.cell import Cell
 from bidcd.depth_units import depth_to_units
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array, Transform
+from bidcd.geometry.arrays import Array, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import to_quaternion
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
+FLOAT32 = 7  # as a PointField's datatype
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,26 @@ def image_message(topic: str, frame_id: str, stamp_ns: int, pixels: Array, encod
     height, width = pixels.shape[:2]
     header = _header(frame_id, stamp_ns)
     return _message(topic, topics.IMAGE_TYPE, stamp_ns, header, height, width, encoding, 0, data.size // height, data)
+
+
+def cloud_message(topic: str, frame_id: str, stamp_ns: int, xyz: Sequence[Array], rgb: Rgb) -> Message:
+    """From three float32 images and one of colour, which is packed into a float as PCL and RViz expect."""
+    points = cv2.merge([*xyz, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).view(np.float32)])
+    names = "x", "y", "z", "rgb"
+    return _message(
+        topic,
+        topics.CLOUD_TYPE,
+        stamp_ns,
+        header=_header(frame_id, stamp_ns),
+        height=points.shape[0],
+        width=points.shape[1],
+        fields=[_new("sensor_msgs/msg/PointField", name, 4 * at, FLOAT32, 1) for at, name in enumerate(names)],
+        is_bigendian=False,
+        point_step=points.strides[1],
+        row_step=points.strides[0],
+        data=points.view(np.uint8).ravel(),
+        is_dense=not np.isnan(xyz[2]).any(),
+    )
 
 
 def info_message(topic: str, frame_id: str, stamp_ns: int, intrinsics: Intrinsics) -> Message:

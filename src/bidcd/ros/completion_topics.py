@@ -1,20 +1,17 @@
 """The completion node's subscriptions and publishers."""
 
-import array
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import cv2
-import numpy as np
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from bidcd.bags import encoding, topics
 from bidcd.completion import Completion
 from bidcd.depth_units import depth_to_units
-from bidcd.geometry.arrays import Array, Depth
+from bidcd.geometry.arrays import Array
 from bidcd.geometry.frame import Frame
 from bidcd.ros import qos
 
@@ -58,34 +55,18 @@ class Outputs:
         def image(pixels: Array, kind: str) -> bytes:
             return encoding.image_message("", header.frame_id, frame.stamp_ns or 0, pixels, kind).cdr
 
+        def cloud() -> bytes:
+            xyz = frame.intrinsics.rays[:1, :, 0] * depth, frame.intrinsics.rays[:, :1, 1] * depth, depth
+            return encoding.cloud_message("", header.frame_id, frame.stamp_ns or 0, xyz, frame.rgb).cdr
+
         makers: dict[str, Callable[[], Any]] = {
             "camera_info": lambda: bytes(encoding.TYPES.serialize_cdr(replace(info, header=header), topics.INFO_TYPE)),
             "image_raw": lambda: image(depth, "32FC1"),
             "confidence": lambda: image(completion.confidence, "32FC1"),
             "mask": lambda: image(completion.source * (depth > 0), "mono8"),
             "image_mm": lambda: image(depth_to_units(depth, mm_per_unit=1.0), "16UC1"),
-            "points": lambda: _cloud(frame, depth, header),
+            "points": cloud,
         }
         for name, publisher in self._publishers.items():
             if publisher.get_subscription_count():
                 publisher.publish(makers[name]())
-
-
-def _cloud(frame: Frame, depth: Depth, header: Any) -> PointCloud2:
-    """Organised, with NaN for holes, and colour packed into a float as PCL and RViz expect."""
-    rays, colour = frame.intrinsics.rays, cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGRA).view(np.float32)[..., 0]
-    points = cv2.merge([rays[..., 0] * depth, rays[..., 1] * depth, depth, colour])
-    names = "x", "y", "z", "rgb"
-    cloud = PointCloud2(
-        height=points.shape[0],
-        width=points.shape[1],
-        fields=[
-            PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1) for i, name in enumerate(names)
-        ],
-        point_step=points.strides[1],
-        row_step=points.strides[0],
-        data=array.array("B", points.tobytes()),
-    )
-    cloud.header.frame_id = header.frame_id
-    cloud.header.stamp.sec, cloud.header.stamp.nanosec = header.stamp.sec, header.stamp.nanosec
-    return cloud

@@ -1,15 +1,15 @@
 """A scene folder with ground truth, as topics for RViz."""
 
 import json
-from array import array
 
 import numpy as np
 from geometry_msgs.msg import PoseArray
 from rclpy.node import Node
-from sensor_msgs.msg import PointCloud2, PointField
-from std_msgs.msg import ColorRGBA, Header, String
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import ColorRGBA, String
 from visualization_msgs.msg import Marker, MarkerArray
 
+from bidcd.bags import encoding
 from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.workspace import Workspace
@@ -72,19 +72,6 @@ def _mesh_marker(frame: str, mesh: Mesh, colours: Array) -> Marker:
     return markers.marker(frame, "mesh", Marker.TRIANGLE_LIST, [1.0] * 3, [1.0] * 4, **fields)
 
 
-def _cloud(frame: str, points: Points, colours: Array) -> PointCloud2:
-    rows = np.empty((len(points), 4), np.float32)
-    rows[:, :3], rows.view(np.uint32)[:, 3] = points, colours.astype(np.uint32) @ np.array([1 << 16, 1 << 8, 1])
-    names = ("x", "y", "z", "rgb")
-    return PointCloud2(
-        header=Header(frame_id=frame),
-        height=1,
-        width=len(rows),
-        fields=[
-            PointField(name=name, offset=4 * at, datatype=PointField.FLOAT32, count=1) for at, name in enumerate(names)
-        ],
-        point_step=16,
-        row_step=rows.nbytes,
-        data=array("B", rows.tobytes()),
-        is_dense=True,
-    )
+def _cloud(frame: str, points: Points, colours: Array) -> bytes:
+    xyz = list(points.T[:, None].astype(np.float32, order="C"))
+    return encoding.cloud_message("", frame, 0, xyz, colours[None].astype(np.uint8, order="C")).cdr
