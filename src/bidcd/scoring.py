@@ -31,8 +31,7 @@ class Score:
         scored = region & (truth > 0)
         valid = scored & (depth > 0)
         error = np.abs(depth[valid] - truth[valid]).astype(float)
-        # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side 2.0 mm falls.
-        close = np.count_nonzero(error <= TOLERANCE + 1e-6)
+        close = np.count_nonzero(is_close(error))
         return cls(int(scored.sum()), error.size, int(close), float(error.sum()), float(np.square(error).sum()))
 
     def __add__(self, other: Self) -> Self:
@@ -53,6 +52,11 @@ class Score:
     @property
     def rmse_mm(self) -> float:
         return 1000 * float(np.sqrt(_ratio(self.squared_error, self.valid)))
+
+
+def is_close(error: Depth) -> Mask:
+    # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side 2.0 mm falls.
+    return np.asarray(error <= TOLERANCE + 1e-6)
 
 
 def _ratio(part: float, whole: int) -> float:

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
 from bidcd.pictures import depth_range, paint_depth, sheet
-from bidcd.scoring import TOLERANCE
+from bidcd.scoring import is_close
 
 REAL, UNCHANGED, ADAPTED = "real camera", "unchanged input", "adapted"
 HOLE_SIZES = {"<10": 10, "<100": 100, "<1k": 1000, "<10k": 10_000, "more": np.inf}  # in pixels
@@ -23,6 +24,16 @@ class Case:
     depths: dict[str, Depth]  # REAL, UNCHANGED and ADAPTED
     scored: Mask
     is_part: Mask | None
+
+    @cached_property
+    def regions(self) -> dict[str, Mask]:
+        if self.is_part is None:
+            return {"all": self.scored}
+        return {"all": self.scored, "parts": self.scored & self.is_part, "table": self.scored & ~self.is_part}
+
+    @cached_property
+    def parts(self) -> tuple[Array, Array]:
+        return _patches(self.regions["parts"])
 
     def picture(self) -> Rgb:
         """As the paper's Figure 5: colour, synthetic and fake depth; then the real depth."""
@@ -43,17 +54,15 @@ class Tally:
     def add(self, depth: Depth, case: Case) -> None:
         steps = np.rint(np.abs(depth - case.depths[REAL])[case.scored] * (1000 / STEP_MM))
         self.differences += np.bincount(np.minimum(steps, STEPS).astype(int), minlength=STEPS + 1)
-        regions = {"all": case.scored}
         if case.is_part is not None:
-            regions |= {"parts": case.scored & case.is_part, "table": case.scored & ~case.is_part}
-            labels, areas = _patches(regions["parts"])
-            in_place = np.bincount(labels.ravel(), np.abs(depth - case.depths[UNCHANGED]).ravel() <= TOLERANCE + 1e-6)
+            labels, areas = case.parts
+            in_place = np.bincount(labels.ravel(), is_close(np.abs(depth - case.depths[UNCHANGED])).ravel())
             is_object = areas[1:] >= MIN_OBJECT_PX
             self.objects += int(is_object.sum())
             self.erased += int((is_object & (in_place < ERASED_SHARE * areas)[1:]).sum())
         labels, areas = _patches((depth == 0) & case.scored)
         sizes = np.digitize(areas, list(HOLE_SIZES.values()))
-        for name, region in regions.items():
+        for name, region in case.regions.items():
             self.pixels[name] += int(region.sum())
             self.holes[name] += np.bincount(sizes[labels[region & (labels > 0)]], minlength=len(HOLE_SIZES))
 

@@ -24,8 +24,6 @@ class Completer:
         self.architecture: str = self._network.description["architecture"]
         self.device = self._network.device
         self._feed = FEEDS[self.architecture]
-        # Once it has freed a block this large, glibc keeps a frame's arrays instead of faulting in new pages for each.
-        np.empty(30 * 2**20, np.uint8)
 
     def __call__(self, rgb: Rgb, depth: Array, intrinsics: Intrinsics | ArrayLike) -> Completion:
         """`rgb` is (H, W, 3) uint8. `depth` is aligned to it, in float metres or uint16 millimetres, with 0 or NaN

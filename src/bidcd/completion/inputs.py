@@ -18,6 +18,7 @@ from bidcd.completion.prefill import (
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
 from bidcd.learning.grid import bounded_step, fill_nearest
+from bidcd.learning.rgbd import colour_channels
 from bidcd.parallel import kernel
 
 Inputs: TypeAlias = dict[str, Array]  # each (channels, H, W) float32
@@ -57,7 +58,7 @@ def encode_fast(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
     footprint = np.maximum(plane + smooth, np.float32(0.1)) / np.float32(focal)
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     features = np.empty((FEATURES, *depth.shape), np.float32)
-    features[:3] = rgb.transpose(2, 0, 1) * np.float32(1 / 64) - np.float32(1.8)
+    features[:3] = colour_channels(rgb)
     _squash(grey, cv2.blur(grey, (5, 5)), np.full_like(footprint, 2.0), 0.5, features[3])
     features[4] = 2 * trusted.view(np.int8) - valid
     close, _ = fill_by_colour(nearest, trusted, features[:3], radii=(2, 4, 6))

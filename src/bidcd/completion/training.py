@@ -19,7 +19,7 @@ from bidcd.completion.samples import Sample, Samples
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.learning.devices import Devices
 from bidcd.learning.muon import Muon
-from bidcd.pictures import depth_range, paint_depth, paint_error
+from bidcd.pictures import depth_range, paint_depth, paint_error, sheet
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scoring import Score
 
@@ -106,7 +106,7 @@ class CompletionTask:
 
     def validate(self) -> tuple[dict[str, float], Rgb]:
         """On the same windows of held-out frames each time. The picture's columns: colour, raw, output, error."""
-        rng, scores, rows = np.random.default_rng(0), {"MAE mm": Score(), "parts MAE mm": Score()}, list[Rgb]()
+        rng, scores, rows = np.random.default_rng(0), {"MAE mm": Score(), "parts MAE mm": Score()}, list[list[Rgb]]()
         for index in rng.permutation(len(self.validation))[:VALIDATION_WINDOWS]:
             sample = self.validation[index].random_window(*self.crop, rng)
             inputs = self.network.feed.encode(sample.rgb, sample.depth, sample.focal)
@@ -115,8 +115,8 @@ class CompletionTask:
             scores["parts MAE mm"] += Score.of(depth, sample.truth, sample.is_part)
             if len(rows) < PICTURED:
                 painted = [paint_depth(image, *depth_range(sample.truth)) for image in (sample.depth, depth)]
-                rows.append(np.hstack([sample.rgb, *painted, paint_error(depth, sample.truth)]))
-        return {name: score.mae_mm for name, score in scores.items() if score.valid}, np.vstack(rows)
+                rows.append([sample.rgb, *painted, paint_error(depth, sample.truth)])
+        return {name: score.mae_mm for name, score in scores.items() if score.valid}, sheet(rows)
 
 
 def _means(values: Tensor, weight: Tensor) -> Tensor:

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from bidcd.errors import BidcdError
-
-MAX_METRES = 5.0
+from bidcd.geometry.workspace import MAX_SIDE
 
 Number = TypeVar("Number", bound=float)
 
@@ -20,8 +19,8 @@ def _ordered(limits: tuple[Number, Number]) -> tuple[Number, Number]:
 
 
 def _not_millimetres(metres: float) -> float:
-    if abs(metres) > MAX_METRES:
-        raise ValueError(f"lengths are metres, up to {MAX_METRES:g}. Is this in millimetres?")
+    if abs(metres) > MAX_SIDE:
+        raise ValueError(f"lengths are metres, up to {MAX_SIDE:g}. Is this in millimetres?")
     return metres
 
 

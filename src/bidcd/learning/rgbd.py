@@ -1,11 +1,11 @@
-"""Checking the arrays that a user's program hands to a network."""
+"""From the arrays that a user's program hands over to those that a network takes."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bidcd.depth_units import depth_from_units
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array, Depth
+from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 
@@ -23,6 +23,11 @@ def checked_frame(rgb: ArrayLike, depth: ArrayLike, intrinsics: Intrinsics | Arr
             raise BidcdError(f"The camera matrix must be 3×3, not {np.shape(intrinsics)}.")
         intrinsics = Intrinsics.from_matrix(intrinsics, rgb.shape[1], rgb.shape[0])
     return Frame(0, rgb, _metres(depth), intrinsics)
+
+
+def colour_channels(rgb: Rgb) -> Array:
+    """(3, H, W), about zero and with a deviation of about one."""
+    return rgb.transpose(2, 0, 1) * np.float32(1 / 64) - np.float32(1.8)
 
 
 def _metres(depth: Array) -> Depth:

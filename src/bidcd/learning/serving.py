@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf
 
@@ -33,6 +34,8 @@ class Served:
         except (Fail, InvalidArgument, InvalidGraph, InvalidProtobuf):
             raise BidcdError(f"{path} is damaged, or not an ONNX model.") from None
         self.description = read_description(self._session.get_modelmeta().custom_metadata_map, path)
+        # Once it has freed a block this large, glibc keeps a frame's arrays instead of faulting in new pages for each.
+        np.empty(30 * 2**20, np.uint8)
 
     @property
     def device(self) -> str:

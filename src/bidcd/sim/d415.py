@@ -55,8 +55,7 @@ class D415:
     def shoot(self, tracer: Tracer, base_from_camera: Transform, rng: Generator) -> Shot:
         traced = tracer.trace(self.colour, base_from_camera, tracer.room_lights)
         depth = self.measure(self.infrared_pair(tracer, base_from_camera), rng)
-        is_part = np.array([*(body.is_part for body in tracer.scene.bodies), False])[traced.body]
-        return Shot(develop(traced.radiance, rng), depth, traced.depth, traced.body, is_part)
+        return Shot(develop(traced.radiance, rng), depth, traced.depth, traced.body, tracer.is_part(traced.body))
 
     def infrared_pair(self, tracer: Tracer, base_from_camera: Transform) -> Array:
         """(2, H, W): the light on the left and right imagers, exposed, in grey levels, before noise."""

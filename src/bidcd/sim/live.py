@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from bidcd.bags import topics
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
-from bidcd.geometry.mesh import Mesh
-from bidcd.geometry.raycasting import Raycaster
 from bidcd.geometry.transforms import from_rpy, from_vector, invert, rigid
 from bidcd.parallel import parallel_map
 from bidcd.sim.d415 import LEFT_IMAGER, Shot
@@ -62,11 +59,5 @@ class LiveCell:
     def truth(self, frame: Frame, base_from_flange: Transform) -> SimulatedFrame:
         camera = next(camera for camera in self.cameras if camera.name == frame.camera)
         pose = camera.true_pose(true_flange(base_from_flange))
-        bodies, hits = self.tracer.scene.bodies, self._caster.view(frame.intrinsics, pose)
-        body = np.append(np.repeat(range(len(bodies)), [len(one.mesh.triangles) for one in bodies]), -1)[hits.triangle]
-        is_part = np.array([*(one.is_part for one in bodies), False])[body]
-        return SimulatedFrame(frame, Shot(frame.rgb, frame.depth, hits.distance, body, is_part), pose)
-
-    @cached_property
-    def _caster(self) -> Raycaster:
-        return Raycaster(Mesh.joined([body.mesh for body in self.tracer.scene.bodies]))
+        depth, body = self.tracer.unlit(frame.intrinsics, pose)
+        return SimulatedFrame(frame, Shot(frame.rgb, frame.depth, depth, body, self.tracer.is_part(body)), pose)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from bidcd.geometry.arrays import Array, Depth, Transform
+from bidcd.geometry.arrays import Array, Depth, Mask, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.projection import projection_matrix
@@ -83,8 +83,19 @@ class Tracer:
                 break
             rays, pixel, weight = rays[strong], pixel[strong], weight[strong]
             hits = self._caster.cast(rays)
-        shape, body = intrinsics.shape, np.append(self._surfaces.body, -1)[first.triangle]
+        shape, body = intrinsics.shape, self._body_of(first.triangle)
         return Traced(radiance.reshape(*shape, 3), first.distance.reshape(shape), body.reshape(shape))
+
+    def unlit(self, intrinsics: Intrinsics, base_from_camera: Transform) -> tuple[Depth, Array]:
+        """Only the depth and the body of each pixel."""
+        hits = self._caster.view(intrinsics, base_from_camera)
+        return hits.distance, self._body_of(hits.triangle)
+
+    def is_part(self, body: Array) -> Mask:
+        return np.asarray(np.array([*(one.is_part for one in self.scene.bodies), False])[body])
+
+    def _body_of(self, triangle: Array) -> Array:
+        return np.asarray(np.append(self._surfaces.body, -1)[triangle])
 
 
 def _corner_normals(mesh: Mesh) -> Array:
