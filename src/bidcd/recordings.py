@@ -21,6 +21,9 @@ class Frames(Protocol):
 
     def __iter__(self) -> Iterator[Frame]: ...
 
+    def some(self, which: slice) -> Iterator[Frame]:
+        """Without decoding the others."""
+
 
 @dataclass(frozen=True)
 class Recording:

@@ -54,8 +54,8 @@ FAULTS = {
     "cut-off JSON": (files("scene_camera.json", lambda old: old[:99]), EVERY, "not valid JSON"),
     "a wrong scene.json": (files("scene.json", lambda _: b'{"quality": 5}'), EVERY, "scene.json: quality"),
     "a cut-off image": (files("rgb/*2.png", lambda old: old[:999]), EVERY, "000002.png is damaged"),
-    "flipped bytes": (files("depth/*2.png", lambda old: old[:200] + b"oops" + old[204:]), EVERY, "is damaged"),
-    "no depth folder": (lambda scene: shutil.rmtree(scene / "depth"), EVERY, "is missing"),
+    "flipped bytes": (files("depth*/*2.png", lambda old: old[:200] + b"oops" + old[204:]), EVERY, "is damaged"),
+    "no depth folder": (lambda scene: [*map(shutil.rmtree, scene.glob("depth*"))], EVERY, "is missing"),
     "only holes": (files("depth*/*", png(np.zeros((240, 320), np.uint16))), EVERY, "No "),
     "truth of another size": (
         files("depth_true/*", png(np.ones((24, 32), np.uint16))),
@@ -110,3 +110,9 @@ def test_damaged_weights(scene, refusal, model, command, name):
         scene.with_name(name).write_bytes(content)
         assert "is damaged" in refusal(command, scene, "-o", scene.with_name("out"), "--model", scene.with_name(name))
     assert not scene.with_name("out").exists()
+
+
+@pytest.mark.parametrize("command", [["info"], ["review", "--no-browser"]])
+def test_a_verdict_without_its_measures(scene, refusal, command):
+    SceneFolder(scene).update_info(quality={"verdict": "passed"})
+    assert "quality.agreement: Field required" in refusal(*command, scene)

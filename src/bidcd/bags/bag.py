@@ -1,6 +1,7 @@
 """Reading a bag as posed frames."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -48,11 +49,13 @@ class Bag:
         return len(self.bursts)
 
     def __iter__(self) -> Iterator[Frame]:
-        needs = [self._images_of(burst) for burst in self.bursts]
-        wanted = {key for keys in needs for key in keys}
+        return self.some(slice(None))
+
+    def some(self, which: slice) -> Iterator[Frame]:
+        needs = deque((frame_id, self._images_of(self.bursts[frame_id])) for frame_id in range(len(self))[which])
+        wanted = {key for _, keys in needs for key in keys}
         image_topics = {topic for topic, _ in wanted}
         images: dict[tuple[str, int], Any] = {}
-        frame_id = 0
         for message in self._survey.storage.messages():
             if message.topic not in image_topics:
                 continue
@@ -60,12 +63,12 @@ class Bag:
             if (key := (message.topic, decoding.stamp_ns(image))) in wanted:
                 wanted.remove(key)
                 images[key] = image
-            while frame_id < len(needs) and all(key in images for key in needs[frame_id]):
-                colour, *depths = (images.pop(key) for key in needs[frame_id])
+            while needs and all(key in images for key in needs[0][1]):
+                frame_id, keys = needs.popleft()
+                colour, *depths = (images.pop(key) for key in keys)
                 yield self._frame(frame_id, colour, depths)
-                frame_id += 1
-        if frame_id < len(needs):
-            raise BidcdError(f"{self.path} changed while it was read: {len(needs) - frame_id} frames are gone.")
+        if needs:
+            raise BidcdError(f"{self.path} changed while it was read: {len(needs)} frames are gone.")
 
     def stop_averaging(self) -> None:
         """Give one depth image of each stop, with all its noise and holes."""

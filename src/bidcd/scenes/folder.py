@@ -134,12 +134,15 @@ class SceneFolder:
         return len(self.records)
 
     def __iter__(self) -> Iterator[Frame]:
-        return parallel_map(self.frame, self.ids)
+        return self.some(slice(None))
 
-    def frame(self, frame_id: int) -> Frame:
+    def some(self, which: slice, depth_layer: Layer = Layer.DEPTH) -> Iterator[Frame]:
+        return parallel_map(lambda frame_id: self.frame(frame_id, depth_layer), self.ids[which])
+
+    def frame(self, frame_id: int, depth_layer: Layer = Layer.DEPTH) -> Frame:
         record, rgb = self.records[frame_id], self.read(Layer.RGB, frame_id)
         intrinsics = Intrinsics.from_matrix(record.matrix, rgb.shape[1], rgb.shape[0])
-        depth = self.read(Layer.DEPTH, frame_id)
+        depth = self.read(depth_layer, frame_id)
         return Frame(frame_id, rgb, depth, intrinsics, record.base_from_camera, record.camera, record.stamp_ns)
 
     def has(self, layer: Layer, frame_id: int | None = None) -> bool:

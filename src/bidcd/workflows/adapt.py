@@ -15,16 +15,18 @@ from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import Layer
+from bidcd.scenes.layout import CAMERAS_FILE, Layer
 from bidcd.scenes.writer import SceneWriter
 
 
-def synthetic_frames(recording: Recording) -> Iterator[Frame]:
+def synthetic_frames(recording: Recording, which: slice = slice(None)) -> Iterator[Frame]:
     """With exact depth: depth_true/ if there is one, and otherwise depth/, as in a BOP scene."""
-    if (truth := recording.truth) is None and not isinstance(recording.frames, SceneFolder):
+    frames, truth = recording.frames, recording.truth
+    if isinstance(frames, SceneFolder):
+        return frames.some(which, Layer.DEPTH_TRUE if truth else Layer.DEPTH)
+    if truth is None:
         raise BidcdError(f"{recording.path} is a bag without exact depth. Synthetic depth comes as a scene folder.")
-    for frame in recording.frames:
-        yield frame if truth is None else replace(frame, depth=truth.read(Layer.DEPTH_TRUE, frame.id))
+    return (replace(frame, depth=truth.read(Layer.DEPTH_TRUE, frame.id)) for frame in frames.some(which))
 
 
 def frame_seed(seed: int, frame: Frame) -> tuple[int, ...]:
@@ -36,8 +38,9 @@ def adapt_scene(
     source: Path, output: Path, *, model: str | Path = GAN_MODEL, seed: int = 0, progress: Progress = silent
 ) -> SceneFolder:
     """Copy a scene folder to `output`, with adapted depth in depth/ and the exact depth in depth_true/."""
-    scene, adapter = SceneFolder(source), Adapter(model)
-    recording = open_recording(source)
+    recording, adapter = open_recording(source), Adapter(model)
+    if type(scene := recording.frames) is not SceneFolder:
+        raise BidcdError(f"{source} is not a scene folder: it has no {CAMERAS_FILE}.")
     if output.resolve().is_relative_to(source.resolve()):
         raise BidcdError(f"The output must lie outside {source}, whose depth it would replace.")
     with staged_folder(output) as staged:

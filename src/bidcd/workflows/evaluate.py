@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -114,4 +113,4 @@ def cases(
 
     if source is scene:
         return parallel_map(lambda frame_id: labelled(scene.frame(frame_id)), scene.usable_ids[::every])
-    return parallel_map(labelled, islice(source, 0, None, every))
+    return parallel_map(labelled, source.some(slice(None, None, every)))

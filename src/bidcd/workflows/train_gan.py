@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import accumulate
 from pathlib import Path
 
 import torch
@@ -23,6 +23,8 @@ from bidcd.workflows.adapt import synthetic_frames
 
 MAX_FRAMES = 1000  # of each side, spread evenly. All are held in memory, at 1.6 MB each for a D415
 MIN_CROP = 48  # below which the discriminator has no patch to score
+
+FramesOf = Callable[[Recording, slice], Iterable[Frame]]
 
 
 @dataclass(frozen=True)
@@ -69,18 +71,21 @@ def _opened(inputs: Sequence[Path]) -> list[Recording]:
     return [open_recording(path) for path in recordings_in(inputs)]
 
 
-def _single_exposures(recording: Recording) -> Iterable[Frame]:
+def _single_exposures(recording: Recording, which: slice) -> Iterable[Frame]:
     if isinstance(recording.frames, Bag):
         recording.frames.stop_averaging()
-    return recording.frames
+    return recording.frames.some(which)
 
 
-def _views(
-    recordings: Sequence[Recording], frames_of: Callable[[Recording], Iterable[Frame]], side: str, progress: Progress
-) -> list[View]:
-    total = sum(len(recording.frames) for recording in recordings)
-    frames = progress((frame for recording in recordings for frame in frames_of(recording)), f"Reading {side}", total)
-    views = [View.of(frame) for frame in islice(frames, 0, None, -(-total // MAX_FRAMES)) if frame.depth.any()]
+def _views(recordings: Sequence[Recording], frames_of: FramesOf, side: str, progress: Progress) -> list[View]:
+    *starts, total = accumulate((len(recording.frames) for recording in recordings), initial=0)
+    step = -(-total // MAX_FRAMES) | 1  # odd, so that two cameras both show
+    frames = (
+        frame
+        for recording, start in zip(recordings, starts, strict=True)
+        for frame in frames_of(recording, slice(-start % step, None, step))
+    )
+    views = [View.of(frame) for frame in progress(frames, f"Reading {side}", -(-total // step)) if frame.depth.any()]
     if not views:
         raise BidcdError(f"None of the {total} {side} frames has any depth.")
     return views
