@@ -7,6 +7,7 @@
 
 import argparse
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from measure import as_bag, shown
 
 from bidcd.adaptation import Adapter
 from bidcd.adaptation.evaluation import HOLE_SIZES, REAL, UNCHANGED, Case, Tally
+from bidcd.completion import Completer
 from bidcd.learning.grid import smooth_noise
 from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.folder import SceneFolder
@@ -22,7 +24,7 @@ from bidcd.scenes.writer import SceneWriter
 from bidcd.workflows.adapt import adapt_scene, synthetic_frames
 
 SIDES = {"real": (0, "bag"), "synthetic": (100, "folder")}  # first seed, and format
-COMPLETION_STEPS, CAMERA_STEPS = 600, 600
+COMPLETION_STEPS = 600
 
 
 def simulate(folder):
@@ -75,15 +77,21 @@ def holes(frames):
     return f"{tally.hole_share('all'):.1%} holes, {np.mean(at_left):.1%} in the leftmost tenth; by size: {sizes}"
 
 
+def redrawn(frames, depth_of):
+    return [replace(frame, depth=depth_of(frame.rgb, frame.depth, frame.intrinsics)) for frame in frames]
+
+
 def compare_camera(folder, recording):
+    """Holes depend on the scene, so only the recording's own, with its holes filled, can match the camera's."""
     if not (folder / "camera").exists():
         as_bag(recording.frames, folder / "camera")
-    run = train(folder, "camera_gan", "--steps", CAMERA_STEPS, real="camera")
+    run = train(folder, "camera_gan", real="camera")
     print(f"{recording.name}: {holes(recording.frames)}")
     exact = [frame for path in recordings_in([folder / "held_out"]) for frame in synthetic_frames(open_recording(path))]
-    for model in ("sim-d415", run):
-        adapt = Adapter(model)
-        print(f"{model}: {holes(replace(one, depth=adapt(one.rgb, one.depth, one.intrinsics)) for one in exact)}")
+    complete = Completer()
+    filled = redrawn(recording.frames, lambda *images: complete(*images).depth)
+    for (name, frames), model in product({"its own scene": filled, "held out": exact}.items(), ("sim-d415", run)):
+        print(f"{name}, {model}: {holes(redrawn(frames, Adapter(model)))}")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from bidcd.adaptation import Adapter
 from bidcd.adaptation.contrast import PatchNce
 from bidcd.adaptation.inputs import View
 from bidcd.adaptation.networks import Network
+from bidcd.adaptation.outlines import outline_mismatch
 from bidcd.adaptation.preservation import Preservation, marginal_change
 from bidcd.adaptation.presets import PRESETS
 from bidcd.adaptation.surface import surface_features
@@ -21,7 +22,9 @@ from bidcd.learning.loop import fit
 from bidcd.learning.model_files import SHIPPED
 from bidcd.learning.runs import Schedule
 from bidcd.learning.serving import Served
-from bidcd.workflows.train_gan import GanOptions, train_gan
+from bidcd.progress import silent
+from bidcd.recordings import open_recording
+from bidcd.workflows.train_gan import GanOptions, _single_exposures, _views, train_gan
 
 CPU = Devices(torch.device("cpu"))
 EXACT = orbit(4)[:2]
@@ -94,6 +97,22 @@ def test_an_erased_object_escapes_equation_2_but_not_the_surface_loss():
     assert Preservation()(synthetic, noisy, whole) < 1e-4
 
 
+def test_specks_do_not_pass_for_blobs_of_the_same_area():
+    def holes(size, seed):
+        cells = torch.rand(8, 1, 96 // size, 96 // size, generator=torch.Generator().manual_seed(seed)) > 0.2
+        return cells.repeat_interleave(size, 2).repeat_interleave(size, 3).float()
+
+    assert outline_mismatch(holes(12, 0), holes(12, 1)) < 0.05 < 1 < outline_mismatch(holes(1, 0), holes(12, 1))
+
+
+def test_frames_past_the_limit_are_spread_over_bags_and_folders(tmp_path, monkeypatch):
+    monkeypatch.setattr("bidcd.workflows.train_gan.MAX_FRAMES", 4)
+    frames = [replace(frame, depth=frame.depth + frame.id / 10) for frame in orbit(10)]
+    paths = write_folder(frames[:4], tmp_path / "scene"), write_bag(frames[4:], tmp_path / "bag")
+    views = _views([*map(open_recording, paths)], _single_exposures, "real", silent)
+    assert [view.depth.mean() for view in views] == pytest.approx([one.depth.mean() for one in frames[::3]], abs=1e-3)
+
+
 def test_patchnce_against_a_plain_loop():
     torch.manual_seed(0)
     before, after, places = torch.randn(2, 5, 2, 4), torch.randn(2, 5, 2, 4), [0, 3, 6]
@@ -120,7 +139,7 @@ def test_a_bag_is_no_synthetic_side(tmp_path):
 
 def test_the_shipped_files_are_one_network_and_small():
     network = Network.load(SHIPPED["sim-d415"] / "model.safetensors")
-    inputs = network.example(80, 64)
+    inputs = network.example(76, 68)
     with torch.no_grad():
         expected = network.module(**network.tensors(inputs))
     for served, exact in zip(Served(SHIPPED["sim-d415"] / "model.onnx")(inputs), expected, strict=True):

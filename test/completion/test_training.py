@@ -20,6 +20,7 @@ from bidcd.learning.loop import fit
 from bidcd.learning.model_files import SHIPPED
 from bidcd.learning.muon import Muon
 from bidcd.learning.quantise import quantise
+from bidcd.learning.runs import Schedule
 from bidcd.learning.serving import Served
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
@@ -73,6 +74,14 @@ def test_an_interrupted_run_resumes_exactly(dataset, tmp_path):
     events = EventAccumulator(str(tmp_path / "parts")).Reload()
     assert [event.step for event in events.Scalars("train/depth loss")] == [1, 2, 3, 4, 5]
     assert events.Images("validation")
+
+
+def test_a_run_begun_from_another_model_does_not_resume_as_the_shipped_one(dataset, tmp_path):
+    schedule, other = Schedule(steps=1, batch_size=1, crop=(32, 48)), tmp_path / "other.safetensors"
+    Network.new("nlspn-fast").save(other)
+    train_completion([dataset], tmp_path / "run", TrainOptions(str(other), schedule=schedule))
+    with pytest.raises(BidcdError, match="different starting model"):
+        train_completion([dataset], tmp_path / "run", TrainOptions(schedule=schedule))
 
 
 def test_nlspn_trains_every_layer(dataset, tmp_path):

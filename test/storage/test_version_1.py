@@ -1,4 +1,4 @@
-"""What version 0.1.0 wrote must open for good. Never write these files again."""
+"""What was written in version 1 of each format must open for good. Never write these files again."""
 
 import json
 from pathlib import Path
@@ -8,12 +8,21 @@ import torch
 from known_scene import CAMERA, assert_same_frames, orbit
 from safetensors.torch import save_file
 
+from bidcd.adaptation import networks as gan
+from bidcd.adaptation.inputs import View
+from bidcd.adaptation.preservation import Preservation
+from bidcd.adaptation.presets import PRESETS
+from bidcd.adaptation.training import GanTask
 from bidcd.completion.networks import Network
+from bidcd.completion.training import CompletionTask
 from bidcd.config.cell import Cell
+from bidcd.learning.checkpoints import restore_checkpoint
+from bidcd.learning.devices import Devices
 from bidcd.recordings import open_recording
 from bidcd.scenes.folder import SceneFolder
 
 STORED = Path(__file__).parent / "version_1"
+CPU = Devices(torch.device("cpu"))
 
 
 @pytest.mark.parametrize("name", ["bag", "scene"])
@@ -34,3 +43,37 @@ def test_weights_of_the_same_names_and_shapes_load(tmp_path):
     save_file(stored, tmp_path / "model.safetensors", {"bidcd": description})
     loaded = Network.load(tmp_path / "model.safetensors").module.state_dict()
     assert all(torch.equal(loaded[name], stored[name]) for name in stored)
+
+
+def stored_checkpoint(name, path):
+    """The sample has each tensor's shape in place of its values."""
+
+    def filled(entry):
+        if "shape" in entry:
+            return 0.01 * torch.rand(entry["shape"])
+        return {int(key) if key.isdecimal() else key: value for key, value in entry.items()}
+
+    torch.save(stored := json.loads((STORED / f"{name}-checkpoint.json").read_text(), object_hook=filled), path)
+    return stored
+
+
+def gan_task():
+    preset, views = PRESETS["compact"], [View.of(frame) for frame in orbit(1)]
+    network = gan.Network.new(width=preset.width, blocks=preset.blocks, lean=preset.lean)
+    return GanTask(network, views, views, CPU, preset, Preservation())
+
+
+def completion_task():
+    return CompletionTask(Network.new("nlspn-fast"), [], [], CPU, batch_size=8, crop=(128, 160), learning_rate=3e-3)
+
+
+@pytest.mark.parametrize(("name", "new_task"), [("gan", gan_task), ("completion", completion_task)])
+def test_a_checkpoint_resumes(name, new_task, tmp_path):
+    stored, task = stored_checkpoint(name, tmp_path / "checkpoint.pt"), new_task()
+    recipe, parts = task.recipe | {"a later setting": 1}, task.modules | task.optimisers
+    assert restore_checkpoint(tmp_path / "checkpoint.pt", recipe, parts) == stored["step"]
+    for part, module in task.modules.items():
+        assert all(torch.equal(tensor, stored["states"][part][key]) for key, tensor in module.state_dict().items())
+    for optimiser in task.optimisers.values():
+        for weights in optimiser.param_groups[0]["params"]:
+            assert {moment.shape for moment in optimiser.state[weights].values()} | {()} == {weights.shape, ()}

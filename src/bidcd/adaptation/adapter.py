@@ -7,13 +7,15 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from bidcd.adaptation.inputs import ARCHITECTURE, PLACE, View, exchanged
+from bidcd.adaptation.inputs import ARCHITECTURE, LEAST_DISPARITY_SHARE, PLACE, View, exchanged
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
 from bidcd.learning.grid import enlarge, network_shape
 from bidcd.learning.model_files import GAN_MODEL
 from bidcd.learning.rgbd import checked_frame
 from bidcd.learning.serving import serve
+
+STRIDE = 4  # of the generator. More padding would widen the rim of holes that it draws
 
 
 class Adapter:
@@ -29,7 +31,7 @@ class Adapter:
         """Float32 metres with 0 for holes, from the arguments that a Completer takes. A seed is one draw."""
         frame = checked_frame(rgb, depth, intrinsics)
         view = View.of(frame)
-        outputs = self._network(view.inputs(0, 0, *network_shape(view.depth), np.random.default_rng(seed)))
+        outputs = self._network(view.inputs(0, 0, *network_shape(view.depth, STRIDE), np.random.default_rng(seed)))
         # Only the change is enlarged, so depth keeps the precision and the edges of the full image.
         change, hole = (enlarge(image[0], frame.intrinsics.fx / view.focal, frame.depth.shape) for image in outputs)
         return _measured(frame.depth, view.focal, change, hole)
@@ -44,4 +46,5 @@ class Adapter:
 
 def _measured(depth: Depth, focal: float, change: Array, hole: Array) -> Depth:
     disparity = exchanged(depth, focal)
-    return exchanged(np.maximum(disparity + change, disparity / 2) * ((depth > 0) & (hole < 0)), focal)
+    changed = np.maximum(disparity + change, LEAST_DISPARITY_SHARE * disparity)
+    return exchanged(changed * ((depth > 0) & (hole < 0)), focal)

@@ -1,7 +1,7 @@
 """How much of each patch the real camera would lose, learned from its frames alone.
 
 A discriminator's gradient says little about a mask of zeros and ones: on its own, the share of holes swings between
-none and half the image. The forecast holds the share steady, and leaves the holes' shapes to the discriminator.
+none and half the image. The forecast holds the share steady.
 """
 
 from itertools import chain, pairwise
@@ -36,26 +36,23 @@ class HoleForecast(nn.Module):
         self.look = nn.Sequential(*chain(*halvings))
         mixings = ((nn.Conv2d(32, 32, 3, padding=1), nn.LeakyReLU(0.2)) for _ in range(2))
         self.mix = nn.Sequential(*chain(*mixings), nn.Conv2d(32, 1, 1))
-        self.offset = nn.Parameter(torch.zeros(()))
 
-    def forward(self, context: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
-        """One logit for each cell, of the synthetic half of the batch and of the real half.
-
-        Holes leave steps of their own, which exact depth lacks, so its forecast would be low without an offset.
-        """
+    def forward(self, context: Tensor, steps: Tensor) -> Tensor:
+        """One logit for each cell."""
         look = self.look(context[:, : PLACE.stop].contiguous(memory_format=torch.channels_last))
-        synthetic, real = (self.mix(torch.cat([look, max_pool2d(steps, CELL_PX)], dim=1)).float() - 2).chunk(2)
-        return synthetic.detach() + 3 * self.offset, real
+        logits: Tensor = self.mix(torch.cat([look, max_pool2d(steps, CELL_PX)], dim=1))
+        return logits.float() - 2
 
 
-def surprise(synthetic: Tensor, real: Tensor, real_valid: Tensor) -> Tensor:
-    """The forecast's own loss: it must be right for each real cell, and for the synthetic ones on average."""
-    holes = avg_pool2d(1 - real_valid, CELL_PX)
-    on_average = binary_cross_entropy_with_logits(synthetic, holes.mean().expand_as(synthetic))
-    return binary_cross_entropy_with_logits(real, holes) + on_average
+def surprise(forecast: Tensor, real_valid: Tensor) -> Tensor:
+    """The forecast's own loss."""
+    return binary_cross_entropy_with_logits(forecast, avg_pool2d(1 - real_valid, CELL_PX))
 
 
-def disagreement(forecast: Tensor, valid: Tensor) -> Tensor:
-    """The generator's loss: Pearson's χ², so that a few holes count for much where none are expected."""
-    expected, found = avg_pool2d(forecast.sigmoid(), 2), avg_pool2d(1 - valid, 2 * CELL_PX)
+def disagreement(forecast: Tensor, chance: Tensor) -> Tensor:
+    """The generator's loss: Pearson's χ², so that a few holes count for much where none are expected.
+
+    It judges the chance of a hole. The holes of one draw could meet each cell's share only as specks.
+    """
+    expected, found = forecast.sigmoid(), avg_pool2d(chance, CELL_PX)
     return ((found - expected).square() / (expected * (1 - expected) + 0.03)).mean()

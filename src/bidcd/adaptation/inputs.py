@@ -13,12 +13,14 @@ from numpy.random import Generator
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.frame import Frame
 from bidcd.learning.grid import bounded_step, padded, smooth_noise, subsample
+from bidcd.learning.rgbd import colour_channels
 
 ARCHITECTURE = "cut"
 BASELINE = 0.055
 FOCAL_PX = 460.0  # of the grid: half of a D415's at 720p
 VIEWPOINTS = 1.25, 0.5, -0.5, -1.25  # where imagers and projectors may be, in baselines to the right
 NOISE_PX = 2, 5, 14
+LEAST_DISPARITY_SHARE = 0.5  # of the input's, that a change may leave
 
 # The context's channels, of which the discriminator is shown only PLACE, and COLOUR as grey.
 COLOUR, PLACE, CONTEXT_CHANNELS = slice(0, 3), slice(3, 6), 6 + len(VIEWPOINTS)
@@ -54,7 +56,7 @@ class View:
         place = [np.maximum(3 - 1.5 * way[None] / np.float32(self.typical_disparity), 0) for way in (x, x[::-1])]
         from_rim = np.minimum(np.minimum(y, y[::-1])[top : top + rows, None], np.minimum(x, x[::-1]))
         place.append(np.maximum(3 - from_rim / 4, 0))
-        colour = cut(self.rgb[top : top + rows]).transpose(2, 0, 1) * np.float32(1 / 64) - np.float32(1.8)
+        colour = colour_channels(cut(self.rgb[top : top + rows]))
         context = [*colour, *map(cut, place), *(cut(_shadow(disparity, offset)) for offset in VIEWPOINTS)]
         return {
             "context": np.stack(context),

@@ -1,7 +1,7 @@
 """CUT's ResNet generator, from RGB-D to depth, and its PatchGAN discriminator."""
 
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,6 +15,13 @@ from bidcd.learning.network import StoredNetwork, example_frame
 
 CHANNELS = CONTEXT_CHANNELS + SURFACE_CHANNELS + 1
 LUMA = 0.299, 0.587, 0.114
+
+
+class Drawn(NamedTuple):
+    change: Tensor  # of disparity
+    hole: Tensor  # positive where this draw has one
+    log_odds: Tensor  # of a hole, over all draws
+    taps: list[Tensor]  # the input's features, for PatchNCE
 
 
 class Generator(nn.Module):
@@ -35,10 +42,10 @@ class Generator(nn.Module):
         nn.init.xavier_normal_(self.head.weight, 0.02)
 
     def forward(self, context: Tensor, disparity: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        return self.translate(context, disparity, noise)[:2]
+        drawn = self.translate(context, disparity, noise)
+        return drawn.change, drawn.hole
 
-    def translate(self, context: Tensor, disparity: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """The change, the logit, and the input's features for PatchNCE."""
+    def translate(self, context: Tensor, disparity: Tensor, noise: Tensor) -> Drawn:
         values, typical = disparity[:, :1], disparity[:, 1:]
         taps, skips = self.encode(context, surface_features(values, (values > 0).float(), typical), noise)
         image = taps[-1]
@@ -48,10 +55,10 @@ class Generator(nn.Module):
             image = up(image) + skips.pop() if self.lean else up(image)
         outputs, scales = self.head(image).float(), len(NOISE_PX)
         change, hole, gains = torch.split(outputs, [1, 1, 2 * scales], dim=1)
-        drawn = (gains + 0.4) * noise
-        change = change + drawn[:, :scales].sum(1, keepdim=True)
-        hole = 2 * hole - 1.2 + drawn[:, scales:].sum(1, keepdim=True)
-        return 0.1 * torch.sinh(5 * torch.tanh(change / 5)), hole, taps
+        hole, gains = 2 * hole - 1.2, gains + 0.4
+        ripple, scatter = (part.sum(1, keepdim=True) for part in torch.split(gains * noise, scales, dim=1))
+        log_odds = 2 * hole * torch.rsqrt(gains[:, scales:].square().sum(1, keepdim=True) + 0.01)
+        return Drawn(0.1 * torch.sinh(5 * torch.tanh((change + ripple) / 5)), hole + scatter, log_odds, taps)
 
     def encode(self, context: Tensor, surface: Tensor, noise: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """PatchNCE's five taps: the input, two convolutions, and the first and middle blocks. Then the skips."""

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import conv2d, pad
 
 SURFACE_CHANNELS = 6
 NOISE_UNIT = 0.15  # in pixels of disparity: a millimetre at 0.4 m
@@ -22,10 +22,11 @@ def surface_features(disparity: Tensor, valid: Tensor, typical: Tensor) -> Tenso
 
 def local_mean(values: Tensor, known: Tensor, size: int) -> Tensor:
     """Of the known values in a square around each pixel."""
-    places = (torch.arange(side, device=values.device) for side in values.shape[2:])
-    down, across = (((place[:, None] - place).abs() <= size // 2).float() for place in places)
-    with torch.autocast(values.device.type, enabled=False):  # banded matrices: on a CPU, far faster than pooling
-        return (down @ (values * known) @ across) / (down @ known @ across).clamp(min=1)
+    sums = torch.cat([values * known, known], dim=1)
+    with torch.autocast(values.device.type, enabled=False):
+        for rows, columns in ((size, 1), (1, size)):  # on a CPU, far faster than pooling
+            sums = conv2d(sums, sums.new_ones(2, 1, rows, columns), padding=(rows // 2, columns // 2), groups=2)
+    return sums[:, :1] / sums[:, 1:].detach().clamp(min=1)
 
 
 def _squashed(relief: Tensor) -> Tensor:

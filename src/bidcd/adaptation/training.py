@@ -14,8 +14,9 @@ from torch.optim import Adam
 from bidcd.adaptation.contrast import PatchNce
 from bidcd.adaptation.crops import random_crop
 from bidcd.adaptation.forecast import HoleForecast, disagreement, surprise
-from bidcd.adaptation.inputs import COLOUR, View
+from bidcd.adaptation.inputs import COLOUR, LEAST_DISPARITY_SHARE, View
 from bidcd.adaptation.networks import Discriminator, Generator, Network
+from bidcd.adaptation.outlines import outline_mismatch
 from bidcd.adaptation.preservation import Preservation
 from bidcd.adaptation.presets import Preset
 from bidcd.adaptation.surface import surface_features
@@ -23,7 +24,7 @@ from bidcd.geometry.arrays import Array, Rgb
 from bidcd.learning.devices import Devices
 from bidcd.pictures import depth_range, paint_depth, sheet
 
-FORECAST_RATE, FORECAST_WEIGHT = 2.4e-3, 6.0
+FORECAST_RATE, FORECAST_WEIGHT, OUTLINE_WEIGHT = 2.4e-3, 6.0, 0.5
 VALIDATION_BATCHES, PICTURED = 24, 6
 
 
@@ -34,14 +35,16 @@ class Translation(nn.Module):
         super().__init__()
         self.generator, self.contrast = generator, PatchNce(generator.tap_widths, projection_width)
 
-    def forward(self, batch: Mapping[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """The fake disparity, where it is valid, and the contrastive loss."""
+    def forward(self, batch: Mapping[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The fake disparity, where it is valid, each pixel's chance of a hole, and the contrastive loss."""
         context, noise, (source, typical) = batch["context"], batch["noise"], batch["disparity"].chunk(2, dim=1)
-        change, hole, before = self.generator.translate(context, batch["disparity"], noise)
-        soft = -softsign(2 * hole) / 2  # holes are exact, and pass on the gradient of a soft threshold
-        fake, valid = torch.maximum(source + change, source / 2), ((hole < 0) + (soft - soft.detach())) * (source > 0)
+        drawn = self.generator.translate(context, batch["disparity"], noise)
+        # Holes are exact, and pass on the gradient of a soft threshold, which fades slowly.
+        valid = _straight_through(drawn.hole < 0, -softsign(2 * drawn.hole) / 2) * (source > 0)
+        chance = _straight_through(drawn.log_odds.sigmoid(), softsign(drawn.log_odds / 2) / 2)
+        fake = torch.maximum(source + drawn.change, LEAST_DISPARITY_SHARE * source)
         after, _ = self.generator.encode(context, surface_features(fake, valid, typical), noise)
-        return fake, valid, self.contrast(before, after, batch["places"])
+        return fake, valid, chance, self.contrast(drawn.taps, after, batch["places"])
 
 
 class GanTask:
@@ -82,21 +85,22 @@ class GanTask:
         synthetic, real, context, reach = self._synthetic, self._real, batch["context"], batch["reach"]
         source, typical = batch["disparity"].chunk(2, dim=1)
         with self.devices.mixed_precision():
-            fake, valid, contrast = self._translate(batch)
-            forecast, real_forecast = self._forecast(context, batch["steps"])
+            fake, valid, chance, contrast = self._translate(batch)
+            forecast = self._forecast(context, batch["steps"])
         shown, known = torch.cat([fake[synthetic], source[real]]), torch.cat([valid[synthetic], source[real] > 0])
         surface = surface_features(_in_whole_millimetres(shown, reach), known, typical)
         with self.devices.mixed_precision():
             scores = self._judge(context, surface.detach())
         misjudged = (scores[synthetic].square().mean() + (scores[real] - 1).square().mean()) / 2
         self._update("discriminator", misjudged)
-        self._update("forecast", surprise(forecast, real_forecast, known[real].detach()))
+        self._update("forecast", surprise(forecast[real], known[real].detach()))
 
         depths = (_millimetres(image, reach)[synthetic] for image in (source, fake))
         losses = {
             "adversarial": self._adversarial(context[synthetic], surface[synthetic]),
             "contrastive": self.preset.contrast_weight * contrast,
-            "hole share": FORECAST_WEIGHT * disagreement(forecast.detach(), valid[synthetic]),
+            "hole share": FORECAST_WEIGHT * disagreement(forecast[synthetic].detach(), chance[synthetic]),
+            "outline": OUTLINE_WEIGHT * outline_mismatch(valid[synthetic], known[real].detach()),
             "preservation": self.preservation(next(depths), next(depths), valid[synthetic]),
         }
         self._update("generator", torch.stack([*losses.values()]).sum())
@@ -119,11 +123,11 @@ class GanTask:
         rng, holes, rows = np.random.default_rng(0), [], list[list[Rgb]]()
         for _ in range(VALIDATION_BATCHES):
             batch = self.devices.tensors(self.batch(rng))
-            fake, valid, _ = self.modules["generator"](batch)
+            fake, valid, *_ = self.modules["generator"](batch)
             images = batch["disparity"][:, :1], fake * valid
             before, after = (_millimetres(image, batch["reach"])[:, 0].cpu().numpy() / 1000 for image in images)
             holes.append([np.mean(after[self._synthetic] == 0), np.mean(before[self._real] == 0)])
-            rgb = (64 * (batch["context"][0, COLOUR] + 1.8)).clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
+            rgb = (255 * batch["context"][0, COLOUR].sigmoid()).byte().permute(1, 2, 0).cpu().numpy()
             rows.append([rgb, *(paint_depth(one, *depth_range(one)) for one in (before[0], after[0], before[-1]))])
         fake_share, real_share = 100 * np.mean(holes, axis=0)
         return {"fake holes %": fake_share, "real holes %": real_share}, sheet(rows[:PICTURED])
@@ -136,4 +140,9 @@ def _millimetres(disparity: Tensor, reach: Tensor) -> Tensor:
 def _in_whole_millimetres(disparity: Tensor, reach: Tensor) -> Tensor:
     """As a driver rounds depth, which would otherwise give the real side away."""
     rounded = reach / _millimetres(disparity, reach).round().clamp(min=1) * (disparity > 0)
-    return disparity + (rounded - disparity).detach()
+    return _straight_through(rounded, disparity)
+
+
+def _straight_through(value: Tensor, stand_in: Tensor) -> Tensor:
+    """`value`, with the gradient of `stand_in`."""
+    return value.detach() + (stand_in - stand_in.detach())

@@ -14,7 +14,9 @@ from torch import Tensor, nn
 
 from bidcd.atomic import write_atomically
 from bidcd.errors import BidcdError
-from bidcd.learning.description import FORMAT_VERSION, METADATA_KEY, Description, describe, read_description
+from bidcd.learning.description import METADATA_KEY, Description, describe, read_description
+
+CHECKPOINT_VERSION = 2
 
 
 def save_weights(path: Path, module: nn.Module, description: Description) -> None:
@@ -35,7 +37,7 @@ def save_checkpoint(path: Path, step: int, recipe: Mapping[str, Any], parts: Map
     """`parts` are modules and optimisers. `recipe` is whatever must be the same for the run to be resumed."""
     content = io.BytesIO()
     states = {name: part.state_dict() for name, part in parts.items()}
-    torch.save({"version": FORMAT_VERSION, "step": step, "recipe": json.dumps(recipe), "states": states}, content)
+    torch.save({"version": CHECKPOINT_VERSION, "step": step, "recipe": json.dumps(recipe), "states": states}, content)
     write_atomically(path, content.getvalue())
 
 
@@ -45,14 +47,23 @@ def restore_checkpoint(path: Path, recipe: Mapping[str, Any], parts: Mapping[str
         stored = torch.load(path, "cpu", weights_only=True)
     except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
         raise BidcdError(f"{path} is damaged. Remove it to start the run again.") from None
-    if stored["version"] > FORMAT_VERSION:
+    if stored["version"] > CHECKPOINT_VERSION:
         raise BidcdError(f"{path} has format version {stored['version']}. Upgrade bidcd to resume it.")
     before, now = json.loads(stored["recipe"]), json.loads(json.dumps(recipe))
-    if changed := [key for key in now if now[key] != before.get(key)]:
+    # What only one of them has comes from another release.
+    if changed := [key for key in now if key in before and now[key] != before[key]]:
         raise BidcdError(
             f"{path.parent} holds a run with different {', '.join(changed)}. "
             "Repeat its command to resume it, or choose another output folder."
         )
+    if stored["version"] == 1 and "forecast" in stored["states"]:
+        _drop_forecast_offset(stored["states"])
     for name, part in parts.items():
         part.load_state_dict(stored["states"][name])
     return int(stored["step"])
+
+
+def _drop_forecast_offset(states: dict[str, Any]) -> None:
+    """In version 1, the GAN's hole forecast had one more parameter, as its first."""
+    del states["forecast"]["offset"]
+    del states["forecast Adam"]["state"][states["forecast Adam"]["param_groups"][0]["params"].pop(0)]

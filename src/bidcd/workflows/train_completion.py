@@ -47,6 +47,13 @@ class TrainOptions:
         """The weights to fine-tune."""
         return None if self.from_scratch or self.model == "nlspn" else model_file(self.model, WEIGHTS_FILE)
 
+    @property
+    def start_identity(self) -> str | None:
+        """Shipped weights go by their name: they change between releases, and a run must still resume."""
+        if self.start is None:
+            return None
+        return self.model if self.model == COMPLETION_MODEL else hashlib.sha256(self.start.read_bytes()).hexdigest()
+
 
 def train_completion(
     inputs: Sequence[Path], run: Path, options: TrainOptions, say: Say = print, progress: Progress = silent
@@ -73,10 +80,7 @@ def train_completion(
             learning_rate=schedule.learning_rate or rate * (FINE_TUNING_SHARE if start else 1),
             camera=camera,
         )
-        # Shipped weights change between releases, and a run must still resume.
-        if options.from_scratch or options.model != COMPLETION_MODEL:
-            task.recipe["starting weights"] = start and hashlib.sha256(start.read_bytes()).hexdigest()
-        task.recipe["GAN"] = options.adapt
+        task.recipe |= {"starting model": options.start_identity, "GAN": options.adapt}
         if devices.is_main:
             say(f"Training {network.architecture} on {devices.device}: {len(task.train)} frames of {len(train)} scenes")
             say(f"Validating on: {', '.join(scene.path.name for scene in validation)}")
