@@ -27,13 +27,13 @@ def calibrate(folder: Path, seed: int) -> list[tuple[float, float, float]]:
     if not bag.exists():
         simulate_board(folder, seed, OPTIONS)
     cell_file.unlink(missing_ok=True)
-    (seconds, _), errors = bidcd("calibrate", bag, "-o", cell_file), []
+    (seconds, memory), errors = bidcd("calibrate", bag, "-o", cell_file), []
     for true in Simulation(seed, OPTIONS).cameras:
         found = Cell.load(cell_file).cameras[true.name]
         distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)
         depth = abs(found.depth_correction * true.sensor.depth_scale - 1)
         errors.append((1000 * distance, np.degrees(angle), 100 * depth))
-        print(f"seed {seed} {true.name}: {describe(errors[-1])}, in {seconds:.1f} s", flush=True)
+        print(f"seed {seed} {true.name}: {describe(errors[-1])}, in {seconds:.1f} s and {memory:.2f} GB", flush=True)
     return errors
 
 

@@ -4,17 +4,20 @@ python bench/commands.py FOLDER [--only recordings long fixed api]
 """
 
 import argparse
+import os
 import resource
 import shutil
 import subprocess
 import sys
 import time
 import timeit
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.request import urlopen
 
 import numpy as np
+import psutil
 from measure import bidcd, repeated, run
 
 from bidcd.adaptation import Adapter
@@ -56,6 +59,10 @@ def process(bag, out):
     report("adapt", bidcd("adapt", out / "dataset" / bag.name, "-o", out / "adapted"))
 
 
+def peak_gb(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
+
+
 def review(dataset):
     """Until the page has the list of scenes and the first pictures."""
     start, command = time.perf_counter(), [sys.executable, "-m", "bidcd", "review", dataset, "--no-browser"]
@@ -63,9 +70,27 @@ def review(dataset):
         address = server.stdout.readline().split()[0]
         for path in ("scenes", "scenes/0", "scenes/0/frames/0"):
             urlopen(address + path).read()
-        peak = int(Path(f"/proc/{server.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
+        peak = peak_gb(server.pid)
         server.terminate()
-    return time.perf_counter() - start, peak / 1e6
+    return time.perf_counter() - start, peak
+
+
+def nodes(*command, seconds=np.inf):
+    """Each node that the command runs: its processor time, and its peak memory."""
+    start, costs = time.perf_counter(), {}
+    with psutil.Popen([sys.executable, "-m", *map(str, command)], stderr=subprocess.DEVNULL) as parent:
+        while parent.poll() is None and time.perf_counter() < start + seconds:
+            with suppress(psutil.Error, OSError, IndexError):  # a node may end at any moment
+                for process in parent.children(recursive=True) or [parent]:
+                    if name := next((word for word in process.cmdline() if word.startswith("bidcd.ros.")), None):
+                        costs[name] = sum(process.cpu_times()[:2]), peak_gb(process.pid)
+            time.sleep(0.2)
+        assert not parent.returncode, command
+        with suppress(psutil.NoSuchProcess):
+            parent.terminate()
+    print(f"  {command[0]} {command[1]}: {time.perf_counter() - start:.1f} s, and of the processor:")
+    for name, cost in sorted(costs.items()):
+        report(f"  {name}", cost)
 
 
 def fixed(folder, out):
@@ -84,7 +109,8 @@ def fixed(folder, out):
     report("train completion, 50 steps", bidcd("train", "completion", *two, "-o", out / "run", "--steps", 50))
     sides = "--real", folder / "720p/bag", "--synthetic", two[1]
     report("train gan, 50 steps", bidcd("train", "gan", *sides, "-o", out / "gan", "--steps", 50))
-    report("collect --sim, 4 views", bidcd("collect", "--sim", "-o", out / "collected", "--views", 4))
+    nodes("bidcd", "collect", "--sim", "-o", out / "collected", "--views", 4)
+    nodes("bidcd.ros.viewer", "--ros-args", "-p", f"scene:={scene}", seconds=15)
     report("demo", bidcd("demo", "-o", out / "demo"))
 
 
@@ -106,6 +132,8 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="*", default=["recordings", "long", "fixed", "api"])
     arguments = parser.parse_args()
     folder = arguments.folder
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ.setdefault("ROS_DOMAIN_ID", "81")
 
     def emptied(name):
         shutil.rmtree(folder / name, ignore_errors=True)

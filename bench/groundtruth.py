@@ -3,11 +3,14 @@
     python bench/groundtruth.py FOLDER [--scene INPUT X0 X1 Y0 Y1 Z0 Z1] [--only accuracy speed scaling]
 
 Bags are simulated into FOLDER once. The recipe's results are kept there too, since they take about half an hour.
+On 64 frames it would take another hour, so it is stopped after --patience seconds.
 """
 
 import argparse
 import json
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -25,6 +28,7 @@ from bidcd.sim.output import write_simulation
 from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.groundtruth import make_ground_truth
 
+RECIPE = Path(__file__).with_name("recipe.py")
 WORKSPACE = default_cell().workspace
 SCENES = {
     "plain_table": (301, SimOptions(views=12, background="plain")),
@@ -41,13 +45,25 @@ def ours(source, folder, workspace):
 def recipe(source, folder, workspace):
     output = folder / "recipe" / source.name
     if not (cost := output / "cost.json").exists():
-        spent = run(Path(__file__).with_name("recipe.py"), source, output, *workspace.limits.ravel())
+        spent = run(RECIPE, source, output, *workspace.limits.ravel())
         cost.write_text(json.dumps(spent))
     return json.loads(cost.read_text())
 
 
-def compare(source, folder, workspace=WORKSPACE):
-    for method in (recipe, ours):
+def race(source, folder, patience):
+    compare(source, folder, methods=[ours])
+    shutil.rmtree(output := folder / "recipe" / source.name, ignore_errors=True)
+    command = sys.executable, RECIPE, source, output, *WORKSPACE.limits.ravel()
+    start = time.perf_counter()
+    try:
+        subprocess.run([*map(str, command)], timeout=patience, check=True)
+        print(f"The recipe took {time.perf_counter() - start:.0f} s")
+    except subprocess.TimeoutExpired:
+        print(f"The recipe had not finished after {patience} s")
+
+
+def compare(source, folder, workspace=WORKSPACE, methods=(recipe, ours)):
+    for method in methods:
         seconds, memory = method(source, folder, workspace)
         scene = SceneFolder(folder / method.__name__ / source.name)
         scores = score_layers(scene, [Layer.DEPTH_GT], workspace, scene.ids[::5])[Layer.DEPTH_GT]
@@ -86,6 +102,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scene", nargs=7, help="another scene with exact truth, and its workspace")
     parser.add_argument("--only", nargs="*", default=["accuracy", "speed", "scaling"])
+    parser.add_argument("--patience", type=int, default=1000)
     arguments = parser.parse_args()
     folder = arguments.folder
     if arguments.scene:
@@ -93,8 +110,8 @@ if __name__ == "__main__":
     for name in list(SCENES)[:-1] if "accuracy" in arguments.only else ():
         compare(simulated(folder, name), folder)
     if "speed" in arguments.only:
-        compare(simulated(folder, "64_frames"), folder)
-        stages(repeated(folder / "64_frames", 64), folder)
+        race(simulated(folder, "64_frames"), folder, arguments.patience)
+        stages(repeated(folder / "64_frames", 32), folder)
     for count in (32, 128, 640) if "scaling" in arguments.only else ():
         seconds, memory = ours(repeated(simulated(folder, "64_frames"), count), folder, WORKSPACE)
         print(f"{count} frames: {seconds:.1f} s, {memory:.2f} GB", flush=True)
