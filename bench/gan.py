@@ -42,6 +42,17 @@ def train(folder, name, *options, real="real"):
     return folder / name
 
 
+def gross_errors(folder):
+    """Of the readings on parts, the share that is over 5 mm wrong."""
+    adapt, wrong = Adapter(folder / "surface"), {"camera": [], "adapted": []}
+    for scene in map(SceneFolder, recordings_in([folder / "held_out"])):
+        for frame in scene:
+            exact, is_part = (scene.read(layer, frame.id) for layer in (Layer.DEPTH_TRUE, Layer.MASK_OBJECTS))
+            for name, depth in zip(wrong, (frame.depth, adapt(frame.rgb, exact, frame.intrinsics)), strict=True):
+                wrong[name].append(np.abs(depth - exact)[is_part & (depth > 0)] > 0.005)
+    print("Over 5 mm wrong on parts:", *(f"{name} {np.concatenate(flags).mean():.1%}" for name, flags in wrong.items()))
+
+
 def with_random_holes(source, output):
     """As many holes as the camera left, in blobs anywhere, and noise of half a millimetre."""
     scene, writer, rng = SceneFolder(source), SceneWriter(output), np.random.default_rng(source.name.encode()[-1])
@@ -104,6 +115,8 @@ if __name__ == "__main__":
     for kind in ("surface", "none", "paper") if "losses" in arguments.only else ():
         run = train(folder, kind, "--preservation", kind)
         shown("evaluate", folder / "held_out", "--model", run, "-o", folder / f"pictures_{kind}")
+    if "losses" in arguments.only:
+        gross_errors(folder)
     if "completion" in arguments.only:
         compare_training_data(folder)
     if arguments.camera:
