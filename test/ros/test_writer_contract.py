@@ -1,5 +1,6 @@
 """What the recorder may expect of either writer: rosbag2's own on a ROS install, and ours elsewhere."""
 
+from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -67,6 +68,15 @@ def test_views_survive_without_the_metadata_and_a_torn_file_is_named(bag, caplog
     for found, frame in zip(Bag(bag), FRAMES[:2], strict=True):
         np.testing.assert_array_equal(found.rgb, frame.rgb)
         np.testing.assert_allclose(found.pose, frame.pose, atol=1e-9)
+
+
+def test_a_flipped_bit_never_gives_other_pixels(bag):
+    whole = (bag / "bag_1.mcap").read_bytes()
+    for at in range(len(whole) // 4, 3 * len(whole) // 4, len(whole) // 40):
+        (bag / "bag_1.mcap").write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with suppress(BidcdError):
+            for frame in Bag(bag):
+                assert np.array_equal(frame.rgb, FRAMES[frame.stamp_ns // 10**10 - 1].rgb)
 
 
 def test_a_file_that_was_cut_off_is_not_confirmed(write, bag):

@@ -5,7 +5,7 @@ import open3d as o3d
 import pytest
 from scipy.spatial import Delaunay
 
-from bidcd.config.cell import default_cell
+from bidcd.config.cell import Cell, default_cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import look_along, separation, transform_points
@@ -140,3 +140,12 @@ def test_a_users_mesh_in_millimetres_becomes_the_parts(tmp_path):
     np.testing.assert_allclose(volumes, 8e-6, rtol=1e-4)
     with pytest.raises(BidcdError, match=r"absent\.stl is missing"):
         Simulation(0, SimOptions(meshes=[tmp_path / "absent.stl"]))
+
+
+def test_a_calibrated_cells_cameras_have_the_depth_error_that_it_corrects():
+    values = default_cell().to_values()
+    values["cameras"]["wrist_a"]["depth_correction"] = 1.02
+    view = Simulation(0, SimOptions(Cell.checked(values, "test"), views=1, width=640)).view(0)
+    for shot, correction in zip((one.shot for one in view.frames), (1.02, 1), strict=True):
+        ratios = shot.true_depth[shot.depth > 0] / shot.depth[shot.depth > 0]
+        assert np.median(ratios) == pytest.approx(correction, abs=0.002)

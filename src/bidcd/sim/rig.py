@@ -31,12 +31,14 @@ class MountedCamera:
 
     @classmethod
     def all_of(cls, cell: Cell, rng: Generator, width: int = 1280, depth_scale_error: float = 0.0) -> list[Self]:
-        """The cell's cameras by name, each with a hand-eye error, and reading long or short by the share given."""
+        """The cell's cameras by name, each with a hand-eye error. Each has the depth error that the cell corrects,
+        and on top of that reads long or short by the share given."""
         return [
             cls(
                 name,
                 D415(
-                    disparity_shift=camera.disparity_shift, depth_scale=1 + depth_scale_error * rng.choice([-1, 1])
+                    disparity_shift=camera.disparity_shift,
+                    depth_scale=(1 + depth_scale_error * rng.choice([-1, 1])) / camera.depth_correction,
                 ).at_width(width),
                 camera.mount.parent,
                 name in cell.wrist_cameras,
