@@ -102,7 +102,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scene", nargs=7, help="another scene with exact truth, and its workspace")
     parser.add_argument("--only", nargs="*", default=["accuracy", "speed", "scaling"])
-    parser.add_argument("--patience", type=int, default=1000)
+    parser.add_argument("--patience", type=int, default=1100)
     arguments = parser.parse_args()
     folder = arguments.folder
     if arguments.scene:
