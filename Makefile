@@ -34,13 +34,11 @@ test-numpy1:
 bench: setup
 	PATH="$(abspath $(BIN)):$$PATH" bench/all.sh out/bench $(BENCH)
 
-# Trains both shipped models again from nothing, and puts them in the package.
+# Trains the shipped completion model again from nothing, and puts it in the package.
 weights: setup
 	$(BIN)/bidcd train scenes -o out/bench/varied --scenes 220
 	$(BIN)/bidcd train completion out/bench/varied -o out/weights --from-scratch --steps 12000
 	cp out/weights/model.* src/bidcd/completion/weights/
-	$(BIN)/python bench/gan.py out/bench/gan --only losses
-	cp out/bench/gan/surface/model.* src/bidcd/adaptation/weights/
 
 lock: setup
 	$(BIN)/python -m pip install --quiet uv

@@ -139,7 +139,7 @@ def test_a_bag_is_no_synthetic_side(tmp_path):
 
 def test_the_shipped_files_are_one_network_and_small():
     network = Network.load(SHIPPED["sim-d415"] / "model.safetensors")
-    inputs = network.example(76, 68)
+    inputs = network.example(80, 64)
     with torch.no_grad():
         expected = network.module(**network.tensors(inputs))
     for served, exact in zip(Served(SHIPPED["sim-d415"] / "model.onnx")(inputs), expected, strict=True):

@@ -55,7 +55,8 @@ FAULTS = {
     "a wrong scene.json": (files("scene.json", lambda _: b'{"quality": 5}'), EVERY, "scene.json: quality"),
     "a cut-off image": (files("rgb/*2.png", lambda old: old[:999]), EVERY, "000002.png is damaged"),
     "flipped bytes": (files("depth*/*2.png", lambda old: old[:200] + b"oops" + old[204:]), EVERY, "is damaged"),
-    "no depth folder": (lambda scene: [*map(shutil.rmtree, scene.glob("depth*"))], EVERY, "is missing"),
+    "no depth folder": (lambda scene: shutil.rmtree(scene / "depth"), ["gt", "complete", "evaluate"], "is missing"),
+    "no depth of any kind": (lambda scene: [*map(shutil.rmtree, scene.glob("depth*"))], ["adapt"], "is missing"),
     "only holes": (files("depth*/*", png(np.zeros((240, 320), np.uint16))), EVERY, "No "),
     "truth of another size": (
         files("depth_true/*", png(np.ones((24, 32), np.uint16))),
@@ -89,6 +90,12 @@ def test_grey_and_jpeg_colour_and_three_channel_depth_are_read(scene):
     assert np.array_equal(saved[0].rgb, clean[0].rgb[..., [1, 1, 1]])
     assert np.abs(saved[1].rgb.astype(int) - clean[1].rgb).mean() < 2
     assert np.array_equal(saved[2].depth, clean[2].depth)
+
+
+def test_adapt_needs_only_the_exact_depth(scene, bidcd):
+    shutil.rmtree(scene / "depth")
+    bidcd("adapt", scene, "-o", scene.with_name("out"))
+    assert [frame.depth.any() for frame in SceneFolder(scene.with_name("out"))] == [True] * 4
 
 
 def test_a_cut_off_jpeg_is_not_read_as_half_grey(scene, refusal):

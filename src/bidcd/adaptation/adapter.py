@@ -15,8 +15,6 @@ from bidcd.learning.model_files import GAN_MODEL
 from bidcd.learning.rgbd import checked_frame
 from bidcd.learning.serving import serve
 
-STRIDE = 4  # of the generator. More padding would widen the rim of holes that it draws
-
 
 class Adapter:
     """`Adapter()(rgb, depth, camera_matrix)`. Threads may share one."""
@@ -31,7 +29,7 @@ class Adapter:
         """Float32 metres with 0 for holes, from the arguments that a Completer takes. A seed is one draw."""
         frame = checked_frame(rgb, depth, intrinsics)
         view = View.of(frame)
-        outputs = self._network(view.inputs(0, 0, *network_shape(view.depth, STRIDE), np.random.default_rng(seed)))
+        outputs = self._network(view.inputs(0, 0, *network_shape(view.depth), np.random.default_rng(seed)))
         # Only the change is enlarged, so depth keeps the precision and the edges of the full image.
         change, hole = (enlarge(image[0], frame.intrinsics.fx / view.focal, frame.depth.shape) for image in outputs)
         return _measured(frame.depth, view.focal, change, hole)

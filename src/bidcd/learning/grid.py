@@ -37,9 +37,9 @@ def padded(image: Array, rows: int, columns: int, repeat_edge: bool = False) -> 
     return np.asarray(cv2.copyMakeBorder(image, 0, rows - image.shape[0], 0, columns - image.shape[1], border))
 
 
-def network_shape(image: Array, multiple: int = SIDE_MULTIPLE) -> tuple[int, int]:
+def network_shape(image: Array) -> tuple[int, int]:
     """The least that a network takes and that holds the image."""
-    rows, columns = (side + -side % multiple for side in image.shape[:2])
+    rows, columns = (side + -side % SIDE_MULTIPLE for side in image.shape[:2])
     return rows, columns
 
 

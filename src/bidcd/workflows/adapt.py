@@ -45,8 +45,6 @@ def adapt_scene(
         raise BidcdError(f"The output must lie outside {source}, whose depth it would replace.")
     with staged_folder(output) as staged:
         _copy(source, staged, leave_out=Layer.DEPTH)
-        if not recording.truth:
-            _copy(source / Layer.DEPTH, staged / Layer.DEPTH_TRUE)
         writer = SceneWriter(staged)
 
         def write(frame: Frame) -> bool:
@@ -55,6 +53,8 @@ def adapt_scene(
             return bool(frame.depth.any())
 
         recording.require_depth(progress(parallel_map(write, synthetic_frames(recording)), "Adapting", len(scene)))
+        if not recording.truth:
+            _copy(source / Layer.DEPTH, staged / Layer.DEPTH_TRUE)
         SceneFolder(staged).update_info(adapted={"model": str(model), "seed": seed})
     return SceneFolder(output)
 
