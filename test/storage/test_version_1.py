@@ -16,6 +16,7 @@ from bidcd.adaptation.training import GanTask
 from bidcd.completion.networks import Network
 from bidcd.completion.training import CompletionTask
 from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
 from bidcd.learning.checkpoints import restore_checkpoint
 from bidcd.learning.devices import Devices
 from bidcd.recordings import open_recording
@@ -70,10 +71,18 @@ def completion_task():
 @pytest.mark.parametrize(("name", "new_task"), [("gan", gan_task), ("completion", completion_task)])
 def test_a_checkpoint_resumes(name, new_task, tmp_path):
     stored, task = stored_checkpoint(name, tmp_path / "checkpoint.pt"), new_task()
-    recipe, parts = task.recipe | {"a later setting": 1}, task.modules | task.optimisers
+    recipe, parts = task.recipe | {"starting model": "nlspn-fast"}, task.modules | task.optimisers
+    recipe.pop("scenes", None)  # the sample leaves out the list of its scenes
     assert restore_checkpoint(tmp_path / "checkpoint.pt", recipe, parts) == stored["step"]
     for part, module in task.modules.items():
         assert all(torch.equal(tensor, stored["states"][part][key]) for key, tensor in module.state_dict().items())
     for optimiser in task.optimisers.values():
         for weights in optimiser.param_groups[0]["params"]:
             assert {moment.shape for moment in optimiser.state[weights].values()} | {()} == {weights.shape, ()}
+
+
+def test_a_checkpoint_of_the_other_network_is_refused(tmp_path):
+    stored_checkpoint("completion", tmp_path / "checkpoint.pt")
+    task = gan_task()
+    with pytest.raises(BidcdError, match="different preset"):
+        restore_checkpoint(tmp_path / "checkpoint.pt", task.recipe, task.modules | task.optimisers)

@@ -50,8 +50,9 @@ def restore_checkpoint(path: Path, recipe: Mapping[str, Any], parts: Mapping[str
     if stored["version"] > CHECKPOINT_VERSION:
         raise BidcdError(f"{path} has format version {stored['version']}. Upgrade bidcd to resume it.")
     before, now = json.loads(stored["recipe"]), json.loads(json.dumps(recipe))
-    # What only one of them has comes from another release.
-    if changed := [key for key in now if key in before and now[key] != before[key]]:
+    if stored["version"] == 1:
+        now.pop("starting model", None)  # which it did not record
+    if changed := [key for key in now if now[key] != before.get(key)]:
         raise BidcdError(
             f"{path.parent} holds a run with different {', '.join(changed)}. "
             "Repeat its command to resume it, or choose another output folder."
