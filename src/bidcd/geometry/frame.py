@@ -1,13 +1,21 @@
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Depth, Rgb, Transform
+from bidcd.geometry.arrays import Array, Depth, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
+
+READING = "reading"  # the stream that holds depth as it was stored
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Colour, and depth aligned to it, from one camera at one stop."""
+    """Colour, and depth aligned to it, from one camera at one stop.
+
+    `depth` is in metres, with `depth_correction` already applied. `reading` is the depth as the camera gave it.
+    """
 
     id: int
     rgb: Rgb
@@ -16,6 +24,8 @@ class Frame:
     base_from_camera: Transform | None = None
     camera: str = "camera"
     stamp_ns: int | None = None
+    depth_correction: DepthCorrection = NO_CORRECTION
+    streams: Mapping[str, Array] = field(default_factory=dict)  # further images by name, such as an infrared pair
 
     def __post_init__(self) -> None:
         shapes = self.rgb.shape[:2], self.depth.shape, self.intrinsics.shape
@@ -25,6 +35,23 @@ class Frame:
                 f"Frame {self.id}: colour is {colour}, depth {depth} and the intrinsics are for {calibrated}. "
                 "Depth must be aligned to colour."
             )
+
+    @property
+    def reading(self) -> Depth:
+        """Depth as it was stored, before any correction."""
+        return self.streams.get(READING, self.depth)
+
+    def corrected(self, correction: DepthCorrection) -> Self:
+        """This frame with `correction` applied to its reading, in place of any earlier one."""
+        if correction == self.depth_correction:
+            return self
+        depth = correction.apply(self.reading, self.intrinsics)
+        return replace(self, depth=depth, depth_correction=correction, streams={**self.streams, READING: self.reading})
+
+    def with_depth(self, depth: Depth) -> Self:
+        """This frame with other depth, which needs no correction."""
+        streams = {name: image for name, image in self.streams.items() if name != READING}
+        return replace(self, depth=depth, depth_correction=NO_CORRECTION, streams=streams)
 
     @property
     def pose(self) -> Transform:

@@ -1,0 +1,80 @@
+"""The model of a stereo camera's systematic depth error."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Depth
+from bidcd.geometry.camera import Intrinsics
+
+TERMS = "scale", "offset", "tilt_x", "tilt_y", "curvature_xx", "curvature_xy", "curvature_yy"
+MIN_INVERSE_DEPTH = 0.01  # 1/m: a reading that lands beyond 100 m has lost all its disparity, and becomes a hole
+
+
+@dataclass(frozen=True)
+class DepthCorrection:
+    """Turns a camera's readings into true depth. Stereo errs in disparity, so the model is affine in inverse depth:
+
+        1 / true = 1 / (scale · reading) + offset + tilt · (x, y) + curvature · (x², xy, y²)
+
+    Here x and y are normalised image coordinates, (u - cx) / fx and (v - cy) / fy. All terms but `scale` are in 1/m.
+    """
+
+    scale: float = 1.0
+    offset: float = 0.0
+    tilt: tuple[float, float] = (0.0, 0.0)
+    curvature: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    @classmethod
+    def from_vector(cls, vector: Array) -> Self:
+        """The inverse of `vector`."""
+        gain, offset, tilt_x, tilt_y, xx, xy, yy = map(float, vector)
+        return cls(1 / (1 + gain), offset, (tilt_x, tilt_y), (xx, xy, yy))
+
+    @property
+    def vector(self) -> Array:
+        """The coefficients of `basis`, in the order of `TERMS`. All are zero for no correction."""
+        return np.array([1 / self.scale - 1, self.offset, *self.tilt, *self.curvature])
+
+    @staticmethod
+    def basis(x: Array, y: Array, reading: Array) -> Array:
+        """(..., 7): what each coefficient adds to the inverse of a reading, for fitting by least squares."""
+        return np.stack([1 / reading, np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
+
+    def then(self, later: Self) -> Self:
+        """The one correction that does what this one does, followed by `later`."""
+        combined = self.vector / later.scale + later.vector
+        return self.from_vector(combined)
+
+    def apply(self, reading: Depth, intrinsics: Intrinsics) -> Depth:
+        """True depth from a reading, both in metres. Holes stay holes."""
+        if self == NO_CORRECTION:
+            return reading
+        scaled = reading * np.float32(self.scale)
+        return _with_inverse_shifted(scaled, _inverse_depth_shift(self, intrinsics))
+
+    def distort(self, depth: Depth, intrinsics: Intrinsics) -> Depth:
+        """What a camera that needs this correction reads at a true depth: the inverse of `apply`."""
+        shifted = _with_inverse_shifted(depth, -_inverse_depth_shift(self, intrinsics))
+        return np.asarray(shifted / np.float32(self.scale))
+
+
+NO_CORRECTION = DepthCorrection()
+
+
+@lru_cache(maxsize=8)
+def _inverse_depth_shift(correction: DepthCorrection, intrinsics: Intrinsics) -> Array:
+    """(H, W): the sum of all terms but the scale."""
+    x, y = intrinsics.rays[:1, :, 0], intrinsics.rays[:, :1, 1]
+    (tilt_x, tilt_y), (xx, xy, yy) = correction.tilt, correction.curvature
+    by_column = correction.offset + tilt_x * x + xx * x * x
+    by_row = tilt_y * y + yy * y * y
+    return np.asarray(by_column + by_row + xy * x * y, np.float32)
+
+
+def _with_inverse_shifted(depth: Depth, shift: Array) -> Depth:
+    divisor = 1 + shift * depth
+    is_finite = divisor > MIN_INVERSE_DEPTH * depth
+    return np.asarray(np.divide(depth, divisor, out=np.zeros_like(divisor), where=is_finite))
