@@ -16,8 +16,8 @@ import numpy as np
 import rclpy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
-from bidcd.bags import encoding, topics
-from bidcd.bags.decoding import stamp_ns
+from bidcd.messages import encoding, topics
+from bidcd.messages.decoding import stamp_ns
 from bidcd.ros import qos
 from bidcd.ros.environment import large_images
 from bidcd.sim.simulation import SimOptions, Simulation

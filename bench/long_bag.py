@@ -8,8 +8,8 @@ from pathlib import Path
 
 from groundtruth import WORKSPACE, ours
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.writer import BagWriter
+from bidcd.messages import encoding, topics
 from bidcd.sim.simulation import SimOptions, Simulation
 
 TICK_NS = 200_000_000

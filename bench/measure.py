@@ -6,8 +6,8 @@ import sys
 import time
 from dataclasses import replace
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.writer import BagWriter
+from bidcd.messages import encoding, topics
 from bidcd.recordings import open_recording
 
 

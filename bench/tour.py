@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bidcd.bags import topics
 from bidcd.bags.storage import Storage
 from bidcd.bags.survey import Survey
 from bidcd.capture.ordering import travel
 from bidcd.capture.tour import viewpoints_of
+from bidcd.messages import topics
 
 # The 10th and 90th percentiles in the paper's Table 1.
 TABLE_1 = {"distance, mm": (349.7, 416.8), "elevation, °": (44.4, 78.2), "azimuth, °": (-151.3, 153.4)}

@@ -10,11 +10,11 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from ruamel.yaml import YAML
 
-from bidcd.bags.topics import CameraTopics
 from bidcd.capture.d415 import driver_parameters
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.session import check_can_move
 from bidcd.config.collection import CollectOptions
+from bidcd.messages.topics import CameraTopics
 from bidcd.ros.description import SIM_CONTROLLER, SIM_MANAGER, simulated_description
 from bidcd.ros.environment import isolate_simulation, large_images
 from bidcd.ros.launching import as_text, reject_unknown_arguments, supervised

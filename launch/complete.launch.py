@@ -5,8 +5,8 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import IfCondition
 from launch_ros.actions import Node
 
-from bidcd.bags.topics import optical_frame
 from bidcd.completion.live import Parameters
+from bidcd.messages.topics import optical_frame
 from bidcd.ros.environment import large_images
 from bidcd.ros.launching import as_text, reject_unknown_arguments, supervised
 from launch import LaunchDescription

@@ -13,9 +13,9 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from bidcd.bags import encoding, topics
-from bidcd.bags.encoding import TYPES, Message
 from bidcd.geometry.transforms import interpolate
+from bidcd.messages import encoding, topics
+from bidcd.messages.encoding import TYPES, Message
 
 
 def write_mcap(messages, path, **options):

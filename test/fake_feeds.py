@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 
-from bidcd.bags import encoding, topics
 from bidcd.capture.senses import Senses
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy
+from bidcd.messages import encoding, topics
 from bidcd.sim.live import driver_links
 
 

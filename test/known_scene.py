@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.writer import BagWriter
 from bidcd.config.viewpoints import aim_at
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy, invert
 from bidcd.geometry.workspace import Workspace
+from bidcd.messages import encoding, topics
 from bidcd.scenes.writer import SceneWriter
 
 CAMERA = Intrinsics(320, 240, 300.0, 301.0, 158.2, 121.7)

@@ -7,8 +7,8 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from bidcd.bags import topics
 from bidcd.bags.bag import Bag
+from bidcd.messages import topics
 from bidcd.ros import qos
 from bidcd.ros.collection_node import NAMESPACE, PLANNER_STATE
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.bag import Bag
 from bidcd.bags.writer import BagWriter
 from bidcd.calibration.board import Board
@@ -15,6 +14,7 @@ from bidcd.cli.commands.calibrate import calibrate
 from bidcd.config.cell import SHIPPED_CELLS, Cell, default_cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.transforms import from_rpy, interpolate, separation
+from bidcd.messages import encoding, topics
 from bidcd.sim.board import BoardSimulation
 from bidcd.sim.output import write_simulation
 from bidcd.sim.simulation import SimOptions, Simulation

@@ -10,13 +10,13 @@ import pytest
 from fake_feeds import FakeFeeds
 from franka_cell import calibrated, cell_with
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.bag import Bag
 from bidcd.bags.storage import Storage
 from bidcd.bags.writer import write_with_rosbags
 from bidcd.capture.recorder import Recorder
 from bidcd.capture.shelf import Shelf
 from bidcd.errors import BidcdError
+from bidcd.messages import encoding, topics
 
 
 class Rig(FakeFeeds):

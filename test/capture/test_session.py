@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from franka_cell import InstantArm, calibrated, cell_with
 
-from bidcd.bags import encoding
 from bidcd.bags.writer import BagWriter
 from bidcd.capture.arm import MotionError, PlanError, StoppedError
 from bidcd.capture.obstacles import Workcell
@@ -14,6 +13,7 @@ from bidcd.capture.session import Session, State, check_can_move
 from bidcd.capture.shelf import Shelf
 from bidcd.config.collection import CollectOptions
 from bidcd.errors import BidcdError
+from bidcd.messages import encoding
 
 
 class Run:

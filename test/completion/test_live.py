@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from bidcd.bags.decoding import stamp_ns
 from bidcd.completion.live import Pair, Pairing, Request, Scheduler
 from bidcd.errors import BidcdError
+from bidcd.messages.decoding import stamp_ns
 
 MS = 1_000_000
 EPOCH = 1000_000 * MS

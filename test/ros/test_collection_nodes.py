@@ -13,9 +13,9 @@ from ros_cell import Operator, assert_poses_are
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from bidcd.bags import topics
 from bidcd.bags.bag import Bag
 from bidcd.capture.shelf import SceneBag
+from bidcd.messages import topics
 from bidcd.ros import qos
 from bidcd.ros.sim_arm import COMMANDS
 from bidcd.scenes.folder import SceneFolder

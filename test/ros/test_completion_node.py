@@ -8,9 +8,9 @@ from known_scene import CAMERA, orbit
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
 
-from bidcd.bags import encoding, topics
-from bidcd.bags.decoding import decode_depth, stamp_ns
 from bidcd.completion import Completer
+from bidcd.messages import encoding, topics
+from bidcd.messages.decoding import decode_depth, stamp_ns
 from bidcd.ros import qos
 
 NAMES = topics.CameraTopics.of("wrist")

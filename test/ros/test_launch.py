@@ -14,10 +14,10 @@ from franka_cell import InstantArm, calibrated, cell_with
 from ros_cell import Operator, assert_poses_are
 from sensor_msgs.msg import CameraInfo, Image
 
-from bidcd.bags import topics
 from bidcd.capture.obstacles import Solid
 from bidcd.capture.shelf import SceneBag
 from bidcd.config.cell import default_cell
+from bidcd.messages import topics
 from bidcd.ros import qos
 from bidcd.scenes.folder import SceneFolder
 

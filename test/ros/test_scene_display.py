@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bidcd.bags import encoding, topics
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.workspace import Workspace
+from bidcd.messages import encoding, topics
 from bidcd.ros.scene_display import _cloud, _cropped
 
 CORNERS = np.array([(0, 0, 0), (0.1, 0, 0), (0, 0.1, 0)])

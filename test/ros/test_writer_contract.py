@@ -10,10 +10,10 @@ from known_scene import orbit
 from rosbags.interfaces import QosDurability
 from rosbags.rosbag2 import Reader
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.bag import Bag
 from bidcd.bags.writer import BagWriter, write_with_rosbags
 from bidcd.errors import BidcdError
+from bidcd.messages import encoding, topics
 from bidcd.ros.recorder import installed_writer
 
 FRAMES = [replace(frame, camera="eye") for frame in orbit(3)]

@@ -14,12 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from known_scene import CAMERA, SECOND, assert_same_frames, bag_messages, orbit, render, write_bag
 
-from bidcd.bags import decoding, encoding, topics
 from bidcd.bags.bag import Bag
 from bidcd.bags.storage import Storage, read_metadata
 from bidcd.errors import BidcdError
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.transforms import from_rpy, separation
+from bidcd.messages import decoding, encoding, topics
 from bidcd.recordings import open_recording, recordings_in
 
 FRAMES = [replace(frame, depth=frame.depth * (np.indices(CAMERA.shape)[1] > 9)) for frame in orbit(3)]

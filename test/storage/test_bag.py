@@ -5,12 +5,11 @@ import pytest
 from known_scene import SECOND, assert_same_frames, bag_messages, orbit, write_bag
 from rosbags.highlevel import AnyReader
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.bag import Bag
-from bidcd.bags.views import pair_by_stamp
 from bidcd.bags.writer import BagWriter
 from bidcd.errors import BidcdError
 from bidcd.geometry.transforms import from_rpy
+from bidcd.messages import encoding, topics
 
 FRAMES = orbit(3)
 NAMES = topics.CameraTopics.of("wrist")
@@ -54,11 +53,6 @@ def test_a_burst_at_one_stop_is_one_averaged_frame(tmp_path):
     found = list(Bag(write_bag([first, second, FRAMES[1]], tmp_path / "bag")))
     assert len(found) == 2
     np.testing.assert_allclose(found[0].depth, first.depth + 0.0005, atol=1e-6)
-
-
-def test_images_pair_by_stamp_and_never_by_order():
-    ms = 1_000_000
-    assert pair_by_stamp([0, 33 * ms, 99 * ms], [34 * ms, 66 * ms, 97 * ms]) == [(33 * ms, 34 * ms), (99 * ms, 97 * ms)]
 
 
 def test_an_image_without_a_partner_is_reported(tmp_path, caplog):

@@ -9,13 +9,12 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from bidcd.bags import decoding
 from bidcd.bags.cameras import find_cameras
 from bidcd.bags.rests import find_rests, is_continuous
 from bidcd.bags.selection import Pair, is_sweep, keyframes, stops_at
 from bidcd.bags.storage import Storage
 from bidcd.bags.survey import Survey
-from bidcd.bags.views import Exposure, group_into_frames, pair_by_stamp
+from bidcd.bags.views import Exposure, group_into_frames
 from bidcd.bags.writer import FORMAT_VERSION, VERSION_KEY
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth, Transform
@@ -23,6 +22,8 @@ from bidcd.geometry.burst import average_depth
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.projection import align_depth
 from bidcd.geometry.transform_tree import TransformUnavailableError
+from bidcd.messages import decoding
+from bidcd.messages.matching import match_stamps
 
 MAX_BURST = 16  # more images of one stop add nothing but time
 MAX_PAIR_GAP_NS = 100_000_000  # over half a period at a RealSense's slowest rate
@@ -112,7 +113,8 @@ class Bag:
     def _pairs(self, name: str) -> list[Pair]:
         """Those that have a pose, if the bag has poses at all."""
         colour, depth = self.cameras[name].colour, self.cameras[name].depth
-        pairs = pair_by_stamp(colour.stamps, depth.stamps, MAX_PAIR_GAP_NS)
+        matches = match_stamps([colour.stamps, depth.stamps], MAX_PAIR_GAP_NS)
+        pairs = [(colour_ns, depth_ns) for colour_ns, depth_ns in matches]
         if not pairs:
             raise BidcdError(f"In {self.path}, no stamp on {colour.topic} matches one on {depth.topic}.")
         if unpaired := len(colour.stamps) + len(depth.stamps) - 2 * len(pairs):

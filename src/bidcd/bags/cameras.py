@@ -8,10 +8,10 @@ from itertools import takewhile
 from os.path import commonpath
 from typing import Any
 
-from bidcd.bags import decoding
 from bidcd.bags.lens import Lens
 from bidcd.bags.survey import Stream, Survey
 from bidcd.errors import BidcdError
+from bidcd.messages import decoding
 
 OWN_OUTPUT = "/completed/"
 

@@ -13,8 +13,8 @@ from mcap import records
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1
 
-from bidcd.bags import topics
-from bidcd.bags.encoding import TYPES, Message
+from bidcd.messages import topics
+from bidcd.messages.encoding import TYPES, Message
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts like this

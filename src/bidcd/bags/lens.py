@@ -7,10 +7,10 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from bidcd.bags.decoding import decode_intrinsics
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.camera import Intrinsics
+from bidcd.messages.decoding import decode_intrinsics
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from bidcd.bags.containers import SUFFIXES, read_file
-from bidcd.bags.encoding import Message
 from bidcd.errors import BidcdError
+from bidcd.messages.encoding import Message
 
 METADATA_FILE = "metadata.yaml"
 METADATA_KEY = "rosbag2_bagfile_information"

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bidcd.bags import decoding, topics
-from bidcd.bags.encoding import Message
 from bidcd.bags.storage import Storage
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.transform_tree import TransformTree
+from bidcd.messages import decoding, topics
+from bidcd.messages.encoding import Message
 
 
 @dataclass(eq=False)

@@ -1,7 +1,6 @@
 """Which of a bag's images make which frame."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transforms import separation
 
-MAX_PAIR_GAP_NS = 20_000_000  # over half a period at 30 Hz, for cameras whose two streams are not synchronised
 MAX_BURST_GAP_NS = 500_000_000
 REST_DISTANCE = 0.0003
 REST_ANGLE = np.radians(0.05)
@@ -23,24 +21,6 @@ class Exposure:
     colour_ns: int
     depth_ns: int
     base_from_camera: Transform | None
-
-
-def pair_by_stamp(
-    colour_ns: Iterable[int], depth_ns: Iterable[int], max_gap_ns: int = MAX_PAIR_GAP_NS
-) -> list[tuple[int, int]]:
-    """The (colour, depth) stamps that are each other's nearest."""
-    colours, depths = sorted(set(colour_ns)), sorted(set(depth_ns))
-    pairs = [(_nearest(colours, depth), depth) for depth in depths] if colours else []
-    return [
-        (colour, depth)
-        for colour, depth in pairs
-        if abs(colour - depth) <= max_gap_ns and _nearest(depths, colour) == depth
-    ]
-
-
-def _nearest(stamps: Sequence[int], stamp: int) -> int:
-    index = bisect_left(stamps, stamp)
-    return min(stamps[max(index - 1, 0) : index + 1], key=lambda other: abs(other - stamp))
 
 
 def group_into_frames(exposures: Iterable[Exposure]) -> list[list[Exposure]]:

@@ -11,10 +11,10 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from ruamel.yaml import YAML
 
 from bidcd.atomic import move_durably, scratch_beside, write_atomically
-from bidcd.bags import topics
-from bidcd.bags.encoding import TYPES, Message
 from bidcd.bags.storage import METADATA_FILE, METADATA_KEY, read_metadata
 from bidcd.errors import BidcdError
+from bidcd.messages import topics
+from bidcd.messages.encoding import TYPES, Message
 
 FORMAT_VERSION = 1
 VERSION_KEY = "bidcd_format"

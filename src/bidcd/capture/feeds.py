@@ -8,13 +8,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from bidcd.bags import decoding, topics
-from bidcd.bags.encoding import Message
-from bidcd.bags.views import MAX_BURST_GAP_NS, pair_by_stamp
+from bidcd.bags.views import MAX_BURST_GAP_NS
 from bidcd.capture.waiting import NotReadyError
 from bidcd.config.recording import RecordingSettings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
+from bidcd.messages import decoding, topics
+from bidcd.messages.encoding import Message
+from bidcd.messages.matching import MAX_LIVE_GAP_NS, match_stamps
 
 # A clock that runs ahead would pass off what was seen in motion as seen at rest.
 MAX_LEAD = 0.05
@@ -75,7 +76,7 @@ class CameraFeed:
             for stream in (self.colour, self.depth)
         )
         wanted = self._settings.burst
-        pairs = pair_by_stamp(colours, depths)[-wanted:]
+        pairs = match_stamps([colours, depths], MAX_LIVE_GAP_NS)[-wanted:]
         # Images farther apart would be read back as separate frames.
         if len(pairs) < wanted or any(later[1] - earlier[1] > MAX_BURST_GAP_NS for earlier, later in pairwise(pairs)):
             raise NotReadyError(

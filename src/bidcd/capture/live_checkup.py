@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from bidcd.bags import decoding, topics
 from bidcd.capture.checkup import Finding, attempt
 from bidcd.capture.d415 import usable_range
 from bidcd.capture.feeds import CameraFeed
@@ -16,6 +15,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth, Points, Transform
 from bidcd.geometry.transforms import transform_points
 from bidcd.geometry.workspace import Workspace
+from bidcd.messages import decoding, topics
 
 MIN_RATE = 0.7  # of the cell's fps
 MAX_OUT_OF_RANGE = 0.05

@@ -3,14 +3,14 @@
 from collections import deque
 from typing import Any, TypeAlias
 
-from bidcd.bags import decoding, topics
-from bidcd.bags.encoding import Message
 from bidcd.capture.waiting import NotReadyError
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transform_tree import TransformTree
 from bidcd.geometry.transforms import invert
+from bidcd.messages import decoding, topics
+from bidcd.messages.encoding import Message
 
 Link: TypeAlias = tuple[str, str, Transform]  # parent, child, parent_from_child
 

@@ -8,7 +8,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bidcd.bags import decoding, encoding, topics
 from bidcd.bags.writer import BagWriter, WriteMcap, write_with_rosbags
 from bidcd.capture.d415 import preset_for
 from bidcd.capture.senses import Senses, View
@@ -16,6 +15,7 @@ from bidcd.capture.shelf import SceneBag, Shelf
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
+from bidcd.messages import decoding, encoding, topics
 
 RESERVE_BYTES = 200_000_000
 BYTES_PER_PIXEL = 5  # before compression

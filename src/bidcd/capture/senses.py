@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bidcd.bags import encoding, topics
-from bidcd.bags.encoding import Message
 from bidcd.capture.feeds import ArmFeed, CameraFeed
 from bidcd.capture.live_transforms import Link, LiveTransforms
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.cell import Cell
+from bidcd.messages import encoding, topics
+from bidcd.messages.encoding import Message
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from bidcd.bags.decoding import stamp_ns
-from bidcd.bags.views import MAX_PAIR_GAP_NS
 from bidcd.completion.merge import MIN_CONFIDENCE
 from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError
 from bidcd.learning.model_files import COMPLETION_MODEL
+from bidcd.messages.decoding import stamp_ns
+from bidcd.messages.matching import LiveMatcher
 
-BACKLOG = 8  # images of one stream that may arrive before their partners
 WINDOW_S = 5.0
 TRIGGER_TIMEOUT_S = 5.0
 SAME_CLOCK_NS = 2 * 10**9  # stamps further from the node's time come from another clock, as a replayed bag's do
@@ -45,28 +44,18 @@ class Pair:
 
 
 class Pairing:
-    """Matches images by stamp as they arrive. Going by arrival, it carries on when a bag loops and time jumps back."""
+    """Pairs a camera's colour and depth images as they arrive."""
 
     def __init__(self) -> None:
-        self._waiting: dict[str, deque[tuple[Any, int]]] = {name: deque(maxlen=BACKLOG) for name in ("colour", "depth")}
-        self._latest_ns = dict.fromkeys(self._waiting, 0)
-        self._period_ns = dict.fromkeys(self._waiting, 2 * MAX_PAIR_GAP_NS)
+        self._matcher = LiveMatcher(["colour", "depth"])
 
     def add(self, stream: str, image: Any, now_ns: int) -> Pair | None:
-        """The pair that this "colour" or "depth" image makes whole. Older images are forgotten then."""
-        stamp = stamp_ns(image)
-        self._period_ns[stream], self._latest_ns[stream] = abs(stamp - self._latest_ns[stream]), stamp
-        # Within half a period, so that a fast camera's image is not matched with its neighbour's partner.
-        reach = min(MAX_PAIR_GAP_NS, min(self._period_ns.values()) // 2)
-        others = self._waiting["depth" if stream == "colour" else "colour"]
-        gaps = [abs(stamp_ns(other) - stamp) for other, _ in others]
-        if not gaps or min(gaps) > reach:
-            self._waiting[stream].append((image, now_ns))
+        """Return the pair that this "colour" or "depth" image makes whole."""
+        match = self._matcher.add(stream, image, now_ns)
+        if match is None:
             return None
-        for _ in range(int(np.argmin(gaps)) + 1):
-            partner, arrived_ns = others.popleft()
-        self._waiting[stream].clear()
-        return Pair(image, partner, arrived_ns) if stream == "colour" else Pair(partner, image, arrived_ns)
+        colour, depth = match["colour"], match["depth"]
+        return Pair(colour.message, depth.message, min(colour.arrived_ns, depth.arrived_ns))
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
 
-from bidcd.bags.topics import CameraTopics
 from bidcd.capture.d415 import exposure_parameters
 from bidcd.capture.shelf import SceneBag
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
+from bidcd.messages.topics import CameraTopics
 from bidcd.ros import qos
 from bidcd.ros.collection_node import OPEN_SCENE, SIMULATION, call
 

@@ -11,13 +11,13 @@ from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
-from bidcd.bags import topics
 from bidcd.capture.feeds import ArmFeed
 from bidcd.capture.live_transforms import LiveTransforms
 from bidcd.capture.senses import Senses
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.collection import CollectOptions
 from bidcd.errors import BidcdError
+from bidcd.messages import topics
 from bidcd.ros import qos
 
 NAMESPACE = "/bidcd"

@@ -12,13 +12,13 @@ from rclpy.task import Future
 from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 
-from bidcd.bags import encoding, topics
-from bidcd.bags.decoding import decode_colour, decode_depth, decode_intrinsics, stamp_ns
 from bidcd.completion import Completer
 from bidcd.completion.live import WINDOW_S, Pair, Pairing, Parameters, Request, Scheduler, Statistics
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.frame import Frame
+from bidcd.messages import encoding, topics
+from bidcd.messages.decoding import decode_colour, decode_depth, decode_intrinsics, stamp_ns
 from bidcd.ros.completion_topics import CameraSubscription, Outputs
 from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.running import run_node

@@ -8,11 +8,11 @@ from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
-from bidcd.bags import encoding, topics
 from bidcd.completion import Completion
 from bidcd.depth_units import depth_to_units
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.frame import Frame
+from bidcd.messages import encoding, topics
 from bidcd.ros import qos
 
 QUEUE = 2

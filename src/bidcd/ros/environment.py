@@ -6,8 +6,8 @@ from pathlib import Path
 
 import rclpy
 
-from bidcd.bags import topics
 from bidcd.errors import BidcdError
+from bidcd.messages import topics
 
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 PROFILE = Path(__file__).with_name("fastdds.xml")

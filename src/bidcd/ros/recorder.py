@@ -12,13 +12,13 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from bidcd.bags import encoding, topics
 from bidcd.bags.writer import WriteMcap, write_with_rosbags
 from bidcd.capture.arm import StoppedError
 from bidcd.capture.recorder import Recorder
 from bidcd.capture.senses import Senses
 from bidcd.capture.shelf import Shelf
 from bidcd.errors import BidcdError
+from bidcd.messages import encoding, topics
 from bidcd.ros import qos
 from bidcd.ros.camera_control import CameraControl
 from bidcd.ros.collection_node import CollectionNode, listen_to_all

@@ -6,9 +6,9 @@ from pathlib import Path
 import rosbag2_py
 from rosbag2_py._storage import QoS, rmw_qos_liveliness_policy_t
 
-from bidcd.bags.encoding import Message
 from bidcd.bags.writer import LATCHED_TOPICS
 from bidcd.errors import BidcdError
+from bidcd.messages.encoding import Message
 
 MCAP_OPTIONS = Path(__file__).with_name("mcap.json")  # turns on the checksums that zstd_fast leaves out
 

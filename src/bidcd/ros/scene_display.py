@@ -9,10 +9,10 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA, String
 from visualization_msgs.msg import Marker, MarkerArray
 
-from bidcd.bags import encoding
 from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.workspace import Workspace
+from bidcd.messages import encoding
 from bidcd.ros import markers, qos
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MESH_FILE

@@ -8,12 +8,12 @@ from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from trajectory_msgs.msg import JointTrajectory
 
-from bidcd.bags import encoding, topics
 from bidcd.capture.franka import franka_urdf
 from bidcd.capture.kinematics import Chain
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.straight_paths import position_on
 from bidcd.errors import BidcdError
+from bidcd.messages import encoding, topics
 from bidcd.ros import qos
 from bidcd.ros.collection_node import NAMESPACE, ROBOT_DESCRIPTION, CollectionNode
 from bidcd.ros.diagnostics import Diagnostics, Health, Level

@@ -11,7 +11,6 @@ from rcl_interfaces.srv import SetParameters
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
-from bidcd.bags import encoding, topics
 from bidcd.capture.live_transforms import LiveTransforms
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.shelf import SceneBag
@@ -20,6 +19,7 @@ from bidcd.config.collection import load_collecting_cell
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import rigid
+from bidcd.messages import encoding, topics
 from bidcd.ros import qos
 from bidcd.ros.collection_node import MESSAGE_TYPES, OPEN_SCENE, SIMULATION, CollectionNode, listen_to_tf
 from bidcd.ros.diagnostics import Diagnostics, Health, Level

@@ -8,8 +8,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 from tf2_msgs.msg import TFMessage
 
-from bidcd.bags import encoding, topics
 from bidcd.errors import BidcdError
+from bidcd.messages import encoding, topics
 from bidcd.pictures import depth_range, paint_depth
 from bidcd.ros import qos
 from bidcd.ros.running import run_node

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bidcd.bags import topics
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy, from_vector, invert, rigid
+from bidcd.messages import topics
 from bidcd.parallel import parallel_map
 from bidcd.sim.d415 import LEFT_IMAGER, Shot
 from bidcd.sim.rig import KINEMATIC_ERROR, MountedCamera

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from bidcd.atomic import staged_folder
-from bidcd.bags import encoding, topics
 from bidcd.bags.writer import BagWriter
+from bidcd.messages import encoding, topics
 from bidcd.progress import Progress, silent
 from bidcd.recordings import TRUTH_FOLDER
 from bidcd.scenes.folder import read_info

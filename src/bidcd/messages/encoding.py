@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
-from bidcd.bags import topics
 from bidcd.config.cell import Cell
 from bidcd.depth_units import depth_to_units
 from bidcd.errors import BidcdError
@@ -16,6 +15,7 @@ from bidcd.geometry.arrays import Array, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import to_quaternion
+from bidcd.messages import topics
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
 FLOAT32 = 7  # as a PointField's datatype
