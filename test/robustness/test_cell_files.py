@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bidcd.config.cell import SHIPPED_CELLS, Cell, default_cell
 from bidcd.errors import BidcdError
+from bidcd.geometry.depth_correction import DepthCorrection
 
 TEXT = (SHIPPED_CELLS / "panda.yaml").read_text()
 MOUNTED = "cameras:\n  wrist:\n    mount: {parent: flange, xyz: [0, 0, 0.06], rpy_deg: [0, 0, 45]}\n"
@@ -32,6 +33,25 @@ def test_a_serial_stays_text(serial):
 
 
 @pytest.mark.parametrize(
+    ("written", "correction", "version"),
+    [
+        ("1.02", DepthCorrection(scale=1.02), 1),
+        ("{offset: -0.01}", DepthCorrection(offset=-0.01), 2),
+        (
+            "{scale: 0.99, offset: 0.02, tilt: [0.03, -0.04], curvature: [0.05, 0, -0.06]}",
+            DepthCorrection(0.99, 0.02, (0.03, -0.04), (0.05, 0, -0.06)),
+            2,
+        ),
+    ],
+)
+def test_a_depth_correction_is_stored_in_the_oldest_version_that_holds_it(written, correction, version):
+    cell = load(f"version: 1\n{MOUNTED}    depth_correction: {written}")
+    assert cell.depth_correction("wrist") == correction
+    assert cell.to_values()["version"] == version
+    assert load(cell.to_yaml()) == cell
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("worksapce: {}", r"unknown key 'worksapce' \(is it 'workspace'\?\)"),
@@ -43,6 +63,12 @@ def test_a_serial_stays_text(serial):
         ("groundtruth:\n\tvoxel: 0.002", "line 2.*never tabs"),
         ("groundtruth:\n\u00a0\u00a0voxel: 0.002", "no-break space"),
         ("base_frame: a\nbase_frame: b", "duplicate key"),
+        ("version: 3", "version: .* 2"),
+        (MOUNTED + "    depth_correction: 102", r"wrist.depth_correction: [^;]*1.1 \(got .102.\)\.$"),
+        (MOUNTED + "    depth_correction: nan", "wrist.depth_correction: "),
+        (MOUNTED + "    depth_correction: {offset: 12}", r"wrist.depth_correction.offset: [^;]*0.2 \(got .12.\)\.$"),
+        (MOUNTED + "    depth_correction: {tilt: 0.01}", "depth_correction.tilt: "),
+        (MOUNTED + "    depth_correction: {ofset: 0.01}", "is it 'offset'"),
     ],
 )
 def test_a_mistake_is_named(text, cause):

@@ -97,8 +97,9 @@ def _tf(senses: Senses, camera: CameraFeed) -> str:
 
 
 def _points(senses: Senses, camera: CameraFeed) -> Points:
-    depth = _depth(camera) * senses.cell.depth_correction(camera.name)
-    points = decoding.decode_intrinsics(camera.depth_info.messages[-1].decoded()).unproject(depth)
+    intrinsics = decoding.decode_intrinsics(camera.depth_info.messages[-1].decoded())
+    depth = senses.cell.depth_correction(camera.name).apply(_depth(camera), intrinsics)
+    points = intrinsics.unproject(depth)
     return transform_points(_pose(senses, camera), points[depth > 0][::7].astype(float))
 
 

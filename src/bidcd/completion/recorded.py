@@ -1,7 +1,5 @@
 """Which of a recording's images completion starts from, and which it is measured against."""
 
-import numpy as np
-
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth
@@ -11,7 +9,7 @@ from bidcd.scenes.layout import Layer
 
 
 def corrected_depth(frame: Frame, cell: Cell | None) -> Depth:
-    return frame.depth * np.float32(cell.depth_correction(frame.camera) if cell else 1)
+    return frame.corrected(cell.depth_correction(frame.camera)).depth if cell else frame.depth
 
 
 def truth_layer(scene: SceneFolder, *, prefer_exact: bool) -> Layer:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, field_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from bidcd.config.depth_terms import DepthTerms, ScaleOrTerms
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.config.recording import RecordingSettings
 from bidcd.config.robot import Box, Robot, Text
@@ -16,10 +17,12 @@ from bidcd.config.settings import Metres, Settings
 from bidcd.config.viewpoints import Viewpoints
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.transforms import from_rpy, look_along
 from bidcd.geometry.workspace import Workspace
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PLAIN_SCALE_VERSION = 1  # its depth_correction could only be a scale
 SHIPPED_CELLS = Path(__file__).parent / "cells"
 INDENTING = "Indent with plain spaces, never tabs, and put one after each colon."
 DEPTH_CENTRE = 0.035  # right of the colour imager: a D415 has no depth in the leftmost 70 mm of what that sees
@@ -44,8 +47,8 @@ class Camera(Settings):
     serial: Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z]+$")] | None = None
     # Whether `mount` was measured, by `bidcd calibrate`. A real arm moves only if every camera's was.
     calibrated: bool = False
-    # Measured depth times this is true depth.
-    depth_correction: float = Field(1.0, ge=0.9, le=1.1)
+    # A plain number is a scale: measured depth times it is true depth.
+    depth_correction: ScaleOrTerms = 1.0
     # For an image 1280 wide, where 64 gives a D415 0.27–0.81 m. Its default of 0 is blind nearer than 0.41 m.
     disparity_shift: int = Field(64, ge=0, le=512)
 
@@ -60,6 +63,12 @@ class Cell(Settings):
     viewpoints: Viewpoints = Viewpoints()
     recording: RecordingSettings = RecordingSettings()
     groundtruth: GroundTruthSettings = GroundTruthSettings()
+
+    @field_validator("version")
+    @classmethod
+    def _migrated(cls, _: int) -> int:
+        """Every version 1 file means the same in version 2."""
+        return FORMAT_VERSION
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -79,16 +88,26 @@ class Cell(Settings):
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set} if other else {})
 
     def to_values(self) -> dict[str, object]:
-        """Only what was set, so that a stored cell never overrides a preset with defaults."""
-        return {"version": self.version} | self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        """The cell as plain values, in the oldest version of the format that can hold it.
+
+        It has only what was set, so that a stored cell never overrides a preset with defaults.
+        """
+        has_terms = any(isinstance(camera.depth_correction, DepthTerms) for camera in self.cameras.values())
+        version = FORMAT_VERSION if has_terms else PLAIN_SCALE_VERSION
+        values = self.model_dump(mode="json", exclude={"version"}, exclude_unset=True, exclude_none=True)
+        return {"version": version} | values
 
     def to_yaml(self) -> str:
         text = io.StringIO()
         YAML().dump(self.to_values(), text)
         return text.getvalue()
 
-    def depth_correction(self, camera: str) -> float:
-        return self.cameras[camera].depth_correction if camera in self.cameras else 1.0
+    def depth_correction(self, camera: str) -> DepthCorrection:
+        """What turns this camera's readings into true depth. A camera that the cell does not list has none."""
+        if camera not in self.cameras:
+            return NO_CORRECTION
+        given = self.cameras[camera].depth_correction
+        return given.correction if isinstance(given, DepthTerms) else DepthCorrection(scale=given)
 
     @property
     def wrist_cameras(self) -> dict[str, Camera]:

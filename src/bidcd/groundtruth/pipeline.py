@@ -81,7 +81,7 @@ class Pipeline:
         return list(self.progress(parallel_map(self._keep, frames), "Reading", len(frames)))
 
     def _keep(self, frame: Frame) -> View:
-        view = View(frame, self.spool, self.recording.cell.depth_correction(frame.camera))
+        view = View(frame.corrected(self.recording.cell.depth_correction(frame.camera)), self.spool)
         self.writer.add_frame(frame)
         if self.recording.truth:
             self.writer.copy_truth(self.recording.truth, frame)

@@ -52,12 +52,12 @@ def shrink_depth(depth: Depth, size: tuple[int, int]) -> Depth:
 class View:
     """One frame on its way through the pipeline. `depth` and `pose` improve from stage to stage."""
 
-    def __init__(self, frame: Frame, spool: Path, depth_correction: float = 1.0) -> None:
+    def __init__(self, frame: Frame, spool: Path) -> None:
         self.id, self.camera, self.intrinsics = frame.id, frame.camera, frame.intrinsics
         self.kinematic_pose: Transform = frame.pose
         self.pose: Transform = frame.pose
         self._spool = spool
-        depth = frame.depth * np.float32(depth_correction)
+        depth = frame.depth
         step = max(round(frame.intrinsics.width / THUMBNAIL_WIDTH), 1)
         self.small = Thumbnail.of(frame.intrinsics, frame.rgb, depth, step)
         self.obstacles: Mask = np.zeros(self.small.depth.shape, bool)  # at thumbnail size

@@ -16,6 +16,7 @@ from bidcd.completion import Completer
 from bidcd.completion.live import WINDOW_S, Pair, Pairing, Parameters, Request, Scheduler, Statistics
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.frame import Frame
 from bidcd.messages import encoding, topics
 from bidcd.messages.decoding import decode_colour, decode_depth, decode_intrinsics, stamp_ns
@@ -30,7 +31,7 @@ class CompletionNode(Node):
         fixed = ParameterDescriptor(read_only=True, dynamic_typing=True)
         given = {name: str(self.declare_parameter(name, default, fixed).value) for name, default in Parameters()}
         self._settings = Parameters.checked(given, "Parameters")
-        self._correction = np.float32(self._depth_correction())
+        self._correction = self._depth_correction()
         self._completer = Completer(self._settings.model)
         self._completer.warm_up()
         self._pairing, self._statistics, self._outputs = Pairing(), Statistics(), Outputs(self)
@@ -49,9 +50,9 @@ class CompletionNode(Node):
         mode = "streaming" if self._settings.stream else "waiting for triggers"
         self.get_logger().info(f"{self._completer.architecture} on {self._completer.device}, {mode}")
 
-    def _depth_correction(self) -> float:
+    def _depth_correction(self) -> DepthCorrection:
         if not self._settings.cell:
-            return 1.0
+            return NO_CORRECTION
         cell, camera = Cell.load(self._settings.cell), self._settings.camera or self.get_namespace().split("/")[-1]
         if camera not in cell.cameras:
             raise BidcdError(
@@ -84,8 +85,9 @@ class CompletionNode(Node):
     def _complete(self, pair: Pair) -> None:
         started, info, taken_ns = time.monotonic(), self._info, stamp_ns(pair.depth)
         try:
-            rgb, depth = decode_colour(pair.colour), decode_depth(pair.depth) * self._correction
+            rgb, depth = decode_colour(pair.colour), decode_depth(pair.depth)
             frame = Frame(self._statistics.received, rgb, depth, decode_intrinsics(info), stamp_ns=taken_ns)
+            frame = frame.corrected(self._correction)
             completion = self._completer(frame.rgb, frame.depth, frame.intrinsics)
         except BidcdError as error:
             self._statistics.malformed += 1

@@ -38,7 +38,7 @@ class MountedCamera:
                 name,
                 D415(
                     disparity_shift=camera.disparity_shift,
-                    depth_scale=(1 + depth_scale_error * rng.choice([-1, 1])) / camera.depth_correction,
+                    depth_scale=(1 + depth_scale_error * rng.choice([-1, 1])) / cell.depth_correction(name).scale,
                 ).at_width(width),
                 camera.mount.parent,
                 name in cell.wrist_cameras,

@@ -1,5 +1,5 @@
 # An FR3 with two D415s, one on each side of its hand. Lengths are metres.
-version: 1
+version: 2
 base_frame: fr3_link0
 
 # From 2 cm below the table top to just above the tallest part.
