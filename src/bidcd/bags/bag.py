@@ -17,6 +17,7 @@ from bidcd.bags.survey import Survey
 from bidcd.bags.views import Exposure, group_into_frames
 from bidcd.bags.writer import FORMAT_VERSION, VERSION_KEY
 from bidcd.errors import BidcdError
+from bidcd.geometry.aligned_depth import depth_imager_pose, to_colour_z
 from bidcd.geometry.arrays import Depth, Transform
 from bidcd.geometry.burst import average_depth
 from bidcd.geometry.frame import Frame
@@ -153,6 +154,9 @@ class Bag:
         camera = self.cameras[exposure.camera]
         depth = camera.depth_lens.undistorted(depth, cv2.INTER_NEAREST)
         source, target = camera.depth_lens.intrinsics, camera.colour_lens.intrinsics
+        if camera.keeps_depth_imager_z:
+            colour_from_depth = depth_imager_pose(self.tree, camera.colour.frame, exposure.depth_ns)
+            depth = depth if colour_from_depth is None else to_colour_z(depth, source, colour_from_depth)
         if camera.is_aligned:
             return depth if source == target else align_depth(depth, source, target, np.eye(4))
         colour_from_depth = self.tree.lookup(camera.colour.frame, camera.depth.frame, exposure.depth_ns)

@@ -11,7 +11,7 @@ from typing import Any
 from bidcd.bags.lens import Lens
 from bidcd.bags.survey import Stream, Survey
 from bidcd.errors import BidcdError
-from bidcd.messages import decoding
+from bidcd.messages import decoding, topics
 
 OWN_OUTPUT = "/completed/"
 
@@ -28,6 +28,11 @@ class RecordedCamera:
     @property
     def is_aligned(self) -> bool:
         return self.depth.frame == self.colour.frame
+
+    @property
+    def keeps_depth_imager_z(self) -> bool:
+        """Whether realsense2_camera aligned the depth. Other drivers give the colour frame's Z."""
+        return self.is_aligned and topics.DEPTH in self.depth.topic
 
 
 def find_cameras(survey: Survey) -> dict[str, RecordedCamera]:

@@ -11,7 +11,20 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Transform
 from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.transform_tree import TransformTree
 from bidcd.geometry.transforms import invert
+
+# How realsense2_camera ends the names of its frames.
+COLOUR_FRAME_ENDING = "color_optical_frame"
+DEPTH_FRAME_ENDING = "depth_optical_frame"
+
+
+def depth_imager_pose(tree: TransformTree, colour_frame: str, stamp_ns: int = 0) -> Transform | None:
+    """`colour_from_depth` for the camera that has this colour optical frame, or None if tf does not give it."""
+    depth_frame = colour_frame.removesuffix(COLOUR_FRAME_ENDING) + DEPTH_FRAME_ENDING
+    if tree.ancestry(depth_frame)[-1] != tree.ancestry(colour_frame)[-1]:
+        return None
+    return tree.lookup(colour_frame, depth_frame, stamp_ns)
 
 
 def to_colour_z(aligned: Depth, colour: Intrinsics, colour_from_depth: Transform) -> Depth:
