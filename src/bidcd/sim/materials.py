@@ -24,6 +24,7 @@ class Material:
     gloss: float = 0.02  # share that makes highlights
     roughness: float = 0.4  # radians of surface slope
     texture: Texture = Texture.WEAR
+    casts_shadow: bool = True
 
 
 # Steel, aluminium, zinc, brass and copper.
@@ -57,8 +58,15 @@ def clear(rng: Generator) -> Material:
     return Material("clear", 1 - 0.15 * rng.random(3), diffuse=0.01, mirror=0.9, gloss=0.04, roughness=0.04)
 
 
-def table(rng: Generator) -> Material:
-    if rng.random() < 0.25:
+def thin_clear(rng: Generator) -> Material:
+    """For thin walls, which let the lamps and the projector's dots through."""
+    tint = 1 - 0.03 * rng.random(3)
+    return Material("clear", tint, diffuse=0.015, mirror=0.94, gloss=0.04, roughness=0.04, casts_shadow=False)
+
+
+def table(rng: Generator, glossy: bool = False) -> Material:
+    """One in four is glossy anyway."""
+    if rng.random() < 0.25 or glossy:
         return Material("table", np.ones(3), mirror=0.05, gloss=0.04, roughness=0.08, texture=Texture.BACKGROUND)
     return Material("table", np.ones(3), texture=Texture.BACKGROUND)
 

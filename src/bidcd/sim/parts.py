@@ -92,6 +92,16 @@ def built_in_part(rng: Generator) -> Mesh:
     return Mesh(rng.uniform(0.6, 0.9) * part.vertices, part.triangles)
 
 
+def jar(rng: Generator) -> Mesh:
+    """A tall, thin-walled vessel that stands on z = 0: a jar or a tube, half of them with a neck."""
+    radius, height, wall = rng.uniform((0.012, 0.05, 0.001), (0.035, 0.13, 0.002))
+    mouth = radius * rng.choice([1.0, rng.uniform(0.5, 0.8)])
+    outside = np.array([(radius, 0), (radius, 0.75 * height), (mouth, 0.85 * height), (mouth, height)])
+    inside = outside[::-1] - (wall, 0)
+    inside[-1, 1] = wall
+    return lathe([(0, 0), *outside, *inside, (0, wall)])
+
+
 def own_part(path: Path) -> PartMaker:
     """A user's mesh. No part is both over 1 m and under 1 mm, so its size tells metres from millimetres."""
     mesh, _ = read_mesh(path)

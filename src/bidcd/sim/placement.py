@@ -14,6 +14,7 @@ from bidcd.geometry.transforms import from_rpy, invert, look_along, rigid
 GRID = 0.0015
 MANY_PLACES, FEW_PLACES = 40, 3  # for each part to choose from: with few, parts land on each other
 MAX_PILE = 0.05  # height at which a part may still be laid on others
+OUT_OF_REACH = 1.0  # a height at which none is laid
 
 
 def centre_of_mass(mesh: Mesh) -> Array:
@@ -43,12 +44,22 @@ def lay_down(
     pile: bool,
     rng: Generator,
     places: int = MANY_PLACES,
+    *,
+    taken: Iterable[Array] = (),
+    upright: bool = False,
 ) -> list[Mesh]:
-    """Put each part in the lowest of some random places in the rectangle. One that finds no room is left out."""
+    """Put each part in the lowest of some random places in the rectangle. One that finds no room is left out.
+
+    `taken` are rectangles to keep clear, each as its lower and upper corner. `upright` parts are not toppled first.
+    """
     heights = np.zeros(np.ceil((upper - lower) / GRID).astype(int))
+    for rectangle in taken:
+        start, end = np.maximum((rectangle - lower) / GRID, 0).astype(int)
+        heights[start[0] : end[0] + 1, start[1] : end[1] + 1] = OUT_OF_REACH
     placed = []
     for part in parts:
-        part = at_rest(part, rng)
+        if not upright:
+            part = at_rest(part, rng)
         if pile and heights.any():
             part = part.moved(from_rpy((0, 0, 0), rng.normal(0, 0.2, 3)))
         part = part.moved(rigid(translation=-part.vertices.min(axis=0)))

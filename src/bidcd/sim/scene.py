@@ -11,14 +11,18 @@ from bidcd.geometry.arrays import Array
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.workspace import Workspace
 from bidcd.sim import materials, textures
+from bidcd.sim.fixture import Fixture
 from bidcd.sim.materials import Material
-from bidcd.sim.parts import PartMaker, built_in_part
+from bidcd.sim.parts import PartMaker, built_in_part, jar
 from bidcd.sim.placement import FEW_PLACES, MANY_PLACES, lay_down
 from bidcd.sim.shapes import box
 
-Layout: TypeAlias = Literal["table", "bin"]
+Layout: TypeAlias = Literal["table", "bin", "fixture"]
 
 TABLE_HEIGHT = 0.75
+AIR_GAP = 0.0002  # under a jar, whose base would otherwise flicker with the table or the bin's floor
+BOUNCES = 3
+BOUNCES_THROUGH_JARS = 12  # a ray crosses four surfaces in each
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,8 @@ class Scene:
     textures: Array  # indexed by materials.Texture
     lamps: tuple[Lamp, ...]
     ambient: Array
+    fixture: Fixture | None = None
+    bounces: int = BOUNCES  # how often a ray is followed on from a mirror or through glass
 
     def with_bodies(self, *bodies: Body) -> Self:
         return replace(self, bodies=(*self.bodies, *bodies))
@@ -53,10 +59,17 @@ def random_scene(
     background: str | None = None,
     catalogue: Sequence[PartMaker] = (built_in_part,),
     spread_out: bool = False,
+    *,
+    glossy: bool = False,
+    clear_share: float = 0.0,
 ) -> Scene:
+    """Parts on a table. `clear_share` of them are tall clear jars, and `glossy` makes sure of a glossy table."""
+    # Stored bags and the training scenes come from seeds, so an option that is off must draw nothing.
     focus = workspace.focus
     surface = textures.BACKGROUNDS[background or rng.choice(list(textures.BACKGROUNDS))](rng)
-    bodies = _furniture(rng, workspace)
+    table, floor = _furniture(rng, workspace, glossy)
+    fixture = Fixture.draw(focus, rng) if layout == "fixture" else None
+    bodies = [replace(table, mesh=fixture.cut_into(table.mesh)) if fixture else table, floor]
     if layout == "bin":
         half = np.minimum(rng.uniform((0.12, 0.09), (0.17, 0.13)), 0.45 * workspace.size[:2])
         bodies.append(_bin(rng, focus, half))
@@ -64,9 +77,17 @@ def random_scene(
     else:
         half = rng.uniform(0.3, 0.42) * workspace.size[:2]
         count = rng.integers(6, 11)
-    shapes = [catalogue[index](rng) for index in rng.integers(len(catalogue), size=count)]
-    places = MANY_PLACES if spread_out or layout == "table" else FEW_PLACES
-    placed = lay_down(shapes, focus[:2] - half, focus[:2] + half, focus[2], layout == "bin", rng, places)
+    area, top = (focus[:2] - half, focus[:2] + half), focus[2]
+    taken = fixture.openings if fixture else []
+
+    jar_count = int(np.ceil(clear_share * count))
+    jars = lay_down([jar(rng) for _ in range(jar_count)], *area, top + AIR_GAP, False, rng, taken=taken, upright=True)
+    bodies += [Body(mesh, materials.thin_clear(rng), is_part=True) for mesh in jars]
+    taken += [_footprint(mesh) for mesh in jars]
+
+    shapes = [catalogue[index](rng) for index in rng.integers(len(catalogue), size=count - jar_count)]
+    places = FEW_PLACES if layout == "bin" and not spread_out else MANY_PLACES
+    placed = lay_down(shapes, *area, top, layout == "bin", rng, places, taken=taken)
     bodies += [Body(mesh, materials.random_material(rng), is_part=True) for mesh in placed]
     return Scene(
         focus,
@@ -74,15 +95,21 @@ def random_scene(
         np.stack([textures.wear(rng), surface, textures.printed(rng)]),
         tuple(_lamp(rng, focus) for _ in range(rng.integers(1, 4))),
         ambient=rng.uniform(0.2, 0.7) * rng.uniform(0.9, 1, 3),
+        fixture=fixture,
+        bounces=BOUNCES_THROUGH_JARS if jars else BOUNCES,
     )
 
 
-def _furniture(rng: Generator, workspace: Workspace) -> list[Body]:
+def _footprint(mesh: Mesh) -> Array:
+    return np.array([mesh.vertices[:, :2].min(axis=0), mesh.vertices[:, :2].max(axis=0)])
+
+
+def _furniture(rng: Generator, workspace: Workspace, glossy: bool) -> tuple[Body, Body]:
     x, y, z = workspace.focus
     behind, ahead = workspace.size[:2] / 2 + rng.uniform(0.3, 0.6, (2, 2))
     top = box((x - behind[0], y - behind[1], z - 0.03), (x + ahead[0], y + ahead[1], z))
     floor = box((x - 5, y - 5, z - TABLE_HEIGHT - 0.1), (x + 5, y + 5, z - TABLE_HEIGHT))
-    return [Body(top, materials.table(rng)), Body(floor, Material("floor", textures.colour(rng, 0.1, 0.4)))]
+    return Body(top, materials.table(rng, glossy)), Body(floor, Material("floor", textures.colour(rng, 0.1, 0.4)))
 
 
 def _bin(rng: Generator, focus: Array, half: Array) -> Body:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from bidcd.geometry.mesh import Mesh
 
 ROUND = np.ones(48)
+_ANGLES = np.linspace(0, 2 * np.pi, len(ROUND), endpoint=False)
+SQUARE = 1 / np.maximum(np.abs(np.cos(_ANGLES)), np.abs(np.sin(_ANGLES)))
 
 _BOX_FACES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
 _QUAD_TRIANGLES = [[0, 1, 2], [0, 2, 3]]

@@ -16,7 +16,6 @@ from bidcd.geometry.transforms import look_along
 from bidcd.sim.scene import Scene
 from bidcd.sim.shading import Lights, Surfaces, shade
 
-BOUNCES = 3
 FAINTEST_RAY = 0.02
 CREASE = np.radians(25)
 LAMP_FIELD = Intrinsics(1024, 1024, 1700.0, 1700.0, 511.5, 511.5)
@@ -34,6 +33,8 @@ class Tracer:
         self.scene = scene
         mesh = Mesh.joined([body.mesh for body in scene.bodies])
         self._caster = Raycaster(mesh)
+        opaque = [body.mesh for body in scene.bodies if body.material.casts_shadow]
+        self._shadow_caster = self._caster if len(opaque) == len(scene.bodies) else Raycaster(Mesh.joined(opaque))
         looks = [body.material for body in scene.bodies]
         self._surfaces = Surfaces(
             corner_normals=_corner_normals(mesh),
@@ -62,7 +63,7 @@ class Tracer:
             position=np.array([pose[:3, 3] for pose in poses]),
             projection=np.array([projection_matrix(field, pose) for pose in poses]),
             power=power,
-            shadow=np.array([self._caster.view(field, pose).distance for pose in poses]),
+            shadow=np.array([self._shadow_caster.view(field, pose).distance for pose in poses]),
             texel_angle=np.full(len(poses), 1 / field.fx),
             slide=np.ascontiguousarray(slide[..., None]),
             spill=spill,
@@ -74,7 +75,7 @@ class Tracer:
         pixel, weight = np.arange(len(rays), dtype=np.int32), np.ones((len(rays), 3), np.float32)
         radiance = np.zeros_like(weight)
         first = hits = self._caster.cast(rays)
-        for remaining in range(BOUNCES, -1, -1):
+        for remaining in range(self.scene.bounces, -1, -1):
             onward = shade(
                 rays, pixel, weight, hits.distance, hits.triangle, hits.barycentric, self._surfaces, lights, radiance
             )
