@@ -18,7 +18,7 @@ from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.simulate import simulate_scenes
 from bidcd.workflows.simulate_board import simulate_board
 
-OPTIONS = SimOptions(views=30, depth_scale_error=0.01)
+OPTIONS = SimOptions(views=30, depth_error=0, depth_scale_error=0.01)
 
 
 def calibrate(folder: Path, seed: int) -> list[tuple[float, float, float]]:
@@ -31,7 +31,7 @@ def calibrate(folder: Path, seed: int) -> list[tuple[float, float, float]]:
     for true in Simulation(seed, OPTIONS).cameras:
         found = Cell.load(cell_file).cameras[true.name]
         distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)
-        depth = abs(found.depth_correction * true.sensor.depth_scale - 1)
+        depth = abs(found.depth_correction / true.sensor.depth_correction.scale - 1)
         errors.append((1000 * distance, np.degrees(angle), 100 * depth))
         print(f"seed {seed} {true.name}: {describe(errors[-1])}, in {seconds:.1f} s and {memory:.2f} GB", flush=True)
     return errors

@@ -24,7 +24,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     for seed in range(arguments.scenes):
         if not (bag := arguments.folder / "bags" / f"scene_{seed:04d}").exists():
-            simulation = Simulation(seed, SimOptions(views=arguments.views))
+            simulation = Simulation(seed, SimOptions(views=arguments.views, depth_error=0))
             simulation.cameras = [replace(one, sensor=replace(one.sensor, **TUNING)) for one in simulation.cameras]
             write_simulation(simulation, bag)
     options = TrainOptions(schedule=Schedule(arguments.steps))

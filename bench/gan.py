@@ -29,10 +29,11 @@ COMPLETION_STEPS = 600
 
 def simulate(folder):
     for name, (seed, form) in SIDES.items():
-        options = "-o", folder / name, "--views", 2, "--format", form
+        options = "-o", folder / name, "--views", 2, "--format", form, "--depth-error", 0
         shown("simulate", *options, "--seed", seed, "--scenes", 24)
         shown("simulate", *options, "--seed", seed + 50, "--scenes", 4, "--layout", "bin")
-    shown("simulate", "-o", folder / "held_out", "--views", 2, "--format", "folder", "--seed", 200, "--scenes", 8)
+    options = "-o", folder / "held_out", "--views", 2, "--format", "folder", "--depth-error", 0
+    shown("simulate", *options, "--seed", 200, "--scenes", 8)
 
 
 def train(folder, name, *options, real="real"):

@@ -16,7 +16,7 @@ if __name__ == "__main__":
     parser.add_argument("--scenes", type=int, default=12)
     holes, errors, seconds = [], [], 0
     for seed in range(600, 600 + parser.parse_args().scenes):
-        start, simulation = time.perf_counter(), Simulation(seed, SimOptions(views=2))
+        start, simulation = time.perf_counter(), Simulation(seed, SimOptions(views=2, depth_error=0))
         shots = [shot for view in simulation for shot in view.frames]
         seconds += time.perf_counter() - start
         is_metal = np.array([*(body.material.kind == "metal" for body in simulation.scene.bodies), False])

@@ -9,7 +9,7 @@ from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy
 from bidcd.messages import encoding, topics
-from bidcd.sim.live import driver_links
+from bidcd.sim.driver import driver_links
 
 
 class FakeFeeds:

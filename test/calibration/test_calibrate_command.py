@@ -21,7 +21,7 @@ from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.simulate_board import printed_sheet
 
 PANDA = (SHIPPED_CELLS / "panda.yaml").read_text()
-OPTIONS = SimOptions(width=640, depth_scale_error=0.01)
+OPTIONS = SimOptions(width=640, depth_error=0, depth_scale_error=0.01)
 SIZE = ("--board-size", 240, 168)
 LINK_FROM_OPTICAL = from_rpy((0, 0.015, 0), (-np.pi / 2, 0, -np.pi / 2))
 TICK_NS = 150_000_000
@@ -65,7 +65,7 @@ def assert_on_target(found, true):
     distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)
     assert distance < 0.0005
     assert np.degrees(angle) < 0.1
-    assert found.depth_correction * true.sensor.depth_scale == pytest.approx(1, abs=0.001)
+    assert found.depth_correction / true.sensor.depth_correction.scale == pytest.approx(1, abs=0.001)
     assert found.calibrated
 
 

@@ -17,6 +17,7 @@ from bidcd.capture.recorder import Recorder
 from bidcd.capture.shelf import Shelf
 from bidcd.errors import BidcdError
 from bidcd.messages import encoding, topics
+from bidcd.sim.driver import as_published
 
 
 class Rig(FakeFeeds):
@@ -92,7 +93,7 @@ def test_a_view_is_taken_again_if_the_arm_moves_before_its_pose_is_confirmed(rig
     monkeypatch.setattr(rig.senses.tf, "snapshot", bumped)
     rig.depth = lambda camera: np.full(rig.intrinsics.shape, 0.4 + rig.joints[0], np.float32)
     rig.recorder.store()
-    assert all(frame.depth[0, 0] == pytest.approx(0.7) for frame in Bag(rig.scene.path))
+    assert all(as_published(frame).depth[0, 0] == pytest.approx(0.7) for frame in Bag(rig.scene.path))
 
 
 def test_a_burst_is_one_frame_with_finer_depth(tmp_path):
@@ -100,7 +101,7 @@ def test_a_burst_is_one_frame_with_finer_depth(tmp_path):
     rig.depth = lambda camera: np.full(rig.intrinsics.shape, 0.401 if rig.rounds % 4 == 0 else 0.4, np.float32)
     scene = rig.recorder.open(resume=False)
     rig.recorder.store()
-    assert [frame.depth[0, 0] for frame in Bag(scene.path)] == pytest.approx([0.40025] * 2)
+    assert [as_published(frame).depth[0, 0] for frame in Bag(scene.path)] == pytest.approx([0.40025] * 2)
 
 
 def test_the_cells_mount_wins_over_one_from_a_urdf(rig):

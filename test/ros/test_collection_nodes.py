@@ -37,7 +37,7 @@ def start_cell(start_node, tmp_path):
 
 
 def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait_for, scene, tmp_path):
-    command = *BIDCD, "collect", "--sim", "-o", tmp_path, "--views", 6, "--width", 320
+    command = *BIDCD, "collect", "--sim", "-o", tmp_path, "--views", 6, "--width", 320, "--depth-error", 0
     interrupted = start(*command)
     wait_for(lambda: "Stored view 1" in interrupted.log)
     assert interrupted.interrupt() == 130

@@ -60,7 +60,7 @@ def within_2mm(output):
 def test_30_views_through_moveit_give_a_bag_that_plays_and_ground_truth(
     collect, start, probe, wait_for, scene, tmp_path
 ):
-    assert collect(views=30).wait(HOUR) == 0
+    assert collect(views=30, depth_error=0).wait(HOUR) == 0
     assert len(scene.load_tour()) == 30
     assert_poses_are(scene.load_tour(), scene.path, default_cell(), tolerance=1e-3)
     assert within_2mm(tmp_path) >= 0.93

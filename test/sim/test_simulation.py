@@ -5,7 +5,7 @@ import open3d as o3d
 import pytest
 from scipy.spatial import Delaunay
 
-from bidcd.config.cell import Cell, default_cell
+from bidcd.config.cell import default_cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import look_along, separation, transform_points
@@ -71,7 +71,13 @@ def test_a_matt_table_reads_true_but_not_nearer_than_the_search_range():
     tracer, sensor, rng = table_with(), D415(), np.random.default_rng(0)
     middle = np.s_[100:-100, 300:-100]
     shot = sensor.shoot(tracer, look_along((0.4, 0, 0.4), (0.2, 0.1, -1)), rng)
-    assert np.mean(np.abs(shot.depth - shot.true_depth)[middle] < 0.001) > 0.95
+    assert np.mean(shot.depth[middle] == 0) < 1e-5  # alignment can open a crack at a step in the noise
+    depth = np.where(shot.depth > 0, shot.depth, shot.true_depth)[middle]
+    assert abs(np.mean(depth - shot.true_depth[middle])) < 0.0002
+    error_px = sensor.infrared.fx * sensor.baseline * (1 / depth - 1 / shot.true_depth[middle])
+    assert 0.14 < error_px.std() < 0.2  # a real D415's 0.15 to 0.17, and the rounding to millimetres
+    near_and_far = [np.corrcoef(error_px[lag:].ravel(), error_px[:-lag].ravel())[0, 1] for lag in (6, 60)]
+    assert near_and_far == pytest.approx([0.45, 0], abs=0.15)
     assert np.mean(shot.depth[:, :100] > 0) < 0.2  # the right imager cannot see this band
     near = sensor.shoot(tracer, look_along((0.5, 0, 0.24), (0, 0, -1)), rng)
     assert np.mean(np.abs(near.depth - near.true_depth) < 0.01) == 0
@@ -93,7 +99,7 @@ def test_an_upright_mirror_reads_as_the_table_that_it_shows():
 def test_holes_and_errors_are_as_common_as_the_papers():
     holes, metal, missing, wrong = np.zeros(4)
     for seed in range(20):
-        simulation = Simulation(seed, SimOptions(views=1))
+        simulation = Simulation(seed, SimOptions(views=1, depth_error=0))
         camera = simulation.cameras[seed % 2]
         pose = camera.true_pose(simulation.flange_poses[0])
         shot = camera.sensor.shoot(simulation.tracer, pose, np.random.default_rng(seed))
@@ -125,7 +131,7 @@ def test_a_seed_gives_the_same_scene_as_a_bag_and_as_a_folder(bidcd, tmp_path):
     assert len(bag.frames) == 4
     for first, second in zip(bag.frames, folder.frames, strict=True):
         np.testing.assert_array_equal(first.rgb, second.rgb)
-        np.testing.assert_allclose(first.depth, second.depth, atol=1e-6)
+        np.testing.assert_allclose(first.depth, second.depth, atol=5.1e-5)  # a folder rounds to 0.1 mm
         np.testing.assert_allclose(first.pose, second.pose, atol=1e-9)
         assert bag.truth.read(Layer.DEPTH_TRUE, first.id).any()
         assert 0.0002 < separation(first.pose, bag.truth.true_poses[first.id])[0] < 0.006
@@ -140,12 +146,3 @@ def test_a_users_mesh_in_millimetres_becomes_the_parts(tmp_path):
     np.testing.assert_allclose(volumes, 8e-6, rtol=1e-4)
     with pytest.raises(BidcdError, match=r"absent\.stl is missing"):
         Simulation(0, SimOptions(meshes=[tmp_path / "absent.stl"]))
-
-
-def test_a_calibrated_cells_cameras_have_the_depth_error_that_it_corrects():
-    values = default_cell().to_values()
-    values["cameras"]["wrist_a"]["depth_correction"] = 1.02
-    view = Simulation(0, SimOptions(Cell.checked(values, "test"), views=1, width=640)).view(0)
-    for shot, correction in zip((one.shot for one in view.frames), (1.02, 1), strict=True):
-        ratios = shot.true_depth[shot.depth > 0] / shot.depth[shot.depth > 0]
-        assert np.median(ratios) == pytest.approx(correction, abs=0.002)

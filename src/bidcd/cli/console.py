@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 CellFile = Annotated[Path | None, typer.Option("--config", metavar="CELL", help="A cell file.")]
+DepthError = Annotated[
+    float, typer.Option(min=0, max=3, help="Systematic depth error, as a multiple of a real camera's. 0 for none.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 

@@ -10,7 +10,8 @@ from bidcd.config.settings import Settings
 from bidcd.config.viewpoints import MAX_VIEWS
 from bidcd.errors import BidcdError
 
-SIMULATION_ONLY = ("speed", "width", "layout", "depth_scale_error", "true_cell", "moveit")
+SIMULATION_ONLY = ("speed", "width", "layout", "depth_error", "depth_scale_error", "true_cell", "moveit")
+MAX_ERROR_MULTIPLIER = 3.0  # of a simulated depth error: beyond it, a cell file could not hold the correction
 # Rendering takes seconds where a camera takes milliseconds, and its first run compiles.
 SIMULATION_TIMEOUT = 180.0
 HAND_GUIDED_SETTLE = 1.0  # a hand pauses on its way
@@ -30,6 +31,9 @@ class CollectOptions(Settings):
     speed: float | None = Field(None, gt=0, le=1, description="Simulation: replaces the cell's robot.speed.")
     width: int | None = Field(None, ge=160, le=1920, description="Simulation: replaces the cell's recording.width.")
     layout: Literal["table", "bin", "board"] = Field("table", description="Simulation: table, bin or board.")
+    depth_error: float = Field(
+        1.0, ge=0, le=MAX_ERROR_MULTIPLIER, description="Simulation: systematic depth error, times a real camera's."
+    )
     depth_scale_error: float = Field(0.0, ge=0, le=0.1, description="Simulation: depth is off by this share.")
     true_cell: str | None = Field(None, description="Simulation: the cell as it really is. Default: cell.")
     moveit: bool = Field(True, description="Simulation: MoveIt and ros2_control, or else the built-in arm.")

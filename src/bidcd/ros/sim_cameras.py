@@ -24,7 +24,7 @@ from bidcd.ros import qos
 from bidcd.ros.collection_node import MESSAGE_TYPES, OPEN_SCENE, SIMULATION, CollectionNode, listen_to_tf
 from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.running import run_node
-from bidcd.sim.live import driver_links
+from bidcd.sim.driver import driver_links
 from bidcd.workflows.collected import World
 
 RATE = 6.0  # a D415's slowest
@@ -40,6 +40,7 @@ class SimCamerasNode(CollectionNode):
             width=recording.width,
             height=recording.height,
             layout=options.layout,
+            depth_error=options.depth_error,
             depth_scale_error=options.depth_scale_error,
         )
         self._rng, self._tf = np.random.default_rng(options.seed), LiveTransforms()

@@ -8,24 +8,28 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from bidcd.geometry.aligned_depth import to_colour_z, to_depth_imager_z
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.projection import align_depth
-from bidcd.geometry.transforms import rigid
+from bidcd.geometry.transforms import from_rpy, rigid
+from bidcd.sim.depth_errors import draw_ripple
 from bidcd.sim.tracer import Tracer
 
 PROJECTOR_FIELD = Intrinsics(640, 400, 380.0, 380.0, 319.5, 199.5)
 SEARCH_PX = 128
 
-# Offsets along x from the colour imager.
-LEFT_IMAGER = 0.015
-PROJECTOR = 0.044
+LEFT_IMAGER = 0.015  # right of the colour imager
+PROJECTOR = 0.029  # right of the left imager
+# The depth frame is the left imager's. No camera is built with the two imagers quite parallel.
+COLOUR_FROM_DEPTH = from_rpy((LEFT_IMAGER, 0.0001, 0.0003), np.radians((0.15, -0.25, 0.1)))
 
 
 @dataclass(frozen=True)
 class Shot:
     rgb: Rgb
-    depth: Depth  # aligned to colour, in whole millimetres as the driver gives it
+    depth: Depth  # aligned to colour: the driver's whole millimetres, converted to the colour frame's Z
     true_depth: Depth
     body: Array  # index into the scene's bodies; -1 for none
     is_part: Mask
@@ -37,7 +41,8 @@ class D415:
     infrared: Intrinsics = Intrinsics(1280, 720, 941.0, 941.0, 636.0, 359.0)
     baseline: float = 0.055
     disparity_shift: int = 64
-    depth_scale: float = 1.0  # measured over true depth
+    depth_correction: DepthCorrection = NO_CORRECTION  # what its depth needs to be true
+    ripple_seed: int = 0
     block_px: int = 13
     uniqueness: int = 4  # percent by which the best match must beat every other
     read_noise: float = 1.5  # grey levels
@@ -53,29 +58,33 @@ class D415:
         )
 
     def shoot(self, tracer: Tracer, base_from_camera: Transform, rng: Generator) -> Shot:
-        traced = tracer.trace(self.colour, base_from_camera, tracer.room_lights)
-        depth = self.measure(self.infrared_pair(tracer, base_from_camera), rng)
-        return Shot(develop(traced.radiance, rng), depth, traced.depth, traced.body, tracer.is_part(traced.body))
+        return self.shoot_burst(tracer, base_from_camera, 1, rng)[0]
 
-    def infrared_pair(self, tracer: Tracer, base_from_camera: Transform) -> Array:
+    def shoot_burst(self, tracer: Tracer, base_from_camera: Transform, count: int, rng: Generator) -> list[Shot]:
+        """Shots of a still scene. Their depth differs in the imagers' noise, but has the same ripple."""
+        traced = tracer.trace(self.colour, base_from_camera, tracer.room_lights)
+        pair = self._infrared_pair(tracer, base_from_camera)
+        ripple = draw_ripple(self.infrared.shape, self.ripple_seed, rng)
+        depths = [self._depth(self._disparity(pair, rng), ripple) for _ in range(count)]
+        rgb, is_part = develop(traced.radiance, rng), tracer.is_part(traced.body)
+        return [Shot(rgb, depth, traced.depth, traced.body, is_part) for depth in depths]
+
+    def _infrared_pair(self, tracer: Tracer, base_from_camera: Transform) -> Array:
         """(2, H, W): the light on the left and right imagers, exposed, in grey levels, before noise."""
 
-        def at(offset: float) -> Transform:
-            return base_from_camera @ rigid(translation=(offset, 0, 0))
+        def right_of_left_imager(offset: float) -> Transform:
+            return np.asarray(base_from_camera @ COLOUR_FROM_DEPTH @ rigid(translation=(offset, 0, 0)))
 
-        slide = _dots(self.infrared.width)
-        lights = tracer.spotlights(
-            PROJECTOR_FIELD, [at(PROJECTOR)], np.ones((1, 3)), slide, 0.0, 0.6 * tracer.scene.ambient
-        )
-        views = [
-            tracer.trace(self.infrared, at(offset), lights).radiance
-            for offset in (LEFT_IMAGER, LEFT_IMAGER + self.baseline)
-        ]
+        projector, slide = right_of_left_imager(PROJECTOR), _dots(self.infrared.width)
+        ambient = 0.6 * tracer.scene.ambient
+        lights = tracer.spotlights(PROJECTOR_FIELD, [projector], np.ones((1, 3)), slide, 0.0, ambient)
+        imagers = right_of_left_imager(0.0), right_of_left_imager(self.baseline)
+        views = [tracer.trace(self.infrared, imager, lights).radiance for imager in imagers]
         pair = np.stack([cv2.GaussianBlur(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), (0, 0), 0.6) for view in views])
         return np.asarray(pair * np.float32(150 / max(np.percentile(pair[0, ::8, ::8], 95), 0.05)))
 
-    def measure(self, pair: Array, rng: Generator) -> Depth:
-        """One depth image. Calling this again with the same pair gives the next image of a still scene."""
+    def _disparity(self, pair: Array, rng: Generator) -> Array:
+        """In pixels of the left image; 0 where there is no match."""
         noise = np.sqrt(self.read_noise**2 + 0.08 * pair) * rng.standard_normal(pair.shape, np.float32)
         # Padded, because the matcher gives up wherever any of its search would leave the image.
         band, edge = self.disparity_shift + SEARCH_PX, self.block_px
@@ -89,10 +98,23 @@ class D415:
         matcher.setSpeckleRange(16)
         disparity = matcher.compute(left, right)[edge:-edge, band:-edge] / np.float32(16)
         matched = (disparity > self.disparity_shift) & (disparity <= np.arange(self.infrared.width))
-        focal_baseline = self.infrared.fx * self.baseline * self.depth_scale
-        depth = np.divide(focal_baseline, disparity, out=np.zeros_like(disparity), where=matched)
-        aligned = align_depth(depth, self.infrared, self.colour, rigid(translation=(LEFT_IMAGER, 0, 0)))
-        return np.round(aligned, 3)
+        return np.where(matched, disparity, np.float32(0))
+
+    def _depth(self, disparity: Array, ripple: Array) -> Depth:
+        """The camera's errors are made before alignment, so they move pixels sideways too, as real ones do."""
+        rippled = disparity + ripple
+        matched = (disparity > 0) & (rippled > 0)
+        depth = np.divide(self.infrared.fx * self.baseline, rippled, out=np.zeros_like(rippled), where=matched)
+        reading = self._correction_in_left_image.distort(depth, self.infrared)
+        aligned = align_depth(reading, self.infrared, self.colour, COLOUR_FROM_DEPTH)
+        published = np.round(to_depth_imager_z(aligned, self.colour, COLOUR_FROM_DEPTH), 3)
+        return to_colour_z(published, self.colour, COLOUR_FROM_DEPTH)
+
+    @property
+    def _correction_in_left_image(self) -> DepthCorrection:
+        """Parallax between the imagers grows with inverse depth, so it turns a part of the tilt into a scale."""
+        parallax_share = self.depth_correction.tilt[0] * LEFT_IMAGER
+        return self.depth_correction.then(DepthCorrection(scale=1 - parallax_share))
 
 
 def develop(radiance: Array, rng: Generator) -> Rgb:

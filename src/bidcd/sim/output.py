@@ -12,6 +12,7 @@ from bidcd.recordings import TRUTH_FOLDER
 from bidcd.scenes.folder import read_info
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.writer import SceneWriter
+from bidcd.sim.driver import COLOUR_FROM_LINK, as_published, driver_links
 from bidcd.sim.simulation import SimOptions, SimulatedFrame, SimulatedView, Simulation
 
 Format: TypeAlias = Literal["bag", "folder"]
@@ -51,13 +52,17 @@ def add_truth(folder: SceneWriter, simulated: SimulatedFrame) -> None:
 
 def _messages(simulation: Simulation, view: SimulatedView) -> list[encoding.Message]:
     cameras, stamp_ns = simulation.cameras, view.stamp_ns
-    mounts = [(camera.parent, topics.optical_frame(camera.name), camera.parent_from_camera) for camera in cameras]
+    static = []
+    for camera in cameras:
+        mount = camera.parent, topics.link_frame(camera.name), camera.parent_from_camera @ COLOUR_FROM_LINK
+        static += [mount, *driver_links(camera.name)]
+    frames = [as_published(simulated.frame) for simulated in view.frames]
     flanges = {camera.parent for camera in cameras if camera.on_wrist}
     return [
         encoding.cell_message(simulation.cell, stamp_ns),
-        encoding.tf_message(topics.TF_STATIC, stamp_ns, mounts),
+        encoding.tf_message(topics.TF_STATIC, stamp_ns, static),
         encoding.tf_message(
             topics.TF, stamp_ns, [(simulation.base_frame, name, view.base_from_flange) for name in flanges]
         ),
-        *(message for simulated in view.frames for message in encoding.camera_messages(simulated.frame, stamp_ns)),
+        *(message for frame in frames for message in encoding.camera_messages(frame, stamp_ns)),
     ]

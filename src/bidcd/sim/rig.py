@@ -8,12 +8,9 @@ from numpy.random import Generator
 
 from bidcd.config.cell import Cell
 from bidcd.geometry.arrays import Transform
-from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import from_vector
 from bidcd.sim.d415 import D415
-from bidcd.sim.materials import Material
-from bidcd.sim.scene import Body
-from bidcd.sim.shapes import box
+from bidcd.sim.depth_errors import draw_depth_error, reading_long_by
 
 # Standard deviations per axis: radians, then metres.
 HAND_EYE_ERROR = np.repeat([np.radians(0.2), 0.001], 3)
@@ -30,23 +27,32 @@ class MountedCamera:
     true_parent_from_camera: Transform
 
     @classmethod
-    def all_of(cls, cell: Cell, rng: Generator, width: int = 1280, depth_scale_error: float = 0.0) -> list[Self]:
-        """The cell's cameras by name, each with a hand-eye error. Each has the depth error that the cell corrects,
-        and on top of that reads long or short by the share given."""
-        return [
-            cls(
-                name,
-                D415(
-                    disparity_shift=camera.disparity_shift,
-                    depth_scale=(1 + depth_scale_error * rng.choice([-1, 1])) / cell.depth_correction(name).scale,
-                ).at_width(width),
-                camera.mount.parent,
-                name in cell.wrist_cameras,
-                camera.mount.parent_from_camera,
-                camera.mount.parent_from_camera @ from_vector(rng.normal(0, HAND_EYE_ERROR)),
+    def all_of(
+        cls, cell: Cell, rng: Generator, width: int = 1280, depth_error: float = 1.0, depth_scale_error: float = 0.0
+    ) -> list[Self]:
+        """The cell's cameras by name, each with a hand-eye error and with the depth error that the cell corrects.
+
+        One that is not calibrated also has a depth error of its own, `depth_error` times a real camera's.
+        A `depth_scale_error` takes the place of that error's scale: each camera reads long or short by this share.
+        """
+        cameras = []
+        # Stored bags get their truth from the seed, so the draws from `rng` itself must never change.
+        for name, own_rng in zip(sorted(cell.cameras), rng.spawn(len(cell.cameras)), strict=True):
+            long_or_short = int(rng.choice([-1, 1]))
+            hand_eye_error = from_vector(rng.normal(0, HAND_EYE_ERROR))
+
+            camera = cell.cameras[name]
+            own_error = draw_depth_error(own_rng, 0.0 if camera.calibrated else depth_error)
+            if depth_scale_error:
+                own_error = reading_long_by(own_error, long_or_short * depth_scale_error)
+            sensor = D415(
+                disparity_shift=camera.disparity_shift,
+                depth_correction=cell.depth_correction(name).then(own_error),
+                ripple_seed=int(own_rng.integers(2**32)),
             )
-            for name, camera in sorted(cell.cameras.items())
-        ]
+            parent, mount, on_wrist = camera.mount.parent, camera.mount.parent_from_camera, name in cell.wrist_cameras
+            cameras.append(cls(name, sensor.at_width(width), parent, on_wrist, mount, mount @ hand_eye_error))
+        return cameras
 
     def reported_pose(self, base_from_flange: Transform) -> Transform:
         return base_from_flange @ self.parent_from_camera if self.on_wrist else self.parent_from_camera
@@ -57,9 +63,3 @@ class MountedCamera:
 
 def with_kinematic_error(base_from_flange: Transform, rng: Generator) -> Transform:
     return base_from_flange @ from_vector(rng.normal(0, KINEMATIC_ERROR))
-
-
-def fingers(base_from_camera: Transform) -> Body:
-    """Two gripper fingers that reach into the bottom of the image, nearer than the camera can measure."""
-    pair = [box((side * 0.025, 0.035, 0.06), (side * 0.042, 0.05, 0.17)) for side in (-1, 1)]
-    return Body(Mesh.joined(pair).moved(base_from_camera), Material("finger", np.full(3, 0.04)))

@@ -37,11 +37,12 @@ class World(Settings):
     height: int
     layout: Literal["table", "bin", "board"]
     depth_scale_error: float
+    depth_error: float = 0.0  # bags of 0.3.0 have none, and lack the key
 
     def to_values(self) -> dict[str, Any]:
         """Of the cell, only what the cameras can see, so that a change to the rest does not prevent resuming."""
         cell = {key: self.cell.to_values().get(key) for key in ("base_frame", "workspace", "cameras")}
-        return self.model_dump(mode="json") | {"cell": cell}
+        return self.model_dump(mode="json", exclude_defaults=True) | {"cell": cell}
 
     def scene(self, number: int) -> LiveCell:
         """The cameras, with their errors, are the same in every scene."""
@@ -51,7 +52,8 @@ class World(Settings):
         scene = random_scene(rng, self.cell.workspace, "bin" if self.layout == "bin" else "table")
         if self.layout == "board":
             scene = board_scene(scene, printed_sheet(), rng)
-        cameras = MountedCamera.all_of(self.cell, np.random.default_rng(self.seed), self.width, self.depth_scale_error)
+        rig_rng = np.random.default_rng(self.seed)
+        cameras = MountedCamera.all_of(self.cell, rig_rng, self.width, self.depth_error, self.depth_scale_error)
         colour = D415().colour.resized(self.width, self.height)
         return LiveCell(Tracer(scene), [replace(one, sensor=replace(one.sensor, colour=colour)) for one in cameras])
 

@@ -19,7 +19,7 @@ def run_demo(output: Path, progress: Progress = silent) -> SceneFolder:
     """Writes `output/bags/demo` and `output/dataset/demo`. A bag from an earlier run is used again."""
     bag = output / "bags" / "demo"
     if not bag.exists():
-        write_simulation(Simulation(SEED, SimOptions(views=VIEWS)), bag, "bag", progress)
+        write_simulation(Simulation(SEED, SimOptions(views=VIEWS, depth_error=0)), bag, "bag", progress)
     scene = add_completion(make_ground_truth(bag, output / "dataset", progress=progress).path, progress=progress)
     scene.update_info(accuracy=accuracy_summary(scene))
     write_report(scene)

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bidcd.cli.console import Output, Seed
+from bidcd.cli.console import DepthError, Output, Seed
 from bidcd.errors import BidcdError
 
 
@@ -18,6 +18,7 @@ def collect(
     seed: Seed = 0,
     layout: Annotated[Literal["table", "bin", "board"], typer.Option(help="What lies on the table.")] = "table",
     width: Annotated[int | None, typer.Option(min=160, max=1920, help="Image width. [default: the cell's]")] = None,
+    depth_error: DepthError = 1.0,
     fusion: Annotated[bool, typer.Option(help="Make ground truth of each scene.")] = True,
     config: Annotated[str, typer.Option(metavar="CELL", help="A cell file, or panda or fr3.")] = "panda",
 ) -> None:
@@ -31,6 +32,7 @@ def collect(
     from bidcd.ros.supervisor import collect_in_simulation
 
     asked = {"cell": config, "output": output, "scenes": scenes, "views": views, "seed": seed, "layout": layout}
+    asked |= {"width": width, "depth_error": depth_error, "fusion": fusion}
     # Nobody watches this arm, so it may as well move at full speed.
     fixed = {"speed": 1.0, "moveit": False, "rviz": False}
-    collect_in_simulation(CollectOptions.checked(asked | {"width": width, "fusion": fusion} | fixed, "Options"))
+    collect_in_simulation(CollectOptions.checked(asked | fixed, "Options"))
