@@ -13,7 +13,7 @@ from measure import bidcd
 
 from bidcd.config.cell import Cell
 from bidcd.geometry.transforms import separation
-from bidcd.scenes.folder import read_info
+from bidcd.scenes.info import read_info
 from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.simulate import simulate_scenes
 from bidcd.workflows.simulate_board import simulate_board
@@ -47,7 +47,7 @@ def compare_ground_truth(folder: Path, seed: int) -> None:
         list(simulate_scenes(folder, [seed], OPTIONS))
     for name, options in {"uncalibrated": [], "calibrated": ["--config", folder / f"cell_{seed:04d}.yaml"]}.items():
         bidcd("gt", bag, "-o", folder / name, *options)
-        scores = read_info(folder / name / bag.name)["accuracy"]["depth_gt"]
+        scores = read_info(folder / name / bag.name).accuracy["depth_gt"]
         shares = ", ".join(f"{region} {score['within_2mm']:.1%}" for region, score in scores.items())
         print(f"seed {seed} {name}: within 2 mm: {shares}; MAE {scores['all']['mae_mm']:.2f} mm", flush=True)
 

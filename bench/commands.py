@@ -117,7 +117,7 @@ def fixed(folder, out):
 def api(folder):
     complete, adapt = Completer(), Adapter()
     for name in RECORDINGS:
-        frame = next(iter(open_recording(folder / name / "bag").frames))
+        frame = next(iter(open_recording(folder / name / "bag")))
         images = frame.rgb, frame.depth, frame.intrinsics
         calls = {"Completer": partial(complete, *images), "Adapter": partial(adapt, *images)}
         calls["plain filling"] = partial(fill_plainly, frame.depth)

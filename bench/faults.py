@@ -86,13 +86,13 @@ def quality_of(frames, workspace, folder):
     for frame in frames:
         writer.add_frame(frame)
     writer.finish({})
-    quality = make_ground_truth(folder / "scene", folder / "gt", workspace=workspace, preset="lenient").info["quality"]
+    quality = make_ground_truth(folder / "scene", folder / "gt", workspace=workspace, preset="lenient").quality
     shutil.rmtree(folder)
     return quality
 
 
 def alarms(quality):
-    return [*quality["findings"], *(f"frame {frame_id}" for frame_id in quality["frame_faults"])]
+    return [*quality.findings, *(f"frame {frame_id}" for frame_id in quality.frame_faults)]
 
 
 FAULTS = wrong_hand_eye, bumped_camera, moved_part, hand_in_view

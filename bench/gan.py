@@ -20,8 +20,8 @@ from bidcd.learning.grid import smooth_noise
 from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
-from bidcd.scenes.writer import SceneWriter
-from bidcd.workflows.adapt import adapt_scene, synthetic_frames
+from bidcd.workflows.adapt import adapt_scene
+from bidcd.workflows.deriving import DerivedScene
 
 SIDES = {"real": (0, "bag"), "synthetic": (100, "folder")}  # first seed, and format
 COMPLETION_STEPS = 600
@@ -56,13 +56,14 @@ def gross_errors(folder):
 
 def with_random_holes(source, output):
     """As many holes as the camera left, in blobs anywhere, and noise of half a millimetre."""
-    scene, writer, rng = SceneFolder(source), SceneWriter(output), np.random.default_rng(source.name.encode()[-1])
-    for frame in scene:
-        exact = scene.read(Layer.DEPTH_TRUE, frame.id)
+    recording, rng = open_recording(source), np.random.default_rng(source.name.encode()[-1])
+    writer = DerivedScene(recording, output, replaces=[Layer.DEPTH])
+    for frame in recording:
+        exact = recording.truth.read(Layer.DEPTH_TRUE, frame.id)
         blobs = sum(smooth_noise(exact.shape, size, rng) for size in (10, 40))
         noisy = (exact + 0.0005 * smooth_noise(exact.shape, 6, rng)).round(3)
-        writer.add_frame(replace(frame, depth=noisy * (blobs > np.quantile(blobs, np.mean(frame.depth == 0)))))
-        writer.copy_truth(scene, frame)
+        writer.add_frame(frame)
+        writer.add_image(Layer.DEPTH, frame.id, noisy * (blobs > np.quantile(blobs, np.mean(frame.depth == 0))))
     writer.finish({})
 
 
@@ -96,12 +97,13 @@ def redrawn(frames, depth_of):
 def compare_camera(folder, recording):
     """Holes depend on the scene, so only the recording's own, with its holes filled, can match the camera's."""
     if not (folder / "camera").exists():
-        as_bag(recording.frames, folder / "camera")
+        as_bag(recording, folder / "camera")
     run = train(folder, "camera_gan", real="camera")
-    print(f"{recording.name}: {holes(recording.frames)}")
-    exact = [frame for path in recordings_in([folder / "held_out"]) for frame in synthetic_frames(open_recording(path))]
+    print(f"{recording.name}: {holes(recording)}")
+    held_out = map(open_recording, recordings_in([folder / "held_out"]))
+    exact = [frame for scene in held_out for frame in scene.read_exact(scene.ids)]
     complete = Completer()
-    filled = redrawn(recording.frames, lambda *images: complete(*images).depth)
+    filled = redrawn(recording, lambda *images: complete(*images).depth)
     for (name, frames), model in product({"its own scene": filled, "held out": exact}.items(), ("sim-d415", run)):
         print(f"{name}, {model}: {holes(redrawn(frames, Adapter(model)))}")
 

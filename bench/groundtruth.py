@@ -93,7 +93,7 @@ def stages(source, folder):
     print(", ".join(f"{stage} {end - start:.1f} s" for (stage, start), end in zip(starts.items(), ends, strict=True)))
     written = {layer: scene.read(layer, 0) for layer in Layer if scene.has(layer)}
     start = time.perf_counter()
-    list(parallel_map(lambda _: [len(images.encode(*item)) for item in written.items()], open_recording(source).frames))
+    list(parallel_map(lambda _: [len(images.encode(*item)) for item in written.items()], open_recording(source)))
     print(f"Floor: {time.perf_counter() - start:.1f} s")
 
 

@@ -40,6 +40,6 @@ def as_bag(frames, path):
 def repeated(source, count):
     """A bag of so many frames, made by going through another's again and again."""
     if not (bag := source.with_name(f"repeated_{count}")).exists():
-        frames = list(open_recording(source).frames)
+        frames = list(open_recording(source))
         as_bag((replace(frames[index % len(frames)], id=index) for index in range(count)), bag)
     return bag

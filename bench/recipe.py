@@ -23,7 +23,7 @@ from bidcd.groundtruth.filtering import clean_depth
 from bidcd.groundtruth.workspace import project_workspace
 from bidcd.recordings import open_recording
 from bidcd.scenes.layout import MESH_FILE, Layer
-from bidcd.scenes.writer import SceneWriter
+from bidcd.workflows.deriving import DerivedScene
 
 registration = o3d.pipelines.registration
 
@@ -96,14 +96,14 @@ def fuse(frames, depths, poses):
 
 def run_recipe(source, output, workspace):
     recording, settings = open_recording(source), GroundTruthSettings()
-    frames, bounds = list(recording.frames), workspace.grown(settings.workspace_margin)
+    frames, bounds = list(recording), workspace.grown(settings.workspace_margin)
     masks = [project_workspace(bounds, frame.intrinsics, frame.pose) for frame in frames]
     depths = [clean_depth(frame.depth, mask, settings) for frame, mask in zip(frames, masks, strict=True)]
     poses = register(frames, depths)
     mesh = fuse(frames, depths, poses)
     caster = Raycaster(Mesh(np.asarray(mesh.vertices), np.asarray(mesh.triangles)))
     with staged_folder(output) as staged:
-        writer = SceneWriter(staged)
+        writer = DerivedScene(recording, staged)
         for frame, mask, depth, pose in zip(frames, masks, depths, poses, strict=True):
             writer.add_frame(frame)
             writer.refine_pose(frame.id, pose)
@@ -111,8 +111,6 @@ def run_recipe(source, output, workspace):
             writer.add_image(Layer.DEPTH_CLEAN, frame.id, depth)
             projected = caster.view(frame.intrinsics, pose).distance
             writer.add_image(Layer.DEPTH_GT, frame.id, fill_holes(projected, frame.rgb, settings))
-            if recording.truth:
-                writer.copy_truth(recording.truth, frame)
         o3d.io.write_triangle_mesh(str(staged / MESH_FILE), mesh)
         writer.finish({"source": str(source), "workspace": workspace.limits.ravel().tolist()})
 

@@ -17,6 +17,7 @@ CAMERA = Intrinsics(320, 240, 300.0, 301.0, 158.2, 121.7)
 WORKSPACE = Workspace((-0.15, 0.15), (-0.15, 0.15), (-0.02, 0.1))
 BALLS = (((0.03, 0.0, 0.03), 0.04), ((-0.06, 0.05, 0.01), 0.025))
 SECOND = 10**9
+MOUNT_XYZ, MOUNT_RPY = (0.03, 0, 0.05), (0.1, 0, 0.8)  # of each camera on its flange, in a bag
 
 
 def render(pose, camera=CAMERA, balls=BALLS):
@@ -60,7 +61,7 @@ def write_folder(frames, path):
 
 def bag_messages(frames):
     """As a driver and a robot would publish them: no cell, and a world frame above the robot's base."""
-    flange_from_camera = from_rpy((0.03, 0, 0.05), (0.1, 0, 0.8))
+    flange_from_camera = from_rpy(MOUNT_XYZ, MOUNT_RPY)
     messages = []
     for index, frame in enumerate(frames):
         stamp_ns = frame.stamp_ns or (100 + 2 * index) * SECOND

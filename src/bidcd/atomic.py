@@ -4,14 +4,17 @@ import fcntl
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from bidcd.errors import BidcdError
 
-PARTIAL = ".partial-"
+PARTIAL = ".partial-"  # starts the name of every scratch folder and lock file
 REPLACED = ".replaced"
+SETUP_TIME_S = 60  # far longer than a living process takes to make or to remove a scratch folder's lock
 
 
 def sync(path: Path) -> None:
@@ -36,35 +39,101 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
-    """A hidden temporary folder on the file system of `path`, so that a rename from it is atomic."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as name, Path(name, "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        Path(name, "work").mkdir()
-        yield Path(name, "work")
-
-
-def clear_abandoned(folder: Path) -> None:
-    """Remove the scratch folders of processes that were killed, and put back what they were about to replace."""
-    for work in folder.glob(f"{PARTIAL}*/work"):
-        with suppress(BlockingIOError, FileNotFoundError), work.with_name("lock").open("r+") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for replaced in work.glob(f"*{REPLACED}"):
-                if not (folder / replaced.stem).exists():
-                    replaced.rename(folder / replaced.stem)
-            shutil.rmtree(work.parent, ignore_errors=True)
+def locked(folder: Path, purpose: str) -> Iterator[None]:
+    """Wait until no other thread or process holds the lock of that purpose in `folder`, and hold it."""
+    path = folder / f"{PARTIAL}{purpose}.lock"
+    while True:
+        with path.open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _is_still_at(lock, path):  # the last holder removed the file, or replaced the whole folder
+                continue
+            try:
+                yield
+            finally:
+                _remove_lock(lock, path)
+            return
 
 
 @contextmanager
-def staged_folder(target: Path, *, replace: bool = False) -> Iterator[Path]:
-    """A folder to fill, which becomes `target` only if the block succeeds."""
-    if not replace and target.exists() and not (target.is_dir() and not any(target.iterdir())):
-        raise BidcdError(f"{target} already exists. Choose another output folder, or remove it.")
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Make a hidden temporary folder on the file system of `path`, so that a rename from it is atomic.
+
+    It also clears away the scratch folders that killed processes left there.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    clear_abandoned(path.parent)
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as name, Path(name, "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        work = Path(name, "work")
+        work.mkdir()
+        try:
+            yield work
+        finally:
+            _put_back_replaced(work, path.parent)
+
+
+def replace_folder(target: Path, new: Path, scratch: Path) -> None:
+    """Rename `new` to `target`. The old folder waits in `scratch`, and is put back if the new one never arrives."""
+    if target.exists():
+        target.rename(scratch / f"{target.name}{REPLACED}")
+    new.rename(target)
+
+
+@contextmanager
+def staged_folder(target: Path) -> Iterator[Path]:
+    """Give a folder to fill, which becomes `target` only if the block succeeds."""
     with scratch_beside(target) as scratch:
+        require_free(target)
         staged = scratch / target.name
         staged.mkdir()
         yield staged
-        if replace and target.exists():
-            shutil.move(target, scratch / f"{target.name}{REPLACED}")
+        require_free(target)  # another run may have finished first
         staged.rename(target)
+
+
+def require_free(target: Path) -> None:
+    """Raise unless `target` is absent or an empty folder."""
+    is_empty_folder = target.is_dir() and not any(target.iterdir())
+    if target.exists() and not is_empty_folder:
+        raise BidcdError(f"{target} already exists. Choose another output folder, or remove it.")
+
+
+def clear_abandoned(folder: Path) -> None:
+    """Remove the scratch folders and locks of killed processes, and put back what they were about to replace."""
+    for path in folder.glob(f"{PARTIAL}*"):
+        with suppress(BlockingIOError, FileNotFoundError, PermissionError):  # in use, gone, or another user's
+            if path.is_dir():
+                _clear_scratch(path)
+            elif path.suffix == ".lock":
+                with path.open("r+") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _remove_lock(lock, path)
+
+
+def _clear_scratch(scratch: Path) -> None:
+    work, lock_file = scratch / "work", scratch / "lock"
+    if work.exists() and lock_file.exists():
+        with lock_file.open("r+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _put_back_replaced(work, scratch.parent)
+    elif time.time() - scratch.stat().st_mtime < SETUP_TIME_S:
+        return
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _put_back_replaced(work: Path, folder: Path) -> None:
+    for replaced in work.glob(f"*{REPLACED}"):
+        if not (folder / replaced.stem).exists():
+            replaced.rename(folder / replaced.stem)
+
+
+def _is_still_at(lock: IO[str], path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(lock.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+def _remove_lock(lock: IO[str], path: Path) -> None:
+    if _is_still_at(lock, path):
+        path.unlink()

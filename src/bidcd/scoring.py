@@ -10,6 +10,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.info import Accuracy
 from bidcd.scenes.layout import Layer
 
 TOLERANCE = 0.002
@@ -76,18 +77,19 @@ def true_regions(truth: SceneFolder, frame: Frame, workspace: Workspace) -> tupl
 def score_layers(
     scene: SceneFolder, layers: list[Layer], workspace: Workspace, ids: list[int]
 ) -> dict[Layer, dict[str, Score]]:
-    """By layer and region, for a scene that holds its truth."""
+    """Score a scene that holds its truth, by layer and region. The camera's depth is scored as corrected."""
     scores: dict[Layer, dict[str, Score]] = {layer: {} for layer in layers}
     for frame_id in ids:
-        truth, regions = true_regions(scene, scene.frame(frame_id), workspace)
+        frame = scene.frame(frame_id)
+        truth, regions = true_regions(scene, frame, workspace)
         for layer, totals in scores.items():
-            depth = scene.read(layer, frame_id)
+            depth = frame.depth if layer is Layer.DEPTH else scene.read(layer, frame_id)
             for name, region in regions.items():
                 totals[name] = totals.get(name, Score()) + Score.of(depth, truth, region)
     return scores
 
 
-def accuracy_summary(scene: SceneFolder) -> dict[str, dict[str, dict[str, float]]]:
+def accuracy_summary(scene: SceneFolder) -> Accuracy:
     """The "accuracy" entry of scene.json, from a few frames spread over a scene that holds its truth."""
     layers = [layer for layer in (Layer.DEPTH, Layer.DEPTH_GT, Layer.DEPTH_COMPLETED) if scene.has(layer)]
     ids = [frame_id for frame_id in scene.spread_ids(SUMMARY_FRAMES) if scene.has(Layer.DEPTH_TRUE, frame_id)]

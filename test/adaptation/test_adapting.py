@@ -91,7 +91,7 @@ def test_nothing_is_overwritten(tmp_path):
     for output, message in ((source, "outside"), (source / "inner", "outside"), (tmp_path, "already exists")):
         with pytest.raises(BidcdError, match=message):
             adapt_scene(source, output)
-    with pytest.raises(BidcdError, match="not a scene folder"):
+    with pytest.raises(BidcdError, match="without exact depth"):
         adapt_scene(write_bag(FRAMES, tmp_path / "bag"), tmp_path / "out")
 
 

@@ -23,8 +23,8 @@ from bidcd.learning.model_files import SHIPPED
 from bidcd.learning.runs import Schedule
 from bidcd.learning.serving import Served
 from bidcd.progress import silent
-from bidcd.recordings import open_recording
-from bidcd.workflows.train_gan import GanOptions, _single_exposures, _views, train_gan
+from bidcd.recordings import Recording, open_recording
+from bidcd.workflows.train_gan import GanOptions, _views, train_gan
 
 CPU = Devices(torch.device("cpu"))
 EXACT = orbit(4)[:2]
@@ -109,8 +109,19 @@ def test_frames_past_the_limit_are_spread_over_bags_and_folders(tmp_path, monkey
     monkeypatch.setattr("bidcd.workflows.train_gan.MAX_FRAMES", 4)
     frames = [replace(frame, depth=frame.depth + frame.id / 10) for frame in orbit(10)]
     paths = write_folder(frames[:4], tmp_path / "scene"), write_bag(frames[4:], tmp_path / "bag")
-    views = _views([*map(open_recording, paths)], _single_exposures, "real", silent)
-    assert [view.depth.mean() for view in views] == pytest.approx([one.depth.mean() for one in frames[::3]], abs=1e-3)
+    views = _views([*map(open_recording, paths)], Recording.read, "real", silent)
+    expected = [frames[index].depth.mean() for index in (0, 2, 5, 7)]
+    assert [view.depth.mean() for view in views] == pytest.approx(expected, abs=1e-3)
+
+
+def test_frames_past_the_limit_come_from_every_camera(tmp_path, monkeypatch):
+    monkeypatch.setattr("bidcd.workflows.train_gan.MAX_FRAMES", 3)
+    frames = [
+        replace(frame, camera="abc"[frame.id % 3], depth=np.full_like(frame.depth, 1 + frame.id % 3))
+        for frame in orbit(9)
+    ]
+    views = _views([open_recording(write_folder(frames, tmp_path))], Recording.read, "real", silent)
+    assert sorted(view.depth.mean() for view in views) == pytest.approx([1, 2, 3])
 
 
 def test_patchnce_against_a_plain_loop():

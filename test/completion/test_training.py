@@ -114,7 +114,7 @@ def test_inferred_truth_counts_for_less(dataset):
 def test_splits_are_by_scene_and_leave_the_test_scenes_alone(dataset):
     scenes = {split: SceneFolder(dataset / name) for split, name in NAMES.items()}
     assert train_and_validation(list(scenes.values())) == ([scenes["train"]], [scenes["validation"]])
-    scenes["train"].info["quality"] = {"rejected_frames": scenes["train"].ids}
+    scenes["train"].info = scenes["train"].info.updated(curation={"frames": dict.fromkeys(scenes["train"].ids, False)})
     with pytest.raises(BidcdError, match="two usable scenes"):
         train_and_validation(list(scenes.values()))
 

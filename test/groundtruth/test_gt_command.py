@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from known_scene import BALLS, CAMERA, WORKSPACE, orbit, render, reposed, write_bag, write_folder
+from known_scene import BALLS, CAMERA, MOUNT_RPY, MOUNT_XYZ, WORKSPACE, orbit, render, reposed, write_bag, write_folder
 
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
@@ -59,14 +59,15 @@ def test_four_fixed_cameras_are_enough(tmp_path):
     fixed = [replace(frame, camera=f"corner_{frame.id}") for frame in FRAMES[:4]]
     scene = ground_truth(fixed, tmp_path)
     assert share_right(scene, fixed[1]) > 0.96
-    assert scene.info["method"] == "paper (fewer than 12 frames)"
+    assert scene.info.method == "paper (fewer than 12 frames)"
 
 
 def test_a_cells_depth_correction_is_applied(tmp_path):
     long = [replace(frame, depth=frame.depth * np.float32(1.02)) for frame in FRAMES]
-    mount = "{parent: flange, xyz: [0, 0, 0], rpy_deg: [0, 0, 0]}"
+    mount = f"{{parent: wrist_flange, xyz: {list(MOUNT_XYZ)}, rpy_deg: {np.degrees(MOUNT_RPY).tolist()}}}"
     cell = Cell.from_yaml(f"cameras: {{wrist: {{depth_correction: {1 / 1.02}, mount: {mount}}}}}", "test")
-    assert share_right(ground_truth(long, tmp_path, cell=cell), FRAMES[2]) > 0.97
+    scene = make_ground_truth(write_bag(long, tmp_path / "bag"), tmp_path / "dataset", cell=cell)
+    assert share_right(scene, FRAMES[2]) > 0.97
 
 
 def test_strict_keeps_less_than_lenient(tmp_path):

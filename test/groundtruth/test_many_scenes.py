@@ -67,12 +67,13 @@ def test_a_bad_scene_shows_but_stops_nothing(bidcd, tmp_path):
     assert sorted(path.name for path in (tmp_path / "dataset").iterdir()) == ["scene_00", "scene_02"]
 
 
-def test_a_changed_input_is_fused_again_and_keeps_the_decisions(tmp_path):
+def test_a_changed_input_is_fused_again_and_keeps_the_marks_of_its_frames(tmp_path):
     source = write_folder(FRAMES, tmp_path / "scene")
     make_ground_truth(source, tmp_path / "dataset").curate(decision="accepted", frames={1: False})
     records = json.loads((source / "scene_camera.json").read_text())
     (source / "scene_camera.json").write_text(json.dumps({key: records[key] for key in "012"}))
     scene = make_ground_truth(source, tmp_path / "dataset")
+    assert scene.curation.decision is None
     assert scene.usable_ids == [0, 2]
     assert not scene.has(Layer.DEPTH_GT, 3)
 

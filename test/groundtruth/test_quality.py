@@ -31,8 +31,8 @@ def knocked(first):
 
 def test_a_sound_scene_passes_whole(tmp_path):
     scene = fused(FRAMES, tmp_path)
-    assert (scene.verdict, scene.info["preset"], scene.usable_ids) == ("passed", "lenient", scene.ids)
-    assert scene.info["method"] == "outlines"
+    assert (scene.verdict, scene.info.preset, scene.usable_ids) == ("passed", "lenient", scene.ids)
+    assert scene.info.method == "outlines"
 
 
 def test_a_frame_with_a_hand_is_rejected_and_keeps_its_files(tmp_path):
@@ -54,26 +54,26 @@ def test_a_moved_part_fails_the_scene(tmp_path):
     moved = BALLS[0], ((-0.06, -0.02, 0.01), 0.025)
     scene = fused([seeing(frame, moved) if frame.id >= 11 else frame for frame in FRAMES], tmp_path)
     assert scene.verdict == "failed"
-    assert "moved" in scene.info["quality"]["findings"]
-    assert abs(scene.info["quality"]["change"]["frame"] - 11) <= 1
+    assert "moved" in scene.quality.findings
+    assert abs(scene.quality.change.frame - 11) <= 1
 
 
 def test_a_wrong_mount_is_measured_and_the_scene_stays_usable(tmp_path):
     scene = fused(knocked(0), tmp_path)
-    assert (scene.verdict, list(scene.info["quality"]["findings"])) == ("suspect", ["hand_eye"])
-    np.testing.assert_allclose(scene.info["quality"]["hand_eye"]["wrist"]["rotation_deg"], (-1.15, -1.15, 0), atol=0.15)
+    assert (scene.verdict, list(scene.quality.findings)) == ("suspect", ["hand_eye"])
+    np.testing.assert_allclose(scene.quality.hand_eye["wrist"].rotation_deg, (-1.15, -1.15, 0), atol=0.15)
     assert scene.usable_ids == scene.ids
 
 
 def test_a_bumped_camera_is_noticed(tmp_path):
-    assert "poses" in fused(knocked(12), tmp_path).info["quality"]["findings"]
+    assert "poses" in fused(knocked(12), tmp_path).quality.findings
 
 
 def test_strict_is_kept_when_it_cures_a_scene(tmp_path, monkeypatch):
     shares = iter([0.5, 0.0])
     monkeypatch.setattr("bidcd.groundtruth.quality._floating_share", lambda *_: next(shares))
     scene = fused(FRAMES[:10], tmp_path)
-    assert (scene.info["preset"], scene.info["settings"]["min_views"]) == ("strict", 3)
+    assert (scene.info.preset, scene.info.settings["min_views"]) == ("strict", 3)
     assert scene.verdict != "failed"
 
 

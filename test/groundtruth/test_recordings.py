@@ -21,7 +21,7 @@ def test_ray_traced_metal_parts_come_out_right(test_data, tmp_path):
     assert scores["parts"].mae_mm <= 1.4
     assert (scene.verdict, scene.rejected_ids) == ("passed", set())
     assert scores["all"].holes < 0.01
-    assert scene.info["quality"]["inner_holes"] < 0.01
+    assert scene.quality.inner_holes < 0.01
 
 
 def test_depth_cut_from_a_real_wrist_camera_comes_back(test_data, tmp_path):

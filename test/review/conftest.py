@@ -18,5 +18,5 @@ def dataset(fused, tmp_path):
     for name in (fused.path.name, "worst"):
         shutil.copytree(fused.path, tmp_path / "dataset" / name)
     failed = {"verdict": "failed", "findings": {"moved": "Something moved."}}
-    type(fused)(tmp_path / "dataset" / "worst").update_info(quality=fused.info["quality"] | failed)
+    type(fused)(tmp_path / "dataset" / "worst").update_info(quality=fused.quality.model_dump() | failed)
     return tmp_path / "dataset"

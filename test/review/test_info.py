@@ -18,7 +18,7 @@ LAYOUTS = {
 
 
 def test_a_bag_is_described(bidcd, fused):
-    text = bidcd("info", fused.info["source"]).stdout
+    text = bidcd("info", fused.info.source).stdout
     assert re.search(r"/camera/wrist/color/image_raw +10 × sensor_msgs/msg/Image", text)
     assert re.search(r"Camera wrist +10 frames, 320×240, rgb8", text)
     assert "complete, gt, train" in text

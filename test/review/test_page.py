@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -69,8 +70,8 @@ def test_decisions_are_saved_at_once_and_survive_fusing_again(page, dataset, fus
     rejected = int(page.locator("#frames .rejected").inner_text())
     page.keyboard.press("s")
     expect(page.locator("#state")).to_have_text("strict, passed")
-    again = make_ground_truth(fused.info["source"], dataset, workspace=WORKSPACE.grown(0.01))
-    assert (again.info["preset"], set(again.ids) - set(again.usable_ids)) == ("strict", {rejected})
+    again = make_ground_truth(fused.info.source, dataset, workspace=WORKSPACE.grown(0.01))
+    assert (again.info.preset, set(again.ids) - set(again.usable_ids)) == ("strict", {rejected})
 
     page.keyboard.press("x")
     expect(page.locator("#progress")).to_have_text("2 of 2 decided")
@@ -78,7 +79,11 @@ def test_decisions_are_saved_at_once_and_survive_fusing_again(page, dataset, fus
 
 
 def test_only_its_own_page_is_answered(address, dataset):
-    def status(path="/scenes/0/curation", body='{"decision": "accepted"}', **headers):
+    (listing := HTTPConnection(urlparse(address).netloc)).request("GET", "/scenes")
+    worst = json.load(listing.getresponse())[0]
+    curation = f"/scenes/{worst['key']}/curation"
+
+    def status(path=f"{curation}?revision={worst['revision']}", body='{"decision": "accepted"}', **headers):
         connection = HTTPConnection(urlparse(address).netloc)
         connection.request("POST", path, body, {"Content-Type": "application/json", **headers})
         return connection.getresponse().status
@@ -87,6 +92,6 @@ def test_only_its_own_page_is_answered(address, dataset):
     assert status(Origin="http://other.example") == status(**{"Sec-Fetch-Site": "cross-site"}) == 403
     assert status(Host="other.example") == status(body="[]") == 400
     assert status(body='{"decision": "maybe"}') == 409
-    assert status("/scenes/2/curation") in (404, 405)
+    assert status("/scenes/0/curation") == status(f"{curation}?revision=other") == 409
     assert SceneFolder(dataset / "worst").curation.decision is None
     assert status(Origin=address.rstrip("/")) == 200

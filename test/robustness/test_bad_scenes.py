@@ -121,5 +121,5 @@ def test_damaged_weights(scene, refusal, model, command, name):
 
 @pytest.mark.parametrize("command", [["info"], ["review", "--no-browser"]])
 def test_a_verdict_without_its_measures(scene, refusal, command):
-    SceneFolder(scene).update_info(quality={"verdict": "passed"})
+    (scene / "scene.json").write_text('{"quality": {"verdict": "passed"}}')
     assert "quality.agreement: Field required" in refusal(*command, scene)

@@ -59,7 +59,7 @@ def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait
     assert all(path.read_bytes() == content for path, content in stored.items())
     assert_poses_are(tour, scene.path, CELL)
     result = SceneFolder(tmp_path / "dataset" / "scene_0000")
-    scores = {layer: score["all"]["within_2mm"] for layer, score in result.info["accuracy"].items()}
+    scores = {layer: score["all"]["within_2mm"] for layer, score in result.info.accuracy.items()}
     assert len(result) == 12
     assert scores["depth_gt"] > max(scores["depth"], 0.85)
 

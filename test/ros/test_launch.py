@@ -53,7 +53,7 @@ def scene(tmp_path):
 
 
 def within_2mm(output):
-    return SceneFolder(output / "dataset" / "scene_0000").info["accuracy"]["depth_gt"]["all"]["within_2mm"]
+    return SceneFolder(output / "dataset" / "scene_0000").info.accuracy["depth_gt"]["all"]["within_2mm"]
 
 
 @needs("ros2bag")

@@ -128,8 +128,8 @@ def test_a_seed_gives_the_same_scene_as_a_bag_and_as_a_folder(bidcd, tmp_path):
     for form in ("bag", "folder"):
         bidcd("simulate", "-o", tmp_path / form, "--views", 2, "--seed", 7, "--width", 320, "--format", form)
     bag, folder = (open_recording(tmp_path / form / "scene_0007") for form in ("bag", "folder"))
-    assert len(bag.frames) == 4
-    for first, second in zip(bag.frames, folder.frames, strict=True):
+    assert len(bag) == 4
+    for first, second in zip(bag, folder, strict=True):
         np.testing.assert_array_equal(first.rgb, second.rgb)
         np.testing.assert_allclose(first.depth, second.depth, atol=5.1e-5)  # a folder rounds to 0.1 mm
         np.testing.assert_allclose(first.pose, second.pose, atol=1e-9)

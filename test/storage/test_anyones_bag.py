@@ -63,7 +63,7 @@ CONTAINERS = {
 def test_any_container(tmp_path, form):
     folder = tmp_path / "pièces #1? 100%"
     folder.mkdir()
-    assert_same_frames(open_recording(CONTAINERS[form](folder)).frames, FRAMES)
+    assert_same_frames(open_recording(CONTAINERS[form](folder)), FRAMES)
 
 
 def test_a_folder_of_bags_is_many_recordings(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from known_scene import assert_same_frames, orbit, write_folder
 
-from bidcd.atomic import staged_folder
+from bidcd.atomic import replace_folder, scratch_beside
 from bidcd.depth_units import depth_from_units, depth_to_units
 from bidcd.errors import BidcdError
 from bidcd.scenes.folder import SceneFolder
@@ -106,11 +106,10 @@ def test_a_later_format_is_refused(folder):
 
 def test_a_failed_write_leaves_the_old_folder_alone(folder):
     def write():
-        with staged_folder(folder, replace=True) as staged:
-            (staged / "half").touch()
-            raise KeyboardInterrupt
+        with scratch_beside(folder) as scratch:
+            replace_folder(folder, scratch / "never written", scratch)
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(FileNotFoundError):
         write()
     assert list(folder.parent.iterdir()) == [folder]
     assert_same_frames(SceneFolder(folder), FRAMES)

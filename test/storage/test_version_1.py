@@ -29,7 +29,7 @@ CPU = Devices(torch.device("cpu"))
 @pytest.mark.parametrize("name", ["bag", "scene"])
 def test_a_recording_opens_with_its_cell(name):
     recording = open_recording(STORED / name)
-    assert_same_frames(recording.frames, orbit(2, CAMERA.resized(16, 12)))
+    assert_same_frames(recording, orbit(2, CAMERA.resized(16, 12)))
     assert recording.cell.cameras == Cell.load(STORED / "cell.yaml").cameras
     assert recording.cell.cameras["wrist_b"].mount.xyz == (-0.046, 0.046, 0.035)
 

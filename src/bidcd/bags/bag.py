@@ -2,9 +2,9 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -29,13 +29,25 @@ from bidcd.messages.matching import match_stamps
 MAX_BURST = 16  # more images of one stop add nothing but time
 MAX_PAIR_GAP_NS = 100_000_000  # over half a period at a RealSense's slowest rate
 
+# What makes a frame: the averaged depth of a stop, a single image of it with all its noise, or every image.
+Exposures: TypeAlias = Literal["averaged", "single", "every"]
+
 log = logging.getLogger(__name__)
 
 
 class Bag:
-    """Opening reads stamps, camera_info and tf. Iterating reads the images, a stop at a time."""
+    """A bag's frames, with depth as the cameras gave it.
 
-    def __init__(self, path: Path | str, base_frame: str | None = None, survey: Survey | None = None) -> None:
+    Opening reads stamps, camera_info and tf. Iterating reads the images, a stop at a time.
+    """
+
+    def __init__(
+        self,
+        path: Path | str,
+        base_frame: str | None = None,
+        survey: Survey | None = None,
+        exposures: Exposures = "averaged",
+    ) -> None:
         self.path = Path(path)
         self._survey = survey or Survey(Storage(self.path))
         version = (self._survey.storage.metadata.get("custom_data") or {}).get(VERSION_KEY, FORMAT_VERSION)
@@ -45,16 +57,19 @@ class Bag:
         self.optical_frames = {name: camera.colour.frame for name, camera in self.cameras.items()}
         self.base_frame = self._checked_base_frame(base_frame)
         self.motion: Literal["shots", "rests", "sweep"] = "shots"
-        self.bursts = [burst[-MAX_BURST:] for burst in self._choose_bursts()]
+        # By frame: the exposures of its camera at its stop, and those of them that make its depth.
+        self.stops = self._every_exposure() if exposures == "every" else self._choose_bursts()
+        self.bursts = [stop[-1 if exposures == "single" else -MAX_BURST :] for stop in self.stops]
 
     def __len__(self) -> int:
         return len(self.bursts)
 
     def __iter__(self) -> Iterator[Frame]:
-        return self.some(slice(None))
+        return self.read(range(len(self)))
 
-    def some(self, which: slice) -> Iterator[Frame]:
-        needs = deque((frame_id, self._images_of(self.bursts[frame_id])) for frame_id in range(len(self))[which])
+    def read(self, ids: Sequence[int]) -> Iterator[Frame]:
+        """Read these frames, without decoding the others."""
+        needs = deque((frame_id, self._images_of(self.bursts[frame_id])) for frame_id in ids)
         wanted = {key for _, keys in needs for key in keys}
         image_topics = {topic for topic, _ in wanted}
         images: dict[tuple[str, int], Any] = {}
@@ -72,10 +87,6 @@ class Bag:
         if needs:
             raise BidcdError(f"{self.path} changed while it was read: {len(needs)} frames are gone.")
 
-    def stop_averaging(self) -> None:
-        """Give one depth image of each stop, with all its noise and holes."""
-        self.bursts = [burst[-1:] for burst in self.bursts]
-
     def posed_frame(self, camera: str) -> str:
         """The tf frame whose pose the camera's frames are given."""
         return self.optical_frames[camera]
@@ -90,6 +101,10 @@ class Bag:
             found = ", ".join(f"{camera}: {frame}" for camera, frame in self.optical_frames.items())
             raise BidcdError(f"In {self.path}, cameras share a tf frame ({found}). Give each its own camera_name.")
         return given or (self.cell and self.cell.base_frame) or self._survey.default_base_frame(frames)
+
+    def _every_exposure(self) -> list[list[Exposure]]:
+        exposures = [self._exposure(camera, pair) for camera in self.cameras for pair in self._pairs(camera)]
+        return [[exposure] for exposure in sorted(exposures, key=lambda one: (one.depth_ns, one.camera))]
 
     def _choose_bursts(self) -> list[list[Exposure]]:
         pairs = {camera: self._pairs(camera) for camera in self.cameras}

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from bidcd.completion.inputs import Feed
-from bidcd.completion.recorded import corrected_depth, truth_layer
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
 from bidcd.learning.grid import padded, subsample
 from bidcd.scenes.folder import SceneFolder
@@ -81,12 +80,12 @@ class Samples:
         return sample
 
     def _read(self, scene: SceneFolder, frame_id: int) -> Sample:
-        frame, layer = scene.frame(frame_id), truth_layer(scene, prefer_exact=False)
+        frame, layer = scene.frame(frame_id), scene.truth_layer(prefer_exact=False)
         step = self._feed.step_for(frame.intrinsics)
-        depth = subsample(corrected_depth(frame, scene.cell), step)
+        depth = subsample(frame.depth, step)
         is_part, is_inferred = np.zeros((2, *depth.shape), bool)
-        if scene.has(Layer.MASK_OBJECTS, frame_id):
-            is_part = subsample(scene.read(Layer.MASK_OBJECTS, frame_id).view(np.uint8), step) > 0
+        if (parts := scene.parts_mask(frame_id)) is not None:
+            is_part = subsample(parts.view(np.uint8), step) > 0
         if layer is Layer.DEPTH_GT and scene.has(Layer.GT_SUPPORT, frame_id):
             is_inferred = subsample(scene.read(Layer.GT_SUPPORT, frame_id), step) == 0
         truth = subsample(scene.read(layer, frame_id), step)

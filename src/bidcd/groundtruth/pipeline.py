@@ -75,16 +75,14 @@ class Pipeline:
         return {"workspace": workspace.limits.ravel().tolist(), "voxel": voxel, "method": method, "quality": quality}
 
     def _load(self) -> list[View]:
-        frames = self.recording.frames
+        frames = self.recording
         if len(frames) > MAX_FRAMES:
             raise BidcdError(f"It has {len(frames)} frames, and the limit for one scene is {MAX_FRAMES}.")
         return list(self.progress(parallel_map(self._keep, frames), "Reading", len(frames)))
 
     def _keep(self, frame: Frame) -> View:
-        view = View(frame.corrected(self.recording.cell.depth_correction(frame.camera)), self.spool)
+        view = View(frame, self.spool)
         self.writer.add_frame(frame)
-        if self.recording.truth:
-            self.writer.copy_truth(self.recording.truth, frame)
         return view
 
     def _clean(self, view: View, bounds: Workspace) -> None:

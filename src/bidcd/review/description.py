@@ -23,8 +23,8 @@ def describe(path: Path) -> str:
     """Raises, with what was found, if the recording cannot be used."""
     if is_bag(path):
         return _describe_bag(path)
-    scene = open_recording(path).frames
-    assert isinstance(scene, SceneFolder)
+    scene = open_recording(path).layers
+    assert scene is not None
     facts = {
         "Cameras": ", ".join(sorted({record.camera for record in scene.records.values()})),
         "Layers": ", ".join(layer for layer in Layer if scene.has(layer)),
@@ -36,9 +36,10 @@ def describe(path: Path) -> str:
 
 def describe_briefly(path: Path) -> str:
     if (scene := open_scene(path)) is None:
-        bag = open_recording(path).frames
-        assert isinstance(bag, Bag)
-        return f"{path}: {len(bag)} frames, {MOTIONS[bag.motion]}; usable for {_uses(bag)}"
+        if not is_bag(path):
+            return describe(path)  # which says what is wrong with it
+        bag = Bag(path)
+        return f"{path}: {len(bag)} frames, {MOTIONS[bag.motion]}; usable for {_uses_of_bag(bag)}"
     state = "".join(f"{word}, " for word in (scene.verdict, scene.curation.decision) if word)
     return f"{path}: {len(scene)} frames, {state}{split_of(recording_name(path))} split; usable for {_uses(scene)}"
 
@@ -68,14 +69,16 @@ def _describe_bag(path: Path) -> str:
     facts |= {
         "Frames": f"{len(bag)}, {MOTIONS[bag.motion]}",
         "Base frame": bag.base_frame or "none: the bag has no tf",
-        "Usable for": _uses(bag),
+        "Usable for": _uses_of_bag(bag),
     }
     return listed(topics + "\n", facts)
 
 
-def _uses(frames: SceneFolder | Bag) -> str:
-    if isinstance(frames, Bag):
-        return "complete, gt, train" if frames.base_frame else "complete"
+def _uses_of_bag(bag: Bag) -> str:
+    return "complete, gt, train" if bag.base_frame else "complete"
+
+
+def _uses(frames: SceneFolder) -> str:
     for layer, frame_id in product((Layer.RGB, Layer.DEPTH), frames.ids):
         frames.require(layer, frame_id)
     is_posed = all(record.base_from_camera is not None for record in frames.records.values())

@@ -7,11 +7,14 @@ from pathlib import Path
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bidcd.atomic import write_atomically
 from bidcd.geometry.arrays import Depth, Rgb
+from bidcd.geometry.frame import Frame
 from bidcd.parallel import parallel_map
 from bidcd.pictures import depth_range, paint_depth, paint_error
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE, Layer
+from bidcd.scenes.manifest import record_written
 
 MAX_ROWS = 8
 PICTURE_WIDTH = 640
@@ -31,34 +34,34 @@ def write_report(scene: SceneFolder) -> Path:
         name=scene.path.name, frames=len(scene), info=scene.info, rows=rows, titles=DEPTH_TITLES
     )
     path = scene.path / REPORT_FILE
-    path.write_text(page, encoding="utf-8", errors="replace")
+    write_atomically(path, page.encode(errors="replace"))
+    record_written(scene, [Path(REPORT_FILE)])
     return path
 
 
-def frame_depths(scene: SceneFolder, frame_id: int) -> dict[str, Depth]:
-    """By title. Raw depth and ground truth must be there."""
-    return {
-        title: scene.read(layer, frame_id)
-        for layer, title in DEPTH_TITLES.items()
-        if layer in (Layer.DEPTH, Layer.DEPTH_GT) or scene.has(layer, frame_id)
-    }
+def frame_depths(scene: SceneFolder, frame: Frame) -> dict[str, Depth]:
+    """Read a frame's depth images, by title. Raw depth comes corrected, and it and ground truth must be there."""
+    depths = {DEPTH_TITLES[Layer.DEPTH]: frame.depth}
+    for layer, title in DEPTH_TITLES.items():
+        if layer is not Layer.DEPTH and (layer is Layer.DEPTH_GT or scene.has(layer, frame.id)):
+            depths[title] = scene.read(layer, frame.id)
+    return depths
 
 
-def frame_pictures(
-    scene: SceneFolder, frame_id: int, depths: Mapping[str, Depth]
-) -> tuple[dict[str, Rgb], tuple[float, float]]:
+def frame_pictures(frame: Frame, depths: Mapping[str, Depth]) -> tuple[dict[str, Rgb], tuple[float, float]]:
     """Pictures by title, and the near and far end of their depth scale."""
     raw, ground_truth = depths[DEPTH_TITLES[Layer.DEPTH]], depths[DEPTH_TITLES[Layer.DEPTH_GT]]
     scale = depth_range(ground_truth[::4, ::4])
-    pictures = {"Colour": scene.read(Layer.RGB, frame_id)}
+    pictures = {"Colour": frame.rgb}
     pictures |= {title: paint_depth(depth, *scale) for title, depth in depths.items()}
     return pictures | {"Raw against ground truth": paint_error(raw, ground_truth)}, scale
 
 
 def _row(scene: SceneFolder, frame_id: int) -> dict[str, object]:
-    pictures, scale = frame_pictures(scene, frame_id, frame_depths(scene, frame_id))
+    frame = scene.frame(frame_id)
+    pictures, scale = frame_pictures(frame, frame_depths(scene, frame))
     images = {title: data_url(picture, PICTURE_WIDTH) for title, picture in pictures.items()}
-    return {"id": frame_id, "camera": scene.records[frame_id].camera, "scale": scale, "images": images}
+    return {"id": frame_id, "camera": frame.camera, "scale": scale, "images": images}
 
 
 def data_url(picture: Rgb, max_width: int) -> str:

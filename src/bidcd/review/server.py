@@ -49,7 +49,7 @@ def _guard(app: Flask) -> None:
 
 
 def _route(app: Flask, dataset: Dataset) -> None:
-    scene = f"/scenes/<int(max={len(dataset.paths) - 1}):index>"
+    scene = "/scenes/<key>"
 
     @app.get("/")
     def page() -> Response:
@@ -57,32 +57,33 @@ def _route(app: Flask, dataset: Dataset) -> None:
 
     @app.get("/scenes")
     def outlines() -> list[dict[str, Any]]:
-        return [dataset.outline(index) for index in range(len(dataset.paths))]
+        return [dataset.outline(key) for key in dataset.paths]
 
     @app.get(scene)
-    def details(index: int) -> dict[str, Any]:
-        return dataset.details(index)
+    def details(key: str) -> dict[str, Any]:
+        return dataset.details(key)
 
     @app.get(f"{scene}/mesh")
-    def mesh(index: int) -> Response:
-        return Response(dataset.mesh(index), mimetype="application/octet-stream")
+    def mesh(key: str) -> Response:
+        return Response(dataset.mesh(key), mimetype="application/octet-stream")
 
     @app.get(f"{scene}/frames/<int:frame_id>")
-    def pictures(index: int, frame_id: int) -> dict[str, str]:
-        return {title: data_url(picture, PICTURE_WIDTH) for title, picture in dataset.pictures(index, frame_id).items()}
+    def pictures(key: str, frame_id: int) -> dict[str, str]:
+        return {title: data_url(picture, PICTURE_WIDTH) for title, picture in dataset.pictures(key, frame_id).items()}
 
     @app.get(f"{scene}/frames/<int:frame_id>/depth")
-    def depths(index: int, frame_id: int) -> dict[str, float]:
-        return dataset.depths_at(index, frame_id, *(request.args.get(axis, 0.0, type=float) for axis in "xy"))
+    def depths(key: str, frame_id: int) -> dict[str, float]:
+        return dataset.depths_at(key, frame_id, *(request.args.get(axis, 0.0, type=float) for axis in "xy"))
 
     @app.post(f"{scene}/curation")
-    def decide(index: int) -> dict[str, Any]:
+    def decide(key: str) -> dict[str, Any]:
         if not (isinstance(changes := request.json, dict) and isinstance(changes.get("frames", {}), dict)):
             abort(400)
-        dataset.decide(index, changes)
-        return dataset.details(index)
+        revision = request.args.get("revision", "")
+        dataset.decide(key, revision, changes)
+        return dataset.details(key)
 
     @app.post(f"{scene}/retry")
-    def retry(index: int) -> dict[str, Any]:
-        dataset.retry(index)
-        return dataset.details(index)
+    def retry(key: str) -> dict[str, Any]:
+        dataset.retry(key)
+        return dataset.details(key)

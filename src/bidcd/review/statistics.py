@@ -8,8 +8,8 @@ import numpy as np
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.transforms import spherical
 from bidcd.recordings import recording_name
-from bidcd.review.results import FrameMeasures, Result
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.quality import FrameMeasures
 from bidcd.scenes.splits import split_of
 
 HOLES = {"raw_holes": "raw, inner", "inner_holes": "ground truth, inner", "holes": "ground truth, all"}
@@ -25,14 +25,13 @@ def statistics(scenes: Sequence[SceneFolder]) -> dict[str, str]:
         f"{np.mean(sizes):.1f} ± {np.std(sizes):.1f} a scene",
         "Usable scenes": ", ".join(f"{splits[split]} {split}" for split in ("train", "validation", "test")),
     }
-    results = [Result.of(scene) for scene in scenes]
-    ranges = np.nanpercentile(np.vstack([*map(_viewpoints, scenes, results)]), (10, 90), axis=0).T
+    ranges = np.nanpercentile(np.vstack([*map(_viewpoints, scenes)]), (10, 90), axis=0).T
     for name, (low, high) in zip(("Distance, mm", "Elevation, °", "Azimuth, °"), ranges, strict=True):
         facts[name] = f"{low:.1f} to {high:.1f} (10th to 90th percentile)"
     frames, mounts = defaultdict[str, list[FrameMeasures]](list), defaultdict(list)
-    for result in results:
-        frames[result.preset] += result.quality.frames.values()
-        for camera, error in result.quality.hand_eye.items():
+    for scene in scenes:
+        frames[str(scene.info.preset)] += scene.quality.frames.values()
+        for camera, error in scene.quality.hand_eye.items():
             mounts[camera].append([*error.xyz_mm, *error.rotation_deg])
     for preset, own in sorted(frames.items()):
         shares = (f"{np.mean([getattr(frame, key) for frame in own]):.1%} {title}" for key, title in HOLES.items())
@@ -43,8 +42,8 @@ def statistics(scenes: Sequence[SceneFolder]) -> dict[str, str]:
     return facts
 
 
-def _viewpoints(scene: SceneFolder, result: Result) -> Array:
+def _viewpoints(scene: SceneFolder) -> Array:
     """By frame: distance along the view axis, and that axis's elevation and azimuth in the base frame."""
     poses = np.array([record.base_from_camera for record in scene.records.values()])
-    distances = [1000 * frame.distance or np.nan for frame in result.quality.frames.values()]
+    distances = [1000 * frame.distance or np.nan for frame in scene.quality.frames.values()]
     return np.column_stack([distances, np.degrees(spherical(-poses[:, :3, 2])[:, 1:])])

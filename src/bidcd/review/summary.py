@@ -1,14 +1,13 @@
 from collections.abc import Mapping
 
 from bidcd.review.report import DEPTH_TITLES
-from bidcd.review.results import Result
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
 
 
 def summarise(scene: SceneFolder) -> str:
     """A few lines on a scene with ground truth, for a terminal."""
-    quality = (result := Result.of(scene)).quality
+    result, quality = scene.info, scene.quality
     corrections = (f"{name} {by.shift_mm:.1f} mm {by.turn_deg:.2f}°" for name, by in quality.hand_eye.items())
     facts = {
         "Workspace": f"{scene.workspace}" + (" (inferred; --workspace sets it)" if result.workspace_inferred else ""),
@@ -19,8 +18,10 @@ def summarise(scene: SceneFolder) -> str:
     }
     if scene.rejected_ids:
         facts["Rejected"] = "frames " + ", ".join(map(str, sorted(scene.rejected_ids)))
+    if scene.curation.lapsed:
+        facts["Review again"] = " ".join(scene.curation.lapsed)
     for layer, title in DEPTH_TITLES.items():
-        if scores := scene.info.get("accuracy", {}).get(layer):
+        if scores := result.accuracy.get(layer):
             shares = ", ".join(f"{score['within_2mm']:.1%} of {region}" for region, score in scores.items())
             facts[title] = f"within 2 mm of the truth: {shares}"
     facts["Report"] = str(scene.path / REPORT_FILE)

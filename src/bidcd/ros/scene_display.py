@@ -37,7 +37,7 @@ class SceneDisplay:
         frame, (mesh, colours) = base_frame_of(scene), read_mesh(scene.path / MESH_FILE)
         poses = [record.base_from_camera for record in scene.records.values() if record.base_from_camera is not None]
         outline = [markers.outline(frame, scene.workspace)] if scene.workspace else []
-        quality = {key: scene.info[key] for key in ("quality", "accuracy") if key in scene.info}
+        quality = {key: value for key, value in scene.info.to_values().items() if key in ("quality", "accuracy")}
         messages = {
             "mesh": _mesh_marker(frame, *_coarsened(*_cropped(mesh, colours, scene.workspace))),
             "cloud": _cloud(frame, mesh.vertices, colours),

@@ -2,11 +2,14 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from bidcd.config.groundtruth import Preset
 from bidcd.config.settings import Settings
 
 
 class Curation(Settings):
     decision: Literal["accepted", "rejected"] | None = None
-    frames: dict[int, bool] = {}  # noqa: RUF012 (pydantic copies it); whether each is to be used
+    frames: dict[int, bool] = Field(default_factory=dict)  # whether each is to be used, by its id in this folder
     preset: Preset | None = None  # for every later run of `bidcd gt` that names none
+    lapsed: tuple[str, ...] = ()  # a sentence for each decision that did not hold for the scene as it was fused again

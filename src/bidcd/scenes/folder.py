@@ -1,57 +1,29 @@
-"""Reading a scene folder."""
+"""Reading a scene folder, and changing its scene.json."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import copy
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-from pydantic import Field
-
-from bidcd.atomic import write_atomically
+from bidcd.atomic import locked, write_atomically
 from bidcd.config.cell import Cell
-from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.workspace import Workspace
 from bidcd.parallel import parallel_map
+from bidcd.sampling import sample_evenly
 from bidcd.scenes import images
+from bidcd.scenes.camera_records import read_records
 from bidcd.scenes.curation import Curation
-from bidcd.scenes.layout import (
-    CAMERAS_FILE,
-    FORMAT_VERSION,
-    KINEMATIC,
-    SCENE_FILE,
-    TRUE_CAMERAS_FILE,
-    Layer,
-    encode_info,
-    pose_from_record,
-    read_json,
-)
-
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
-
-
-@dataclass(frozen=True)
-class CameraRecord:
-    matrix: Array
-    mm_per_unit: float
-    base_from_camera: Transform | None
-    kinematic_base_from_camera: Transform | None
-    camera: str
-    stamp_ns: int | None
-
-
-class _Entries(Settings):
-    """Of scene.json, those that no other model checks."""
-
-    source: str = ""
-    workspace: tuple[float, float, float, float, float, float] | None = None
-    request: dict[str, Any] = Field(default_factory=dict)
-    quality: dict[str, Any] = Field(default_factory=dict)
+from bidcd.scenes.info import read_info
+from bidcd.scenes.layout import CAMERAS_FILE, SCENE_FILE, TRUE_CAMERAS_FILE, Layer, image_name
+from bidcd.scenes.quality import Quality, Verdict
 
 
 class SceneFolder:
@@ -62,7 +34,7 @@ class SceneFolder:
         if not self.is_at(self.path):
             raise BidcdError(f"{self.path} is not a scene folder: it has no {CAMERAS_FILE}.")
         self.info = read_info(self.path)
-        self.records = _read_records(self.path / CAMERAS_FILE)
+        self.records = read_records(self.path / CAMERAS_FILE)
         self._files: dict[Layer, dict[int, Path]] = {}
 
     @staticmethod
@@ -73,16 +45,47 @@ class SceneFolder:
     def ids(self) -> list[int]:
         return list(self.records)
 
+    @property
+    def cameras(self) -> dict[int, str]:
+        """Each frame's camera, by id."""
+        return {frame_id: record.camera for frame_id, record in self.records.items()}
+
     def spread_ids(self, count: int) -> list[int]:
-        """Up to `count` frames from first to last. The step is odd, so that two cameras both show."""
-        return self.ids[:: -(-len(self) // count) | 1]
+        """Choose up to `count` frames from first to last, shared among the cameras."""
+        return sample_evenly(self.cameras, count)
+
+    @property
+    def cell(self) -> Cell | None:
+        return self.info.cell
 
     @property
     def workspace(self) -> Workspace | None:
         """The one that ground truth was made in, or else the cell's."""
-        if self.info.get("workspace"):
-            return Workspace.from_limits(self.info["workspace"])
+        if self.info.workspace:
+            return Workspace.from_limits(self.info.workspace)
         return self.cell.workspace if self.cell else None
+
+    def depth_correction(self, camera: str) -> DepthCorrection:
+        """Look up what turns a camera's depth/ into true depth: the scene's own correction, or else the cell's."""
+        of_cell = self.cell.depth_correction(camera) if self.cell else NO_CORRECTION
+        return self.info.depth_corrections.get(camera, of_cell)
+
+    # Quality and curation
+
+    @property
+    def quality(self) -> Quality:
+        """The quality record, for work that cannot do without one."""
+        if self.info.quality is None:
+            raise BidcdError(f"{self.path} has no quality record. Run bidcd gt on its source.")
+        return self.info.quality
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.info.quality.verdict if self.info.quality else None
+
+    @property
+    def curation(self) -> Curation:
+        return self.info.curation
 
     @property
     def usable_ids(self) -> list[int]:
@@ -94,30 +97,57 @@ class SceneFolder:
     def rejected_ids(self) -> set[int]:
         """Frames that the quality check or a person turned down one by one."""
         chosen = self.curation.frames
-        automatic = self.info.get("quality", {}).get("rejected_frames", [])
+        automatic = self.info.quality.rejected_frames if self.info.quality else []
         return {frame_id for frame_id in (*automatic, *chosen) if not chosen.get(frame_id, False)}
 
     @property
-    def verdict(self) -> str | None:
-        """Of the quality check: passed, suspect or failed."""
-        verdict: str | None = self.info.get("quality", {}).get("verdict")
-        return verdict
+    def overruled_findings(self) -> set[str]:
+        """The findings that accepting this scene overrules: none, unless it failed."""
+        return set(self.quality.findings) if self.verdict == "failed" else set()
 
     @property
-    def curation(self) -> Curation:
-        return Curation.checked(self.info.get("curation", {}), self.path / SCENE_FILE)
+    def revision(self) -> str:
+        """Names what a decision is about: the input, its frames, and the findings that it failed with."""
+        fingerprint = self.info.request.input if self.info.request else None
+        frames = [(frame_id, record.camera, record.stamp_ns) for frame_id, record in self.records.items()]
+        facts = self.info.source, fingerprint, frames, sorted(self.overruled_findings)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+    def require_revision(self, revision: str) -> None:
+        if revision != self.revision:
+            raise BidcdError(f"{self.path} has changed since it was opened, so nothing was saved. Open it again.")
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Keep other threads and processes from changing or replacing the scene."""
+        return locked(self.path, "scene")
 
     def curate(self, **changes: Any) -> None:
-        curation = Curation.checked(self.curation.model_dump() | changes, "The decision")
-        self.update_info(curation=curation.model_dump(mode="json"))
+        """Save a `decision`, a `preset`, or marks of `frames`, which join the earlier marks.
+
+        It is refused if the folder has come to hold other data since it was opened.
+        """
+        given = Curation.checked(changes, "The decision")
+        if unknown := sorted(set(given.frames) - set(self.records)):
+            raise BidcdError(f"{self.path} has no frame {unknown[0]}.")
+        with self.locked():
+            stored = SceneFolder(self.path)
+            stored.require_revision(self.revision)
+            update = {key: getattr(given, key) for key in changes}
+            update["frames"] = stored.curation.frames | given.frames
+            if given.decision:
+                update["lapsed"] = ()
+            self._save_info(curation=stored.curation.model_copy(update=update))
 
     def update_info(self, **entries: Any) -> None:
-        self.info = read_info(self.path) | entries
-        write_atomically(self.path / SCENE_FILE, encode_info(self.info))
+        """Save these entries of scene.json, and leave the others as they are on the disk."""
+        with self.locked():
+            self._save_info(**entries)
 
-    @property
-    def cell(self) -> Cell | None:
-        return Cell.checked(self.info["cell"], self.path / SCENE_FILE) if "cell" in self.info else None
+    def _save_info(self, **entries: Any) -> None:
+        self.info = read_info(self.path).updated(**entries)
+        write_atomically(self.path / SCENE_FILE, self.info.encoded())
+
+    # The truth
 
     @property
     def truth(self) -> Self | None:
@@ -127,31 +157,62 @@ class SceneFolder:
     def true_poses(self) -> dict[int, Transform | None]:
         """`base_from_camera` by frame; empty unless the truth is known."""
         path = self.path / TRUE_CAMERAS_FILE
-        records = _read_records(path) if path.is_file() else {}
+        records = read_records(path) if path.is_file() else {}
         return {frame_id: record.base_from_camera for frame_id, record in records.items()}
+
+    def truth_layer(self, *, prefer_exact: bool) -> Layer:
+        """Choose between depth_true and depth_gt. A fused simulation has both."""
+        layers = (Layer.DEPTH_TRUE, Layer.DEPTH_GT) if prefer_exact else (Layer.DEPTH_GT, Layer.DEPTH_TRUE)
+        for layer in layers:
+            if self.has(layer):
+                return layer
+        raise BidcdError(f"{self.path} has neither depth_gt nor depth_true. Run bidcd gt on it first.")
+
+    def parts_mask(self, frame_id: int) -> Array | None:
+        """Read which pixels show parts: the known mask_objects, or else the mask_parts that `bidcd gt` found."""
+        for layer in (Layer.MASK_OBJECTS, Layer.MASK_PARTS):
+            if self.has(layer, frame_id):
+                return self.read(layer, frame_id)
+        return None
+
+    def renumbered(self, old_ids: Mapping[int, int]) -> Self:
+        """Return a view of some of the frames under other ids. `old_ids` has each one's present id, by its new one."""
+
+        def moved(by_id: Mapping[int, Any]) -> dict[int, Any]:
+            return {new: by_id[old] for new, old in old_ids.items() if old in by_id}
+
+        view = copy.copy(self)
+        view.records, view.true_poses, view._sizes = moved(self.records), moved(self.true_poses), {}
+        view._files = {layer: moved(self.files(layer)) for layer in Layer}
+        return view
+
+    # Images
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __iter__(self) -> Iterator[Frame]:
-        return self.some(slice(None))
+        return parallel_map(self.frame, self.ids)
 
-    def some(self, which: slice, depth_layer: Layer = Layer.DEPTH) -> Iterator[Frame]:
-        return parallel_map(lambda frame_id: self.frame(frame_id, depth_layer), self.ids[which])
+    def frame(self, frame_id: int) -> Frame:
+        """Read a frame, with its depth corrected. `frame.reading` is depth/ as it is stored."""
+        stored = self.stored_frame(frame_id)
+        return stored.corrected(self.depth_correction(stored.camera))
 
-    def frame(self, frame_id: int, depth_layer: Layer = Layer.DEPTH) -> Frame:
-        record, rgb = self.records[frame_id], self.read(Layer.RGB, frame_id)
+    def stored_frame(self, frame_id: int, depth_layer: Layer = Layer.DEPTH) -> Frame:
+        """Read a frame whose depth is that layer, with no correction."""
+        rgb, depth = self.read(Layer.RGB, frame_id), self.read(depth_layer, frame_id)
+        record = self.records[frame_id]
         intrinsics = Intrinsics.from_matrix(record.matrix, rgb.shape[1], rgb.shape[0])
-        depth = self.read(depth_layer, frame_id)
         return Frame(frame_id, rgb, depth, intrinsics, record.base_from_camera, record.camera, record.stamp_ns)
 
     def has(self, layer: Layer, frame_id: int | None = None) -> bool:
         """Whether the layer has an image: that frame's, or any."""
-        files = self._layer_files(layer)
+        files = self.files(layer)
         return bool(files) if frame_id is None else frame_id in files
 
     def read(self, layer: Layer, frame_id: int) -> Array:
-        """Depth layers come as float32 metres, masks as bool, colour as RGB."""
+        """Read an image as it is stored: depth layers as float32 metres, masks as bool, colour as RGB."""
         self.require(layer, frame_id)
         image, path = self._decode(layer, frame_id), self._files[layer][frame_id]
         other, (rows, columns) = self._sizes.setdefault(frame_id, (path, image.shape[:2]))
@@ -164,7 +225,13 @@ class SceneFolder:
 
     def require(self, layer: Layer, frame_id: int) -> None:
         if not self.has(layer, frame_id):
-            raise BidcdError(f"{self.path / layer / f'{frame_id:06d}.png'} is missing.")
+            raise BidcdError(f"{self.path / image_name(layer, frame_id)} is missing.")
+
+    def files(self, layer: Layer) -> dict[int, Path]:
+        """Find a layer's images, by frame id."""
+        if layer not in self._files:
+            self._files[layer] = images.numbered_images(self.path / layer)
+        return self._files[layer]
 
     @cached_property
     def _sizes(self) -> dict[int, tuple[Path, tuple[int, ...]]]:
@@ -173,50 +240,3 @@ class SceneFolder:
 
     def _decode(self, layer: Layer, frame_id: int) -> Array:
         return images.read(layer, self._files[layer][frame_id], self.records[frame_id].mm_per_unit)
-
-    def _layer_files(self, layer: Layer) -> dict[int, Path]:
-        if layer not in self._files:
-            # Sorted so that a PNG wins over a JPEG of the same frame.
-            paths = sorted((self.path / layer).glob("*"), key=lambda path: path.suffix.lower())
-            self._files[layer] = {
-                int(path.stem): path
-                for path in paths
-                if path.stem.isdecimal() and path.suffix.lower() in IMAGE_SUFFIXES
-            }
-        return self._files[layer]
-
-
-def read_info(folder: Path) -> dict[str, Any]:
-    """The content of scene.json, which plain BOP scenes lack."""
-    path = folder / SCENE_FILE
-    info = read_json(path) if path.is_file() else {}
-    if info.get("version", FORMAT_VERSION) not in range(1, FORMAT_VERSION + 1):
-        raise BidcdError(f"{path} has format version {info['version']!r}. Upgrade bidcd to read it.")
-    _Entries.checked({key: info[key] for key in _Entries.model_fields if key in info}, path)
-    return info
-
-
-def _read_records(path: Path) -> dict[int, CameraRecord]:
-    records = {}
-    for key, values in read_json(path).items():
-        try:
-            records[int(key)] = _parse_record(values)
-        except KeyError as error:
-            raise BidcdError(f"{path}: frame {key} lacks {error}.") from None
-        except (TypeError, ValueError, OverflowError) as error:
-            raise BidcdError(f"{path}: frame {key}: {error}.") from None
-    return dict(sorted(records.items()))
-
-
-def _parse_record(values: dict[str, Any]) -> CameraRecord:
-    mm_per_unit = float(values["depth_scale"])
-    if not 0 < mm_per_unit < np.inf:
-        raise ValueError("depth_scale must be a positive number of millimetres per unit")
-    return CameraRecord(
-        matrix=np.array(values["cam_K"], float).reshape(3, 3),
-        mm_per_unit=mm_per_unit,
-        base_from_camera=pose_from_record(values),
-        kinematic_base_from_camera=pose_from_record(values, KINEMATIC),
-        camera=str(values.get("camera", "camera")),
-        stamp_ns=int(values["stamp_ns"]) if "stamp_ns" in values else None,
-    )

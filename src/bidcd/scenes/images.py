@@ -11,6 +11,24 @@ from bidcd.geometry.arrays import Array
 from bidcd.image_files import decode_image
 from bidcd.scenes.layout import MM_PER_UNIT, Layer
 
+SUFFIXES = (".png", ".jpg", ".jpeg")
+
+
+def numbered_images(folder: Path) -> dict[int, Path]:
+    """Find the images in a layer's folder, by frame id. A PNG wins over a JPEG of the same frame."""
+    paths = sorted(folder.glob("*"), key=lambda path: path.suffix.lower())
+    return {int(path.stem): path for path in paths if _is_numbered_image(path)}
+
+
+def frame_id_of(entry: Path) -> int | None:
+    """Return the frame whose image a path is, if it is one. The path is relative to the scene."""
+    is_in_layer = len(entry.parts) == 2 and entry.parts[0] in list(Layer)
+    return int(entry.stem) if is_in_layer and _is_numbered_image(entry) else None
+
+
+def _is_numbered_image(path: Path) -> bool:
+    return path.stem.isdecimal() and path.suffix.lower() in SUFFIXES
+
 
 def encode(layer: Layer, image: Array, mm_per_unit: float = MM_PER_UNIT) -> bytes:
     if layer is Layer.RGB:

@@ -12,7 +12,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transforms import invert, rigid
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MM_PER_UNIT = 0.1
 
 CAMERAS_FILE = "scene_camera.json"
@@ -20,6 +20,8 @@ TRUE_CAMERAS_FILE = "scene_camera_true.json"
 SCENE_FILE = "scene.json"
 MESH_FILE = "mesh.ply"
 REPORT_FILE = "report.html"
+MANIFEST_FILE = "written.json"
+KEPT_FOLDER = "kept"  # for files of the user's that had to make way
 
 KINEMATIC = "_kinematic"  # the suffix of the pose keys that hold what the robot reported
 
@@ -35,6 +37,7 @@ class Layer(StrEnum):
     DEPTH_TRUE = "depth_true"
     MASK_WORKSPACE = "mask_workspace"
     MASK_OBJECTS = "mask_objects"
+    MASK_PARTS = "mask_parts"  # as `bidcd gt` found them; mask_objects is the known truth
     GT_SUPPORT = "gt_support"
     CONFIDENCE = "confidence"  # of completed depth, 0–255
 
@@ -47,6 +50,15 @@ class Layer(StrEnum):
         return self.startswith("mask")
 
 
+FUSION_LAYERS = Layer.DEPTH_CLEAN, Layer.DEPTH_GT, Layer.MASK_WORKSPACE, Layer.MASK_PARTS, Layer.GT_SUPPORT
+COMPLETION_LAYERS = Layer.DEPTH_COMPLETED, Layer.CONFIDENCE
+
+
+def image_name(layer: Layer, frame_id: int) -> Path:
+    """Return where bidcd writes a frame's image, relative to the scene."""
+    return Path(layer, f"{frame_id:06d}.png")
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         values = json.loads(path.read_bytes())
@@ -55,10 +67,6 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise BidcdError(f"{path} must hold a JSON object, not a {type(values).__name__}.")
     return values
-
-
-def encode_info(info: Mapping[str, Any]) -> bytes:
-    return json.dumps({**info, "version": FORMAT_VERSION}, indent=2).encode() + b"\n"
 
 
 def pose_to_record(base_from_camera: Transform) -> dict[str, list[float]]:

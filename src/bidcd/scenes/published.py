@@ -9,7 +9,9 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.camera import Intrinsics
 from bidcd.scenes import images
-from bidcd.scenes.folder import CameraRecord, SceneFolder
+from bidcd.scenes.camera_records import CameraRecord
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.info import SceneInfo
 from bidcd.scenes.layout import Layer
 
 BIDCD_FOLDERS = {  # BIDCD-SI uses our names
@@ -26,7 +28,7 @@ class PublishedScene(SceneFolder):
     """Files pair up in sorted order. It has no poses, and a D415's nominal intrinsics."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.info = path, {}
+        self.path, self.info = path, SceneInfo()
         self._files = {Layer.RGB: dict(enumerate(sorted((path / Layer.RGB).glob("[!.]*.png"))))}
         for layer, name in BIDCD_FOLDERS.items():
             files = sorted((path / name).glob("[!.]*.npz")) or sorted((path / layer).glob("[!.]*.npz"))

@@ -8,7 +8,7 @@ from typing import Any
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.frame import Frame
 from bidcd.scenes import images
-from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.info import SceneInfo
 from bidcd.scenes.layout import (
     CAMERAS_FILE,
     KINEMATIC,
@@ -16,7 +16,7 @@ from bidcd.scenes.layout import (
     SCENE_FILE,
     TRUE_CAMERAS_FILE,
     Layer,
-    encode_info,
+    image_name,
     pose_to_record,
 )
 
@@ -30,46 +30,51 @@ class SceneWriter:
         self._true_records: dict[int, dict[str, Any]] = {}
 
     def add_frame(self, frame: Frame) -> None:
+        """Store a frame's camera record, its colour, and its depth as the camera gave it."""
         self.add_camera(frame)
         self.add_image(Layer.RGB, frame.id, frame.rgb)
-        self.add_image(Layer.DEPTH, frame.id, frame.depth)
+        self.add_image(Layer.DEPTH, frame.id, frame.reading)
 
     def add_camera(self, frame: Frame) -> None:
-        self._records[frame.id] = _record(frame, frame.base_from_camera)
+        self._records[frame.id] = self._record(frame, frame.base_from_camera)
 
     def refine_pose(self, frame_id: int, base_from_camera: Transform) -> None:
-        """The frame's pose so far is kept as its kinematic pose."""
-        record, refined = self._records[frame_id], pose_to_record(base_from_camera)
-        record |= {f"{key}{KINEMATIC}": record[key] for key in refined} | refined
+        """Give a frame a better pose. Its first pose is kept as the kinematic one."""
+        record = self._records[frame_id]
+        for key, refined in pose_to_record(base_from_camera).items():
+            record.setdefault(f"{key}{KINEMATIC}", record[key])
+            record[key] = refined
 
-    def add_image(self, layer: Layer, frame_id: int, image: Array, mm_per_unit: float = MM_PER_UNIT) -> None:
-        """A scene has one unit for all its depth folders, so one that we did not write may need another."""
-        (self.path / layer).mkdir(parents=True, exist_ok=True)
-        (self.path / layer / f"{frame_id:06d}.png").write_bytes(images.encode(layer, image, mm_per_unit))
+    def add_image(self, layer: Layer, frame_id: int, image: Array) -> None:
+        path = self.path / image_name(layer, frame_id)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(images.encode(layer, image, self.mm_per_unit(frame_id)))
 
     def add_true_pose(self, frame: Frame, base_from_camera: Transform) -> None:
-        self._true_records[frame.id] = _record(frame, base_from_camera)
+        self._true_records[frame.id] = self._record(frame, base_from_camera)
 
-    def copy_truth(self, truth: SceneFolder, frame: Frame) -> None:
-        for layer in (Layer.DEPTH_TRUE, Layer.MASK_OBJECTS):
-            if truth.has(layer, frame.id):
-                self.add_image(layer, frame.id, truth.read(layer, frame.id))
-        if (pose := truth.true_poses.get(frame.id)) is not None:
-            self.add_true_pose(frame, pose)
+    def mm_per_unit(self, frame_id: int) -> float:
+        """The unit of all of a frame's depth images."""
+        return MM_PER_UNIT
 
-    def finish(self, info: Mapping[str, Any]) -> None:
+    def finish(self, info: SceneInfo | Mapping[str, Any]) -> None:
         """Write the JSON files. `info` goes into scene.json."""
         _write_records(self.path / CAMERAS_FILE, self._records)
         if self._true_records:
             _write_records(self.path / TRUE_CAMERAS_FILE, self._true_records)
-        (self.path / SCENE_FILE).write_bytes(encode_info(info))
+        (self.path / SCENE_FILE).write_bytes(SceneInfo.checked(info, SCENE_FILE).encoded())
 
-
-def _record(frame: Frame, base_from_camera: Transform | None) -> dict[str, Any]:
-    record = {"cam_K": frame.intrinsics.matrix.ravel().tolist(), "depth_scale": MM_PER_UNIT}
-    if base_from_camera is not None:
-        record |= pose_to_record(base_from_camera)
-    return record | {"camera": frame.camera} | ({} if frame.stamp_ns is None else {"stamp_ns": frame.stamp_ns})
+    def _record(self, frame: Frame, base_from_camera: Transform | None) -> dict[str, Any]:
+        record: dict[str, Any] = {
+            "cam_K": frame.intrinsics.matrix.ravel().tolist(),
+            "depth_scale": self.mm_per_unit(frame.id),
+        }
+        if base_from_camera is not None:
+            record |= pose_to_record(base_from_camera)
+        record["camera"] = frame.camera
+        if frame.stamp_ns is not None:
+            record["stamp_ns"] = frame.stamp_ns
+        return record
 
 
 def _write_records(path: Path, records: Mapping[int, Mapping[str, Any]]) -> None:

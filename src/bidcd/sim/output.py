@@ -9,7 +9,7 @@ from bidcd.bags.writer import BagWriter
 from bidcd.messages import encoding, topics
 from bidcd.progress import Progress, silent
 from bidcd.recordings import TRUTH_FOLDER
-from bidcd.scenes.folder import read_info
+from bidcd.scenes.info import read_info
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.writer import SceneWriter
 from bidcd.sim.driver import COLOUR_FROM_LINK, as_published, driver_links
@@ -33,7 +33,8 @@ def write_simulation(simulation: Simulation, path: Path, form: Format = "bag", p
 
 
 def is_written(seed: int, options: SimOptions, path: Path, form: Format) -> bool:
-    return _info(seed, options).items() <= read_info(path / TRUTH_FOLDER if form == "bag" else path).items()
+    stored = read_info(path / TRUTH_FOLDER if form == "bag" else path)
+    return _info(seed, options).items() <= stored.to_values().items()
 
 
 def _info(seed: int, options: SimOptions) -> dict[str, Any]:

@@ -1,32 +1,22 @@
 """Making a synthetic scene's depth look like a camera's."""
 
-import shutil
 import zlib
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from bidcd.adaptation import Adapter
 from bidcd.atomic import staged_folder
+from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
+from bidcd.geometry.depth_correction import NO_CORRECTION
 from bidcd.geometry.frame import Frame
 from bidcd.learning.model_files import GAN_MODEL
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
-from bidcd.recordings import Recording, open_recording
+from bidcd.recordings import open_recording
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import CAMERAS_FILE, Layer
-from bidcd.scenes.writer import SceneWriter
-
-
-def synthetic_frames(recording: Recording, which: slice = slice(None)) -> Iterator[Frame]:
-    """With exact depth: depth_true/ if there is one, and otherwise depth/, as in a BOP scene."""
-    frames, truth = recording.frames, recording.truth
-    if isinstance(frames, SceneFolder):
-        return frames.some(which, Layer.DEPTH_TRUE if truth else Layer.DEPTH)
-    if truth is None:
-        raise BidcdError(f"{recording.path} is a bag without exact depth. Synthetic depth comes as a scene folder.")
-    return (replace(frame, depth=truth.read(Layer.DEPTH_TRUE, frame.id)) for frame in frames.some(which))
+from bidcd.scenes.info import Adaptation
+from bidcd.scenes.layout import Layer
+from bidcd.workflows.deriving import DerivedScene, derived_info
 
 
 def frame_seed(seed: int, frame: Frame) -> tuple[int, ...]:
@@ -37,31 +27,40 @@ def frame_seed(seed: int, frame: Frame) -> tuple[int, ...]:
 def adapt_scene(
     source: Path, output: Path, *, model: str | Path = GAN_MODEL, seed: int = 0, progress: Progress = silent
 ) -> SceneFolder:
-    """Copy a scene folder to `output`, with adapted depth in depth/ and the exact depth in depth_true/."""
+    """Copy a synthetic scene to `output`, with adapted depth in depth/ and the exact depth in depth_true/."""
     recording, adapter = open_recording(source), Adapter(model)
-    if type(scene := recording.frames) is not SceneFolder:
-        raise BidcdError(f"{source} is not a scene folder: it has no {CAMERAS_FILE}.")
     if output.resolve().is_relative_to(source.resolve()):
         raise BidcdError(f"The output must lie outside {source}, whose depth it would replace.")
+    exact_frames = recording.read_exact(recording.ids)
     with staged_folder(output) as staged:
-        _copy(source, staged, leave_out=Layer.DEPTH)
-        writer = SceneWriter(staged)
+        writer = DerivedScene(recording, staged, replaces=[Layer.DEPTH], keeps_unit=True)
 
-        def write(frame: Frame) -> bool:
-            depth = adapter(frame.rgb, frame.depth, frame.intrinsics, frame_seed(seed, frame))
-            writer.add_image(Layer.DEPTH, frame.id, depth, scene.records[frame.id].mm_per_unit)
-            return bool(frame.depth.any())
+        def adapt(exact: Frame) -> bool:
+            writer.add_frame(exact)
+            if recording.truth is None:
+                _store_as_truth(exact, writer)
+            depth = adapter(exact.rgb, exact.depth, exact.intrinsics, frame_seed(seed, exact))
+            writer.add_image(Layer.DEPTH, exact.id, depth)
+            return bool(exact.depth.any())
 
-        recording.require_depth(progress(parallel_map(write, synthetic_frames(recording)), "Adapting", len(scene)))
-        if not recording.truth:
-            _copy(source / Layer.DEPTH, staged / Layer.DEPTH_TRUE)
-        SceneFolder(staged).update_info(adapted={"model": str(model), "seed": seed})
+        recording.require_depth(progress(parallel_map(adapt, exact_frames), "Adapting", len(recording)))
+        # The new depth is drawn from exact depth, so the old one's corrections and scores do not apply to it.
+        info = derived_info(recording).updated(
+            cell=_without_depth_corrections(recording.cell),
+            depth_corrections={},
+            accuracy={},
+            adapted=Adaptation(model=str(model), seed=seed),
+        )
+        writer.finish(info)
     return SceneFolder(output)
 
 
-def _copy(source: Path, target: Path, leave_out: str = "") -> None:
-    """Without the permissions, so that a copy of a read-only dataset can be written to."""
-    target.mkdir(exist_ok=True)
-    for path in source.iterdir():
-        if path.name != leave_out and path.exists():
-            (_copy if path.is_dir() else shutil.copyfile)(path, target / path.name)
+def _store_as_truth(exact: Frame, writer: DerivedScene) -> None:
+    is_as_stored = exact.depth_correction == NO_CORRECTION
+    if not (is_as_stored and writer.copy_image(Layer.DEPTH, exact.id, as_layer=Layer.DEPTH_TRUE)):
+        writer.add_image(Layer.DEPTH_TRUE, exact.id, exact.depth)
+
+
+def _without_depth_corrections(cell: Cell) -> Cell:
+    left_out = {"cameras": {"__all__": {"depth_correction"}}}
+    return Cell.model_validate(cell.model_dump(exclude=left_out, exclude_unset=True))

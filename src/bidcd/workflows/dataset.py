@@ -8,7 +8,7 @@ from typing import Any
 from bidcd.progress import Progress, silent
 from bidcd.recordings import recording_name, recordings_in
 from bidcd.review.summary import summarise
-from bidcd.scenes.folder import read_info
+from bidcd.scenes.info import read_info
 from bidcd.workflows.batch import Outcome, run_each
 from bidcd.workflows.groundtruth import make_ground_truth
 

@@ -1,7 +1,7 @@
 """Scoring a model on recordings that have ground truth."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +12,6 @@ from bidcd.adaptation.inputs import ARCHITECTURE
 from bidcd.atomic import write_atomically
 from bidcd.completion import Completer
 from bidcd.completion.evaluation import Case, Evaluation, fill_plainly
-from bidcd.completion.recorded import corrected_depth, truth_layer
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth, Mask
 from bidcd.geometry.frame import Frame
@@ -22,8 +21,8 @@ from bidcd.learning.serving import architecture_of
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording
+from bidcd.sampling import sample_evenly
 from bidcd.scenes import images
-from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scoring import true_regions
 from bidcd.workflows.adapt import frame_seed
@@ -36,7 +35,7 @@ PICTURES_PER_SCENE = 4
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    frame: Frame  # with the camera's depth correction applied
+    frame: Frame
     truth: Depth
     scored: Mask
     is_part: Mask | None
@@ -80,10 +79,11 @@ def _evaluate(
     progress: Progress = silent,
 ) -> Totals:
     for recording in progress(recordings, "Evaluating", len(recordings)):
-        stride = -(-len(recording.frames) // (every * PICTURES_PER_SCENE))
-        for index, (frame_id, case) in enumerate(cases(case_of, recording, every, workspace)):
+        scored = {frame_id: recording.cameras[frame_id] for frame_id in recording.every_usable(every)}
+        pictured = sample_evenly(scored, PICTURES_PER_SCENE)
+        for frame_id, case in cases(case_of, recording, every, workspace):
             totals.add(case)
-            if pictures and index % stride == 0:
+            if pictures and frame_id in pictured:
                 content = images.encode(Layer.RGB, case.picture())
                 write_atomically(pictures / f"{recording.name}_{frame_id:06d}.png", content)
     if totals.is_empty:
@@ -95,22 +95,17 @@ def cases(
     case_of: Callable[[Labelled], Result], recording: Recording, every: int = 1, workspace: Workspace | None = None
 ) -> Iterator[tuple[int, Result]]:
     """By frame id. Exact truth is limited to the workspace, if one is known, as fused ground truth already is."""
-    source = recording.frames
-    scene = source if isinstance(source, SceneFolder) else recording.truth
+    scene = recording.layers
     if scene is None:
         raise BidcdError(f"{recording.path} has no ground truth. Run bidcd gt on it, and evaluate the result.")
-    layer = truth_layer(scene, prefer_exact=True)
+    layer = scene.truth_layer(prefer_exact=True)
     if workspace and layer is not Layer.DEPTH_TRUE:
         raise BidcdError(f"{scene.path} has no exact truth to limit to a workspace. Give the workspace to bidcd gt.")
     bounds = (workspace or recording.cell.workspace) if layer is Layer.DEPTH_TRUE else None
 
     def labelled(frame: Frame) -> tuple[int, Result]:
         truth, regions = true_regions(scene, frame, bounds) if bounds else (scene.read(layer, frame.id), {})
-        is_part = scene.read(Layer.MASK_OBJECTS, frame.id) if scene.has(Layer.MASK_OBJECTS, frame.id) else None
-        corrected = replace(frame, depth=corrected_depth(frame, recording.cell))
         scored = (truth > 0) & regions.get("all", True)
-        return frame.id, case_of(Labelled(corrected, truth, scored, is_part))
+        return frame.id, case_of(Labelled(frame, truth, scored, scene.parts_mask(frame.id)))
 
-    if source is scene:
-        return parallel_map(lambda frame_id: labelled(scene.frame(frame_id)), scene.usable_ids[::every])
-    return parallel_map(labelled, source.some(slice(None, None, every)))
+    return parallel_map(labelled, recording.read(recording.every_usable(every)))

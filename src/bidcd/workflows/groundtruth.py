@@ -2,23 +2,29 @@
 
 import hashlib
 import os
-import shutil
+import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bidcd.atomic import scratch_beside, staged_folder
+from bidcd.atomic import clear_abandoned, locked, replace_folder, require_free, scratch_beside
 from bidcd.config.cell import Cell
-from bidcd.config.groundtruth import Preset
+from bidcd.config.groundtruth import GroundTruthSettings, Preset
 from bidcd.errors import BidcdError
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.pipeline import Pipeline
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording, recording_name
 from bidcd.review.report import write_report
-from bidcd.scenes.folder import SceneFolder, read_info
-from bidcd.scenes.layout import Layer
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.info import FusionRequest, SceneInfo, read_info
+from bidcd.scenes.layout import FUSION_LAYERS, MESH_FILE, REPORT_FILE
 from bidcd.scenes.writer import SceneWriter
 from bidcd.scoring import accuracy_summary
+from bidcd.workflows.carrying import carry_over
+from bidcd.workflows.deriving import DerivedScene, derived_info
+
+METHOD_VERSION = 2  # raise it with every release whose ground truth is better, so that old results are made again
 
 
 def make_ground_truth(
@@ -32,98 +38,134 @@ def make_ground_truth(
 ) -> SceneFolder:
     """Fuse a bag or a posed scene folder into `dataset/<its name>/`, which appears whole or not at all.
 
-    A result of the same input and settings is left as it is. Without a preset, a scene that fails with `lenient` is
-    tried with `strict`.
+    A result of the same input, settings and method is left as it is. Without a preset, a scene that fails with
+    `lenient` is tried with `strict`. If another run is at work on the scene, this one waits for it.
     """
-    source = Path(source)
-    target, origin = Path(dataset) / recording_name(source), str(source.resolve())
-    if target.resolve() == Path(origin):
+    source, dataset = Path(source), Path(dataset)
+    target = dataset / recording_name(source)
+    if not source.exists():
+        raise BidcdError(f"{source} does not exist.")
+    if target.resolve() == source.resolve():
         raise BidcdError(f"The result would replace its own input, {target}. Choose another output folder.")
-    old = SceneFolder(target) if target.is_dir() and read_info(target).get("source") == origin else None
-    preset = preset or (old.curation.preset if old else None)
-    request = {
-        "input": _fingerprint(source),
-        "cell": cell and cell.to_values(),
-        "preset": preset,
-        "workspace": workspace and workspace.limits.ravel().tolist(),
-    }
-    if old and old.info.get("request") == request:
-        return old
-    recording = open_recording(source, cell)
-    with staged_folder(target, replace=old is not None) as staged:
-        info = {"source": origin, "request": request}
-        scene = _fuse(recording, staged, info, preset or "lenient", workspace, progress)
-        if scene.verdict == "failed" and preset is None:
-            _keep_strict_if_it_passes(recording, staged, info, workspace, progress)
-        if old:
-            _carry_over(SceneFolder(target), SceneFolder(staged))
-        write_report(SceneFolder(staged))
-    return SceneFolder(target)
+
+    dataset.mkdir(parents=True, exist_ok=True)
+    with locked(dataset, f"gt-{zlib.crc32(os.fsencode(target.name)):08x}"):
+        clear_abandoned(dataset)
+        old = _earlier_result(source, target)
+        request = FusionRequest(
+            input=_fingerprint(source, dataset),
+            method_version=METHOD_VERSION,
+            cell=cell.to_values() if cell else None,
+            preset=preset or (old.curation.preset if old else None),
+            workspace=workspace.limits.ravel().tolist() if workspace else None,
+        )
+        if old and old.info.request == request:
+            return old
+        fusion = _Fusion(open_recording(source, cell), request, workspace, progress)
+        with scratch_beside(target) as scratch:
+            _publish(fusion.best_attempt(scratch, target.name), target, scratch, replaces=old is not None)
+        return SceneFolder(target)
 
 
 def retry_strict(scene: SceneFolder) -> SceneFolder:
     """Make a scene again from its source, as it was asked for but with `strict`, which later runs then keep to."""
-    if "request" not in scene.info or recording_name(source := Path(scene.info["source"])) != scene.path.name:
+    request, source = scene.info.request, Path(scene.info.source or "")
+    if request is None or recording_name(source) != scene.path.name:
         raise BidcdError(f"{scene.path} is not a result of bidcd gt under its own name.")
-    request = scene.info["request"]
-    cell = None if request["cell"] is None else Cell.checked(request["cell"], scene.path)
-    workspace = request["workspace"] and Workspace.from_limits(request["workspace"])
+    cell = None if request.cell is None else Cell.checked(request.cell, scene.path)
+    workspace = Workspace.from_limits(request.workspace) if request.workspace else None
     strict = make_ground_truth(source, scene.path.parent, cell=cell, preset="strict", workspace=workspace)
     strict.curate(preset="strict")
     return strict
 
 
-def _fingerprint(source: Path) -> str:
+def _earlier_result(source: Path, target: Path) -> SceneFolder | None:
+    """Open the scene that a new result may replace. Raises if anything else is in the way."""
+    if SceneFolder.is_at(target):
+        info = read_info(target)
+        is_adapted_copy = info.adapted is not None and info.request is None
+        if info.source == str(source.resolve()) and not is_adapted_copy:
+            return SceneFolder(target)
+    require_free(target)
+    return None
+
+
+def _fingerprint(source: Path, dataset: Path) -> str:
     """From names, sizes and times, since reading the files would take nearly as long as fusing them."""
-    if not source.exists():
-        raise BidcdError(f"{source} does not exist.")
-    files = sorted(filter(Path.is_file, source.rglob("[!.]*"))) if source.is_dir() else [source]
-    facts = [(str(file.relative_to(source)), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    files = sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]
+    is_dataset_inside = dataset.resolve().is_relative_to(source.resolve())
+    facts = []
+    for file in files:
+        name = file.relative_to(source)
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        is_result = is_dataset_inside and file.resolve().is_relative_to(dataset.resolve() / recording_name(source))
+        if not (is_hidden or is_result):
+            facts.append((str(name), file.stat().st_size, file.stat().st_mtime_ns))
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
-def _fuse(
-    recording: Recording,
-    folder: Path,
-    info: dict[str, Any],
-    preset: Preset,
-    workspace: Workspace | None,
-    progress: Progress,
-) -> SceneFolder:
-    settings, workspace = recording.cell.groundtruth.on_preset(preset), workspace or recording.cell.workspace
-    writer = SceneWriter(folder)
-    info = info | {"cell": recording.cell.to_values(), "preset": preset, "settings": settings.model_dump()}
-    with scratch_beside(folder) as spool:
-        info |= Pipeline(recording, settings, writer, spool, progress).run(workspace)
-    writer.finish(info | {"workspace_inferred": workspace is None})
-    scene = SceneFolder(folder)
-    if recording.truth:
-        scene.update_info(accuracy=accuracy_summary(scene))
-    return scene
+@dataclass(frozen=True)
+class _Fusion:
+    recording: Recording
+    request: FusionRequest
+    workspace: Workspace | None
+    progress: Progress
 
-
-def _keep_strict_if_it_passes(
-    recording: Recording, staged: Path, info: dict[str, Any], workspace: Workspace | None, progress: Progress
-) -> None:
-    with scratch_beside(staged) as scratch:
+    def best_attempt(self, scratch: Path, name: str) -> SceneFolder:
+        """Fuse the recording in `scratch`: with the preset that was asked for, or with `strict` if only that passes."""
+        first = self._attempt(scratch / "first" / name, self.request.preset or "lenient")
+        if first.verdict != "failed" or self.request.preset:
+            return first
         try:
-            passes = _fuse(recording, scratch / "strict", info, "strict", workspace, progress).verdict != "failed"
+            strict = self._attempt(scratch / "strict" / name, "strict")
         except BidcdError:  # strict may filter everything away
-            return
-        if passes:
-            staged.rename(scratch / "lenient")
-            (scratch / "strict").rename(staged)
+            return first
+        return first if strict.verdict == "failed" else strict
+
+    def _attempt(self, folder: Path, preset: Preset) -> SceneFolder:
+        cell = self.recording.cell
+        settings, workspace = cell.groundtruth.on_preset(preset), self.workspace or cell.workspace
+        writer = DerivedScene(self.recording, folder, replaces=(*FUSION_LAYERS, MESH_FILE, REPORT_FILE))
+        results = _write_layers(self.recording, settings, workspace, writer, self.progress)
+
+        derived = derived_info(self.recording)
+        info = SceneInfo(
+            source=derived.source,
+            cell=derived.cell,
+            depth_corrections=derived.depth_corrections,
+            adapted=derived.adapted,
+            request=self.request,
+            preset=preset,
+            settings=settings.model_dump(),
+            workspace_inferred=workspace is None,
+        )
+        writer.finish(info.updated(**derived.own_entries | results))
+        scene = SceneFolder(folder)
+        if self.recording.truth:
+            scene.update_info(accuracy=accuracy_summary(scene))
+        return scene
 
 
-def _carry_over(old: SceneFolder, new: SceneFolder) -> None:
-    """Keep whatever the user has added to an earlier result, and decided about it."""
-    is_same_input = old.info.get("request", {}).get("input") == new.info["request"]["input"]
+def _write_layers(
+    recording: Recording,
+    settings: GroundTruthSettings,
+    workspace: Workspace | None,
+    writer: SceneWriter,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Add every frame, its ground truth and the mesh to `writer`. Returns the result's entries of `SceneInfo`."""
+    with scratch_beside(writer.path) as spool:
+        return Pipeline(recording, settings, writer, spool, progress).run(workspace)
 
-    def copy_if_absent(source: str, target: str) -> None:
-        is_outdated = not is_same_input and Path(source).parent.name in list(Layer) and Path(source).stem.isdecimal()
-        if not (os.path.lexists(target) or is_outdated):
-            shutil.copy2(source, target)
 
-    shutil.copytree(old.path, new.path, symlinks=True, dirs_exist_ok=True, copy_function=copy_if_absent)
-    if "curation" in old.info:
-        new.update_info(curation=old.info["curation"])
+def _publish(new: SceneFolder, target: Path, scratch: Path, *, replaces: bool) -> None:
+    """Move a finished scene to `target`, with its report and with all that the user added to the one that was there."""
+    write_report(new)
+    if not replaces:
+        require_free(target)
+        new.path.rename(target)
+        return
+    # The old scene is read again under its lock, so that a decision made during the fusion is carried over too.
+    with SceneFolder(target).locked():
+        carry_over(SceneFolder(target), new)
+        replace_folder(target, new.path, scratch)

@@ -11,7 +11,6 @@ from bidcd.adaptation import Adapter
 from bidcd.completion import Completer
 from bidcd.completion.inputs import FEEDS
 from bidcd.completion.networks import Network
-from bidcd.completion.recorded import truth_layer
 from bidcd.completion.training import CompletionTask
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import training_devices
@@ -67,7 +66,7 @@ def train_completion(
             torch.manual_seed(schedule.seed)
             network = Network.load(start) if start else Network.new(options.model, imagenet=not options.from_scratch)
             train, validation = train_and_validation(list(labelled_scenes(inputs, run / "scenes", progress)))
-        if camera and all(truth_layer(scene, prefer_exact=False) is Layer.DEPTH_GT for scene in train):
+        if camera and all(scene.truth_layer(prefer_exact=False) is Layer.DEPTH_GT for scene in train):
             raise BidcdError("--adapt would do nothing: it needs scenes that have depth_true/ and no depth_gt/.")
         batch_size, crop, rate = DEFAULTS[network.architecture]
         task = CompletionTask(

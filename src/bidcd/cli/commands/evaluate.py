@@ -21,7 +21,7 @@ def evaluate(
     split: Annotated[
         Literal["train", "validation", "test"] | None, typer.Option(help="Only the scenes of this split.")
     ] = None,
-    every: Annotated[int, typer.Option(min=1, metavar="N", help="Score every Nth frame.")] = 1,
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="Score every Nth frame of each camera.")] = 1,
     workspace: Annotated[
         tuple[float, float, float, float, float, float] | None,
         typer.Option(metavar="X0 X1 Y0 Y1 Z0 Z1", help="Score exact truth only in here. [default: the cell's]"),
@@ -35,7 +35,7 @@ def evaluate(
     from bidcd.workflows.evaluate import evaluate_any
 
     cell, box = load_cell(config), Workspace.from_limits(workspace) if workspace else None
-    recordings = [open_recording(path, cell) for path in recordings_in(inputs)]
+    recordings = [open_recording(path, cell, needs_poses=False) for path in recordings_in(inputs)]
     chosen = [recording for recording in recordings if split in (None, split_of(recording.name))]
     if not chosen:
         raise BidcdError(f"None of the {len(recordings)} scenes is in the {split} split.")

@@ -37,7 +37,7 @@ function newest(show) {
   };
 }
 
-const framePath = () => `scenes/${index}/frames/${scene.frames[place].id}`;
+const framePath = () => `scenes/${scene.key}/frames/${scene.frames[place].id}`;
 const loadMesh = newest((content) => meshView.show(content));
 const loadDepth = newest((depths) => {
   $("depth").value = Object.entries(depths).map(([title, mm]) => `${title} ${mm ? `${mm.toFixed(1)} mm` : "none"}`).join(" · ");
@@ -50,7 +50,7 @@ const loadPictures = newest((pictures) => {
 const loadScene = newest((details) => {
   scene = details;
   showFrame(0);
-  loadMesh(`scenes/${index}/mesh`);
+  loadMesh(`scenes/${scene.key}/mesh`);
 });
 
 function probe({ offsetX, offsetY, target }) {
@@ -83,7 +83,7 @@ function showScene(at) {
   if (!scenes[at]) return;
   [index, scene] = [at, null];
   meshView.clear();
-  loadScene(`scenes/${index}`);
+  loadScene(`scenes/${scenes[at].key}`);
 }
 
 function showFrame(at) {
@@ -97,7 +97,7 @@ function showFrame(at) {
 async function post(action, body, moveOn = false) {
   if (!scene) return;
   const at = index;
-  scenes[at] = await ask(`scenes/${at}/${action}`, body);
+  scenes[at] = await ask(`scenes/${scene.key}/${action}?revision=${scene.revision}`, body);
   if (at !== index) return;
   scene = scenes[at];
   draw();
@@ -127,7 +127,9 @@ for (const button of document.querySelectorAll("button")) button.onclick = KEYS[
 
 setInterval(async () => {
   if (!scenes.some((one) => one.retrying)) return;
-  scenes = await ask("scenes");
+  // By key, since a server that was started again may list other scenes, or in another order.
+  const outlines = await ask("scenes");
+  scenes = scenes.map((one) => outlines.find(({ key }) => key === one.key) ?? { ...one, retrying: false });
   if (scene?.retrying && !scenes[index].retrying) showScene(index);
   else if (scene) draw();
 }, 1000);

@@ -1,0 +1,58 @@
+"""Reading scene_camera.json."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array, Transform
+from bidcd.scenes.layout import KINEMATIC, pose_from_record, read_json
+
+
+@dataclass(frozen=True)
+class CameraRecord:
+    """One frame's entry."""
+
+    matrix: Array
+    mm_per_unit: float
+    base_from_camera: Transform | None
+    kinematic_base_from_camera: Transform | None
+    camera: str
+    stamp_ns: int | None
+    values: Mapping[str, Any] = field(default_factory=dict)  # as they were stored, with any that are not bidcd's
+
+    @property
+    def reported_pose(self) -> Transform | None:
+        """`base_from_camera` as it was before any refinement."""
+        return self.base_from_camera if self.kinematic_base_from_camera is None else self.kinematic_base_from_camera
+
+
+def read_records(path: Path) -> dict[int, CameraRecord]:
+    """Read the records by frame id, in order."""
+    records = {}
+    for key, values in read_json(path).items():
+        try:
+            records[int(key)] = _parse_record(values)
+        except KeyError as error:
+            raise BidcdError(f"{path}: frame {key} lacks {error}.") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise BidcdError(f"{path}: frame {key}: {error}.") from None
+    return dict(sorted(records.items()))
+
+
+def _parse_record(values: dict[str, Any]) -> CameraRecord:
+    mm_per_unit = float(values["depth_scale"])
+    if not 0 < mm_per_unit < np.inf:
+        raise ValueError("depth_scale must be a positive number of millimetres per unit")
+    return CameraRecord(
+        matrix=np.array(values["cam_K"], float).reshape(3, 3),
+        mm_per_unit=mm_per_unit,
+        base_from_camera=pose_from_record(values),
+        kinematic_base_from_camera=pose_from_record(values, KINEMATIC),
+        camera=str(values.get("camera", "camera")),
+        stamp_ns=int(values["stamp_ns"]) if "stamp_ns" in values else None,
+        values=values,
+    )

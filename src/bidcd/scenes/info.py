@@ -1,0 +1,105 @@
+"""scene.json as a typed model. See docs/formats.md."""
+
+import json
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from pydantic import Field, field_serializer
+
+from bidcd.config.cell import Cell
+from bidcd.config.groundtruth import Preset
+from bidcd.errors import BidcdError
+from bidcd.geometry.depth_correction import DepthCorrection
+from bidcd.scenes.curation import Curation
+from bidcd.scenes.layout import FORMAT_VERSION, SCENE_FILE, read_json
+from bidcd.scenes.quality import Quality
+from bidcd.scenes.record import Record
+
+Limits: TypeAlias = tuple[float, float, float, float, float, float]  # a workspace's X0 X1 Y0 Y1 Z0 Z1
+Accuracy: TypeAlias = dict[str, dict[str, dict[str, float]]]  # by layer, region and measure
+
+FIRST_METHOD_VERSION = 1
+
+
+class FusionRequest(Record):
+    """All that decides a result of `bidcd gt`. A result of the same request is up to date."""
+
+    input: str  # a fingerprint of the input's files
+    method_version: int
+    cell: dict[str, Any] | None = None
+    preset: Preset | None = None
+    workspace: Limits | None = None
+
+
+class Adaptation(Record):
+    model: str
+    seed: int
+
+
+class SceneInfo(Record):
+    """Where a scene came from, how it was made, how good it is, and what a person decided about it."""
+
+    source: str | None = None
+    cell: Cell | None = None
+    # By camera: the whole correction of depth/. It takes the place of the cell's.
+    depth_corrections: dict[str, DepthCorrection] = Field(default_factory=dict)
+
+    # From `bidcd gt`
+    request: FusionRequest | None = None
+    preset: Preset | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    method: str | None = None
+    voxel: float | None = None
+    workspace: Limits | None = None
+    workspace_inferred: bool = False
+    quality: Quality | None = None
+    accuracy: Accuracy = Field(default_factory=dict)
+
+    curation: Curation = Curation()
+    adapted: Adaptation | None = None
+
+    # From the simulator
+    seed: int | None = None
+    simulation: dict[str, Any] | None = None
+
+    @field_serializer("cell")
+    def _only_what_was_set(self, cell: Cell | None) -> dict[str, object] | None:
+        return cell.to_values() if cell else None
+
+    @property
+    def own_entries(self) -> dict[str, Any]:
+        """The entries that are not bidcd's."""
+        return dict(self.model_extra or {})
+
+    def updated(self, **entries: Any) -> Self:
+        """Return a copy with these entries, which are checked."""
+        return self.checked(dict(self) | entries, SCENE_FILE)
+
+    def to_values(self) -> dict[str, Any]:
+        """Return the content of scene.json. Entries that have their default are left out."""
+        defaults = type(self)().model_dump(mode="json")
+        values = self.model_dump(mode="json")
+        entries = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
+        return {"version": FORMAT_VERSION} | entries
+
+    def encoded(self) -> bytes:
+        return json.dumps(self.to_values(), indent=2).encode() + b"\n"
+
+
+def read_info(folder: Path) -> SceneInfo:
+    """Read a folder's scene.json, of any version so far. Plain BOP scenes lack one, and get an empty record."""
+    path = folder / SCENE_FILE
+    values = read_json(path) if path.is_file() else {}
+    version = values.pop("version", 1)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise BidcdError(f"{path} has format version {version!r}. Upgrade bidcd to read it.")
+    if version == 1:
+        values = _from_version_1(values)
+    return SceneInfo.checked(values, path)
+
+
+def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not say which method a result was made by."""
+    if isinstance(request := values.get("request"), dict):
+        return values | {"request": {"method_version": FIRST_METHOD_VERSION} | request}
+    return values
