@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
-import numba
+from bidcd.compiler import compiled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,7 +17,7 @@ MAX_WORKERS = 8  # each worker holds a few full-size images
 
 def kernel(function: Function) -> Function:
     """Compile a loop with numba, once per install. Arguments must be finite: NaN checks are optimised away."""
-    return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=True, error_model="numpy"))
+    return cast(Function, compiled(function))
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

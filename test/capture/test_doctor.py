@@ -47,5 +47,6 @@ def test_the_command_checks_the_install_and_a_cell(bidcd, tmp_path):
     report = bidcd("doctor", "--config", "fr3", "--no-live").stdout
     assert "wrist_a 0.27–0.81 m" in report
     assert "bidcd calibrate" in report
+    assert "kernels run" in report
     (tmp_path / "cell.yaml").write_text("camera: {}")
     assert "unknown key 'camera'" in bidcd("doctor", "--config", tmp_path / "cell.yaml", expect=1).stdout

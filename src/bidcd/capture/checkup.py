@@ -18,9 +18,10 @@ from bidcd.errors import BidcdError
 
 Verdict: TypeAlias = Literal["ok", "warn", "FAIL"]
 
+REINSTALL = "python -m pip install . (in a bidcd checkout)"
 LIBRARIES = {
     "open3d": "sudo apt-get install libusb-1.0-0 libgl1 libegl1 libgomp1",
-    **dict.fromkeys(("cv2", "numba", "onnxruntime", "rosbags"), "python -m pip install . (in a bidcd checkout)"),
+    **dict.fromkeys(("cv2", "onnxruntime", "rosbags"), REINSTALL),
 }
 ROS_PACKAGES = (
     "controller_manager",
@@ -58,6 +59,7 @@ def check_install() -> Iterator[Finding]:
     """A missing ROS is only a warning, as ground truth and completion do without it."""
     yield Finding("ok", "python", f"{platform.python_version()} at {sys.executable}")
     yield attempt("libraries", _import_libraries)
+    yield _check_compiler()
     if distro := os.environ.get("ROS_DISTRO"):
         yield Finding("ok" if distro == "jazzy" else "warn", "ROS", f"{distro}; bidcd is made for jazzy")
         yield attempt("ROS packages", _find_ros_packages, "warn")
@@ -99,9 +101,24 @@ def _import_libraries() -> str:
     result = subprocess.run([sys.executable, "-c", program, *LIBRARIES], capture_output=True, text=True)
     if result.returncode:
         name = [word for word in result.stdout.split() if word in LIBRARIES][-1]
-        cause = result.stderr.strip().rpartition("\n")[2]
-        raise BidcdError(f"{name} does not import ({cause}). Run: {LIBRARIES[name]}")
+        raise BidcdError(f"{name} does not import ({_last_line(result.stderr)}). Run: {LIBRARIES[name]}")
     return ", ".join(LIBRARIES)
+
+
+def _check_compiler() -> Finding:
+    """Compile and run a kernel, in another process, since a broken compiler can crash."""
+    program = "from bidcd.compiler import check_compiler; print(check_compiler() or '')"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    if result.returncode:
+        return Finding("FAIL", "numba", f"Kernels do not run ({_last_line(result.stderr)}). Run: {REINSTALL}")
+    if not (folder := _last_line(result.stdout)):
+        remedy = "Set NUMBA_CACHE_DIR to a folder that you can write to."
+        return Finding("warn", "numba", f"Kernels run, but every command must compile them again. {remedy}")
+    return Finding("ok", "numba", f"kernels run, and are cached in {folder}")
+
+
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2]
 
 
 def _find_ros_packages() -> str:
