@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bidcd.bags.writer import BagWriter
+from bidcd.config.cell import Cell
 from bidcd.config.viewpoints import aim_at
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
@@ -76,6 +77,12 @@ def bag_messages(frames):
             *encoding.camera_messages(frame, stamp_ns),
         ]
     return messages
+
+
+def cell_of(name="wrist", parent="wrist_flange", xyz=MOUNT_XYZ, **camera):
+    """By default, the cell that `bag_messages` publishes."""
+    mount = {"parent": parent, "xyz": xyz, "rpy_deg": np.degrees(MOUNT_RPY).tolist()}
+    return Cell.checked({"cameras": {name: {"mount": mount, **camera}}}, "test")
 
 
 def write_bag(frames, path, messages=None):

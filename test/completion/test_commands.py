@@ -37,10 +37,11 @@ def test_a_bag_becomes_a_scene_with_dense_depth_that_evaluate_scores(bidcd, tmp_
         assert np.median(scene.read(Layer.CONFIDENCE, frame.id)) > 230
         assert not scene.frame(frame.id).depth[HOLE].any()
         SceneWriter(scene.path).add_image(Layer.DEPTH_GT, frame.id, render(frame.pose)[1])
+        SceneWriter(scene.path).add_image(Layer.MASK_PARTS, frame.id, frame.depth < 0.35)
     table = bidcd("evaluate", tmp_path, "-o", tmp_path / "pictures", "--every", 2, expect=1).stderr
     assert "bag has no ground truth" in table
     table = bidcd("evaluate", scene.path, "-o", tmp_path / "pictures").stdout
-    assert all(word in table for word in ("RMSE", "holes", "raw", "plain filling", "completed"))
+    assert all(word in table for word in ("RMSE", "holes", "parts", "raw", "plain filling", "completed"))
     assert sorted(path.name for path in (tmp_path / "pictures").iterdir()) == ["out_000000.png", "out_000001.png"]
 
 

@@ -111,6 +111,18 @@ def test_inferred_truth_counts_for_less(dataset):
     assert np.unique(weights).tolist() == pytest.approx([INFERRED_WEIGHT, 1])
 
 
+def test_the_parts_that_gt_found_count_for_more(dataset, tmp_path):
+    def part_share(folder):
+        return task_for(folder, batch_size=16).batch(np.random.default_rng(0))["targets"][:, 3].mean()
+
+    for scene in map(SceneFolder, shutil.copytree(dataset, tmp_path / "masked").iterdir()):
+        SceneWriter(scene.path).add_image(
+            Layer.MASK_PARTS, scene.ids[0], np.ones(scene.frame(scene.ids[0]).depth.shape)
+        )
+    assert part_share(dataset) == 0
+    assert part_share(tmp_path / "masked") > 0.9
+
+
 def test_splits_are_by_scene_and_leave_the_test_scenes_alone(dataset):
     scenes = {split: SceneFolder(dataset / name) for split, name in NAMES.items()}
     assert train_and_validation(list(scenes.values())) == ([scenes["train"]], [scenes["validation"]])

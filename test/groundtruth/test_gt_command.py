@@ -3,9 +3,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from known_scene import BALLS, CAMERA, MOUNT_RPY, MOUNT_XYZ, WORKSPACE, orbit, render, reposed, write_bag, write_folder
+from known_scene import (
+    BALLS,
+    CAMERA,
+    WORKSPACE,
+    cell_of,
+    orbit,
+    render,
+    reposed,
+    write_bag,
+    write_folder,
+)
 
-from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.transforms import from_rpy, invert, rigid, transform_points
 from bidcd.geometry.workspace import Workspace
@@ -64,8 +73,7 @@ def test_four_fixed_cameras_are_enough(tmp_path):
 
 def test_a_cells_depth_correction_is_applied(tmp_path):
     long = [replace(frame, depth=frame.depth * np.float32(1.02)) for frame in FRAMES]
-    mount = f"{{parent: wrist_flange, xyz: {list(MOUNT_XYZ)}, rpy_deg: {np.degrees(MOUNT_RPY).tolist()}}}"
-    cell = Cell.from_yaml(f"cameras: {{wrist: {{depth_correction: {1 / 1.02}, mount: {mount}}}}}", "test")
+    cell = cell_of(depth_correction=1 / 1.02)
     scene = make_ground_truth(write_bag(long, tmp_path / "bag"), tmp_path / "dataset", cell=cell)
     assert share_right(scene, FRAMES[2]) > 0.97
 

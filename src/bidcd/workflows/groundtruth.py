@@ -167,5 +167,6 @@ def _publish(new: SceneFolder, target: Path, scratch: Path, *, replaces: bool) -
         return
     # The old scene is read again under its lock, so that a decision made during the fusion is carried over too.
     with SceneFolder(target).locked():
+        clear_abandoned(target)  # a killed `complete` may have moved the user's files aside
         carry_over(SceneFolder(target), new)
         replace_folder(target, new.path, scratch)
