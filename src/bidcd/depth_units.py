@@ -7,10 +7,12 @@ from bidcd.geometry.arrays import Array, Depth
 
 def depth_to_units(depth: Depth, mm_per_unit: float) -> Array:
     """Metres as uint16. What does not fit becomes 0."""
-    with np.errstate(over="ignore"):
-        units = np.rint(depth * np.float32(1000 / mm_per_unit))
-    return np.where((units > 0) & (units <= np.iinfo(np.uint16).max), units, 0).astype(np.uint16)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled = depth * np.float32(1000 / mm_per_unit)
+        units = np.rint(scaled, out=scaled).astype(np.uint16)
+    units *= (scaled > 0) & (scaled <= np.iinfo(np.uint16).max)
+    return np.asarray(units)
 
 
 def depth_from_units(units: Array, mm_per_unit: float) -> Depth:
-    return np.asarray(units.astype(np.float32) / np.float32(1000 / mm_per_unit))
+    return np.asarray(np.divide(units, np.float32(1000 / mm_per_unit), dtype=np.float32))
