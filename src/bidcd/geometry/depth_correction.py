@@ -52,13 +52,15 @@ class DepthCorrection:
         """True depth from a reading, both in metres. Holes stay holes."""
         if self == NO_CORRECTION:
             return reading
-        scaled = reading * np.float32(self.scale)
-        return _with_inverse_shifted(scaled, _inverse_depth_shift(self, intrinsics))
+        inverse = _inverse_of(reading, self.scale)
+        inverse += _inverse_depth_shift(self, intrinsics)
+        return _depth_from(inverse)
 
     def distort(self, depth: Depth, intrinsics: Intrinsics) -> Depth:
         """What a camera that needs this correction reads at a true depth: the inverse of `apply`."""
-        shifted = _with_inverse_shifted(depth, -_inverse_depth_shift(self, intrinsics))
-        return np.asarray(shifted / np.float32(self.scale))
+        inverse = _inverse_of(depth)
+        inverse -= _inverse_depth_shift(self, intrinsics)
+        return _depth_from(inverse, self.scale)
 
 
 NO_CORRECTION = DepthCorrection()
@@ -74,7 +76,13 @@ def _inverse_depth_shift(correction: DepthCorrection, intrinsics: Intrinsics) ->
     return np.asarray(by_column + by_row + xy * x * y, np.float32)
 
 
-def _with_inverse_shifted(depth: Depth, shift: Array) -> Depth:
-    divisor = 1 + shift * depth
-    is_finite = divisor > MIN_INVERSE_DEPTH * depth
-    return np.asarray(np.divide(depth, divisor, out=np.zeros_like(divisor), where=is_finite))
+def _inverse_of(depth: Depth, scale: float = 1.0) -> Array:
+    """1 / (scale · depth), which is infinite in holes."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.float32(1 / scale) / depth)
+
+
+def _depth_from(inverse: Array, scale: float = 1.0) -> Depth:
+    """Undoes `_inverse_of`, in place: on every frame of the live node, a new array costs more than the arithmetic."""
+    inverse[inverse <= MIN_INVERSE_DEPTH] = np.inf
+    return np.asarray(np.divide(np.float32(1 / scale), inverse, out=inverse))
