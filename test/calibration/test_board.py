@@ -59,7 +59,8 @@ def test_a_photograph_of_the_page_gives_its_pose_and_the_depth_error(page):
     found, true = (transform_points(pose, Board().centre) for pose in (sighting.camera_from_board, CAMERA_FROM_BOARD))
     assert np.linalg.norm(found - true) < 0.00015  # half a pixel each way would be 0.3 mm
     assert np.degrees(separation(sighting.camera_from_board, CAMERA_FROM_BOARD)[1]) < 0.03
-    assert sighting.depth_ratio == pytest.approx(1 / 1.01, abs=3e-4)
+    assert len(sighting.depth) == 70
+    assert np.median(sighting.depth.readings / sighting.depth.true_depth) == pytest.approx(1.01, abs=3e-4)
 
 
 def test_a_half_covered_board_is_found_and_a_strip_of_it_is_not(page):
@@ -67,7 +68,7 @@ def test_a_half_covered_board_is_found_and_a_strip_of_it_is_not(page):
     covered[:, 1500:] = 128
     sighting = sight_board(photograph(covered, depth_scale=0), Board())
     assert separation(sighting.camera_from_board, CAMERA_FROM_BOARD)[0] < 0.0005
-    assert np.isnan(sighting.depth_ratio)
+    assert len(sighting.depth) == 0
     covered[:, 700:] = 128
     assert sight_board(photograph(covered), Board()) is None
 

@@ -13,17 +13,19 @@ from bidcd.calibration.recording import BoardBag
 from bidcd.cli.commands.calibrate import calibrate
 from bidcd.config.cell import SHIPPED_CELLS, Cell, default_cell
 from bidcd.errors import BidcdError
-from bidcd.geometry.transforms import from_rpy, interpolate, separation
+from bidcd.geometry.depth_correction import TERMS
+from bidcd.geometry.transforms import from_rpy, interpolate, invert, separation
 from bidcd.messages import encoding, topics
 from bidcd.sim.board import BoardSimulation
+from bidcd.sim.driver import COLOUR_FROM_LINK, as_published, driver_links
 from bidcd.sim.output import write_simulation
 from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.simulate_board import printed_sheet
 
 PANDA = (SHIPPED_CELLS / "panda.yaml").read_text()
-OPTIONS = SimOptions(width=640, depth_error=0, depth_scale_error=0.01)
+OPTIONS = SimOptions(width=640)
 SIZE = ("--board-size", 240, 168)
-LINK_FROM_OPTICAL = from_rpy((0, 0.015, 0), (-np.pi / 2, 0, -np.pi / 2))
+LINK_FROM_OPTICAL = invert(COLOUR_FROM_LINK)
 TICK_NS = 150_000_000
 
 
@@ -43,9 +45,8 @@ def cameras():
 @pytest.fixture(scope="module")
 def plain_bag(bag):
     """One camera's stream, as `ros2 bag record` stores it: no cell, images in motion, and two separate tf trees."""
-    frames = [frame for frame in BoardBag(bag) if frame.camera == "wrist_a"]
-    driver = [("wrist_a_link", topics.optical_frame("wrist_a"), LINK_FROM_OPTICAL)]
-    messages, stamp_ns = [encoding.tf_message(topics.TF_STATIC, 0, driver)], 0
+    frames = [as_published(frame) for frame in BoardBag(bag) if frame.camera == "wrist_a"]
+    messages, stamp_ns = [encoding.tf_message(topics.TF_STATIC, 0, driver_links("wrist_a"))], 0
     for frame, following in zip(frames, [*frames[1:], frames[0]], strict=True):
         for pose in [frame.pose] * 4 + [interpolate(frame.pose, following.pose, 0.5)]:
             stamp_ns += TICK_NS
@@ -61,25 +62,36 @@ def cell_file(tmp_path):
     return tmp_path / "cell.yaml"
 
 
-def assert_on_target(found, true):
+def assert_on_target(cell, true):
+    found = cell.cameras[true.name]
     distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)
     assert distance < 0.0005
     assert np.degrees(angle) < 0.1
-    assert found.depth_correction / true.sensor.depth_correction.scale == pytest.approx(1, abs=0.001)
     assert found.calibrated
+    colour = true.sensor.colour
+    for distance in (0.3, 0.4, 0.5):
+        reading = true.sensor.depth_correction.distort(np.full(colour.shape, distance, np.float32), colour)
+        left_over = cell.depth_correction(true.name).apply(reading, colour) / distance - 1
+        assert abs(left_over.mean()) < 0.001
+        assert np.abs(left_over).max() < 0.003  # in a corner, which the board never reached
 
 
 def test_a_cell_with_wrong_mounts_is_calibrated_in_place(bidcd, bag, cameras, cell_file):
     wrong = re.sub(r"rpy_deg: \[.*?\]", "rpy_deg: [90, 0, 180]", PANDA)
     cell_file.write_text(wrong)
     report = bidcd("calibrate", bag, "--config", cell_file, *SIZE).stdout
-    for name, found in Cell.load(cell_file).cameras.items():
-        assert_on_target(found, cameras[name])
+    cell = Cell.load(cell_file)
+    for name, true in cameras.items():
+        assert_on_target(cell, true)
         assert f"{name}_color_optical_frame (z forward, x right) in panda_link8" in report
         assert f"Residuals of {name}" in report
     assert re.search(r"Table: 0\.0\d° off level in panda_link0, and at z = -?0\.000\d m", report)
     assert re.findall("#.*", cell_file.read_text()) == re.findall("#.*", PANDA)
     assert cell_file.with_name("cell.yaml.1.bak").read_text() == wrong
+
+    first = cell_file.read_text()
+    calibrate(bag, cell_file, board_size=SIZE[1:])
+    assert cell_file.read_text() == first  # the correction in the file has no part in the next
 
 
 def test_a_plain_bag_and_no_cell_give_a_first_cell_file(bidcd, plain_bag, cameras, tmp_path):
@@ -87,8 +99,10 @@ def test_a_plain_bag_and_no_cell_give_a_first_cell_file(bidcd, plain_bag, camera
     cell = Cell.load(tmp_path / "new.yaml")
     found = cell.cameras["wrist_a"]
     assert (cell.base_frame, found.mount.parent) == ("arm_base", "tool0")
-    assert_on_target(found, cameras["wrist_a"])
+    assert_on_target(cell, cameras["wrist_a"])
     assert "30 views (0 outliers)" in report
+    zero = [term for term, value in zip(TERMS, cell.depth_correction("wrist_a").vector, strict=True) if value == 0]
+    assert f"held at 0    {', '.join(zero)}, which these views cannot determine" in report
 
     link = np.array(re.findall(r"-?[\d.]+(?:e-\d+)?", report.split("wrist_a_link is at")[1])[:6], float)
     through_link = from_rpy(link[:3], np.radians(link[3:])) @ LINK_FROM_OPTICAL

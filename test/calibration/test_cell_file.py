@@ -3,13 +3,16 @@ import pytest
 
 from bidcd.calibration.board import Board
 from bidcd.calibration.cell_file import calibrated_values, pose_values, save, with_values
+from bidcd.calibration.depth_fit import DepthFit
 from bidcd.calibration.result import Calibration, CameraCalibration
 from bidcd.config.cell import Cell, Mount
 from bidcd.errors import BidcdError
+from bidcd.geometry.depth_correction import DepthCorrection
 from bidcd.geometry.transforms import from_rpy
 
 MOUNT = from_rpy((0.01, -0.00002, 0.03), np.radians((1.5, -2, 90)))
-FOUND = CameraCalibration("hand", MOUNT, (0, 0), 0.99, [])
+CORRECTION = DepthCorrection(0.99, 0.02, (0.03, -0.01))
+FOUND = CameraCalibration("hand", MOUNT, (0, 0), DepthFit(CORRECTION), [])
 CALIBRATION = Calibration("base", {"left": FOUND, "right": FOUND}, Board(), np.eye(4), 1, 0)
 
 BEFORE = """\
@@ -48,12 +51,16 @@ cameras:
               - 0.03
             rpy_deg: [1.5, -2.0,   # roughly
                       90]
-        depth_correction: 0.99
+        depth_correction:
+          scale: 0.99
+          offset: 0.02
+          tilt: [0.03, -0.01]
+          curvature: [0.0, 0.0, 0.0]
         calibrated: true
 
     # bent in May
-    right: {depth_correction: 0.99, calibrated: true, mount: {parent: hand, xyz: [0.01, -2e-05, 0.03], \
-rpy_deg: [1.5, -2.0, 90.0]}}
+    right: {depth_correction: {scale: 0.99, offset: 0.02, tilt: [0.03, -0.01], curvature: [0.0, 0.0, 0.0]}, \
+calibrated: true, mount: {parent: hand, xyz: [0.01, -2e-05, 0.03], rpy_deg: [1.5, -2.0, 90.0]}}
     spare: {mount: {parent: hand, xyz: [0, 0, .10], rpy_deg: [0, 0, 0]}}
 # the end"""
 
@@ -89,6 +96,21 @@ def test_blank_partial_and_aliased_files_take_both_cameras(text):
     for name in ("left", "right"):
         assert cell.cameras[name].calibrated
         assert cell.cameras[name].mount.parent_from_camera == pytest.approx(MOUNT)
+        assert cell.depth_correction(name) == CORRECTION
+
+
+@pytest.mark.parametrize(
+    "earlier", ["1.02", "{offset: 0.1}", "\n      scale: 1.02\n      tilt:\n      - 0\n      - 0.1"]
+)
+def test_an_earlier_correction_is_replaced_and_the_version_raised(earlier):
+    mount = "mount: {parent: hand, xyz: [0, 0, 0], rpy_deg: [0, 0, 0]}"
+    text = f"version: 1\ncameras:\n  left:\n    depth_correction: {earlier}  # May\n    {mount}\n"
+    text += f"  spare:\n    depth_correction: 1.03\n    {mount}\n"
+    written = calibrated(text.encode())
+    assert written.startswith(b"version: 2\n")
+    assert b"# May" in written
+    cell = Cell.from_yaml(written, "cell")
+    assert (cell.depth_correction("left"), cell.depth_correction("spare")) == (CORRECTION, DepthCorrection(1.03))
 
 
 def test_an_alias_never_marks_another_camera_as_calibrated():

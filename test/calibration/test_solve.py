@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bidcd.calibration.board import Board
+from bidcd.calibration.board_depth import BoardDepth
 from bidcd.calibration.checks import check_table
 from bidcd.calibration.hand_eye import carry_covariance
 from bidcd.calibration.sighting import Sighting
@@ -13,7 +14,7 @@ from bidcd.calibration.solve import solve
 from bidcd.config.cell import default_cell
 from bidcd.config.viewpoints import aim_at
 from bidcd.errors import BidcdError
-from bidcd.geometry.transforms import from_rpy, from_vector, invert, rigid, separation, to_vector
+from bidcd.geometry.transforms import from_rpy, from_vector, invert, rigid, separation, to_vector, transform_points
 from bidcd.sim.board import board_flange_poses
 from bidcd.sim.rig import with_kinematic_error
 
@@ -21,6 +22,7 @@ CELL = default_cell()
 FOCUS = CELL.workspace.focus
 MOUNTS = {name: camera.mount.parent_from_camera for name, camera in CELL.cameras.items()}
 BOARD = from_rpy(FOCUS, (np.pi, 0, 0.4)) @ rigid(translation=-Board().centre)
+CORNERS = Board().corners
 SIGHTING_ERROR = np.array([*np.radians([0.03, 0.03, 0.013]), 0.00025, 0.00025, 0.0001])  # as at 720p
 
 
@@ -31,7 +33,9 @@ def tour(count=30, seed=0):
 def see(camera, stop, reported, base_from_camera, rng, board=BOARD, print_scale=1.0):
     seen = from_vector(rng.normal(0, SIGHTING_ERROR)) @ invert(base_from_camera) @ board
     seen[:3, 3] /= print_scale
-    return Sighting(camera, stop, reported, seen, np.diag(SIGHTING_ERROR**2), 0.2, 0.99)
+    corners = transform_points(seen, CORNERS)
+    depth = BoardDepth(corners, corners[:, 2] / 0.99)
+    return Sighting(camera, stop, reported, seen, np.diag(SIGHTING_ERROR**2), 0.2, depth)
 
 
 def record(poses, mounts=MOUNTS, seed=0, **how):
@@ -91,6 +95,7 @@ def test_a_fixed_camera_is_placed_by_the_same_board():
     calibration = solved(record(tour()) + [see("overhead", stop, np.eye(4), overhead, rng) for stop in range(30)])
     assert_on_target(calibration, MOUNTS | {"overhead": overhead})
     assert calibration.cameras["overhead"].parent == "base"
+    assert "offset" in calibration.cameras["overhead"].depth.held
 
 
 def test_fixed_cameras_alone_are_refused():
@@ -144,10 +149,17 @@ def test_poses_at_one_distance_need_the_size_stated():
     assert_on_target(solved(record(rigs, mounts), Board()), mounts)
 
 
-@pytest.mark.parametrize(("ratio", "cause"), [(np.nan, "no depth on the board"), (0.1, "10.000 times")])
-def test_depth_that_cannot_be_corrected_is_refused(ratio, cause):
+@pytest.mark.parametrize(
+    ("misread", "cause"),
+    [
+        (lambda points: BoardDepth(points[:0], points[:0, 2]), "no depth on the board"),
+        (lambda points: BoardDepth(points, 10 * points[:, 2]), "10.000 times"),
+        (lambda points: BoardDepth(points, points[:, 2] * (1 + 0.4 * points[:, 1])), r"wrist_a is too warped.*tilt\.1"),
+    ],
+)
+def test_depth_that_cannot_be_corrected_is_refused(misread, cause):
     with pytest.raises(BidcdError, match=cause):
-        solved([replace(one, depth_ratio=ratio) for one in record(tour())])
+        solved([replace(one, depth=misread(one.depth.points)) for one in record(tour())])
 
 
 def test_the_table_must_be_level_and_where_the_cell_has_it():

@@ -75,8 +75,8 @@ def test_30_views_through_moveit_give_a_bag_that_plays_and_ground_truth(
     wait_for(lambda: len(played) == 30)
 
 
-def test_calibrating_cameras_whose_depth_is_one_percent_off_restores_ground_truth(collect, start, tmp_path):
-    world, cell = {"views": 30, "speed": 1, "depth_scale_error": 0.01, "true_cell": "panda"}, tmp_path / "cell.yaml"
+def test_calibrating_cameras_whose_depth_is_warped_restores_ground_truth(collect, start, tmp_path):
+    world, cell = {"views": 30, "speed": 1, "true_cell": "panda"}, tmp_path / "cell.yaml"
     assert collect(**world, layout="board", fusion=False, output=tmp_path / "board").wait(HOUR) == 0
     cell.write_text(default_cell().to_yaml())
     board = tmp_path / "board" / "bags" / "scene_0000"

@@ -14,9 +14,11 @@ from scipy.spatial.transform import Rotation
 from bidcd.atomic import move_durably, scratch_beside, write_atomically
 from bidcd.calibration.result import Calibration
 from bidcd.calibration.yaml_edit import edited
-from bidcd.config.cell import Cell
+from bidcd.config.cell import FORMAT_VERSION, Cell
+from bidcd.config.depth_terms import DepthTerms
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
+from bidcd.geometry.depth_correction import DepthCorrection
 
 
 def pose_values(pose: Transform) -> dict[str, list[float]]:
@@ -26,22 +28,28 @@ def pose_values(pose: Transform) -> dict[str, list[float]]:
     return {"xyz": (np.round(pose[:3, 3], 5) + 0.0).tolist(), "rpy_deg": (np.round(angles, 3) + 0.0).tolist()}
 
 
+def depth_values(correction: DepthCorrection) -> dict[str, Any]:
+    """As a camera's `depth_correction` has it."""
+    return DepthTerms.of(correction).model_dump(mode="json")
+
+
 def calibrated_values(cell: Cell, calibration: Calibration) -> dict[str, Any]:
-    """The cell's `base_frame` and `cameras`, with the calibration in them."""
+    """The cell's `version`, `base_frame` and `cameras`, with the calibration in them."""
     cameras: Any = cell.to_values().get("cameras", {})
     for name, camera in calibration.cameras.items():
         cameras[name] = cameras.get(name, {}) | {
             "mount": {"parent": camera.parent, **pose_values(camera.parent_from_camera)},
-            "depth_correction": round(camera.depth_correction, 5),
+            "depth_correction": depth_values(camera.depth.correction),
             "calibrated": True,
         }
-    return {"base_frame": calibration.base_frame, "cameras": cameras}
+    return {"version": FORMAT_VERSION, "base_frame": calibration.base_frame, "cameras": cameras}
 
 
 def with_values(content: bytes, values: dict[str, Any], source: object) -> bytes:
     """A cell file with these top-level values changed, in its own encoding and layout."""
     old, encoding = Cell.from_yaml(content, source).to_values(), str(Reader(content).encoding)
-    updated = edited(content.decode(encoding), old, old | values).encode(encoding)
+    written = old | {"version": None}  # `old` has the least version that would do, not the file's
+    updated = edited(content.decode(encoding), written, old | values).encode(encoding)
     with suppress(BidcdError):
         if Cell.from_yaml(updated, source).to_values() == old | values:
             return updated

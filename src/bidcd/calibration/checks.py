@@ -8,6 +8,7 @@ from bidcd.calibration.board import Board
 from bidcd.calibration.hand_eye import HandEye
 from bidcd.calibration.result import Calibration, CameraCalibration
 from bidcd.calibration.sighting import Sighting
+from bidcd.config.depth_terms import DepthTerms
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Mask
 from bidcd.geometry.workspace import Workspace
@@ -29,6 +30,7 @@ WHAT_TO_RECORD = (
     "Record about 30 stops around the board, 0.3 to 0.5 m from it, with the cameras tilted 10° to 45° towards "
     "every side and the wrist turned to different angles."
 )
+RECALIBRATE = "Check the board's size and the camera's depth unit, or recalibrate the camera itself."
 
 
 def check_poses(camera: str, sightings: Sequence[Sighting]) -> None:
@@ -83,15 +85,23 @@ def check_camera(name: str, camera: CameraCalibration, *, is_fixed: bool) -> Non
             f"These views fix the mount of {name} only to ±{1000 * distance:.1f} mm and ±{np.degrees(angle):.2f}°. "
             f"{remedy}"
         )
-    if np.isnan(camera.depth_correction):
+    try:
+        DepthTerms.of(camera.depth.correction)
+    except BidcdError as error:
+        raise BidcdError(f"The depth of {name} is too warped to correct. {error} {RECALIBRATE}") from None
+
+
+def check_readings(name: str, sightings: Sequence[Sighting]) -> None:
+    """That the camera has depth on the board, and that it is near enough to the truth to be corrected."""
+    ratios = np.concatenate([sighting.depth.readings / sighting.depth.true_depth for sighting in sightings])
+    if not len(ratios):
         raise BidcdError(
             f"{name} measured no depth on the board. Record it within the range that the camera's disparity shift "
             "gives: a D415 as it comes is blind nearer than 0.41 m."
         )
-    if abs(1 / camera.depth_correction - 1) > MAX_DEPTH_ERROR:
+    if abs((ratio := np.median(ratios)) - 1) > MAX_DEPTH_ERROR:
         raise BidcdError(
-            f"{name} measures {1 / camera.depth_correction:.3f} times the board's distance, which is too far off to "
-            "correct. Check the board's size and the camera's depth unit, or recalibrate the camera itself."
+            f"{name} measures {ratio:.3f} times the board's distance, which is too far off to correct. {RECALIBRATE}"
         )
 
 

@@ -1,10 +1,10 @@
 """A calibration as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from bidcd.calibration.cell_file import pose_values
+from bidcd.calibration.cell_file import depth_values, pose_values
 from bidcd.calibration.checks import UNKNOWN_SCALE_DEVIATION
 from bidcd.calibration.recording import BoardBag
 from bidcd.calibration.result import Calibration, CameraCalibration, Errors
@@ -24,7 +24,7 @@ def _residuals(name: str, camera: CameraCalibration, start_ns: int) -> Iterator[
     yield "  time s   pose mm   pose °   corners px   depth mm"
     for view in camera.views:
         distance, angle = view.pose
-        depth = "none" if np.isnan(view.depth) else f"{1000 * view.depth:+.2f}"
+        depth = "none" if np.isnan(view.corrected_depth) else f"{1000 * view.corrected_depth:.2f}"
         yield (
             f"{(view.stamp_ns - start_ns) / 1e9:8.1f}{1000 * distance:10.2f}{np.degrees(angle):9.3f}"
             f"{view.reprojection_px:13.2f}{depth:>11}{'   outlier' if view.is_outlier else ''}"
@@ -41,18 +41,21 @@ def _result(name: str, camera: CameraCalibration, bag: BoardBag) -> Iterator[str
         yield f"  change       {_errors((float(distance), float(angle)))} from the cell's mount"
     if link := bag.camera_from_link(name):
         yield f"  for a URDF   {link[0]} is at {_pose(mount @ link[1])}"
-    excess = 1 / camera.depth_correction - 1
-    yield (
-        f"  depth        reads {abs(excess):.2%} {'long' if excess > 0 else 'short'}, "
-        f"so depth_correction is {camera.depth_correction:.5f}"
-    )
-    distance, angle, corners, depth = np.nanmedian(
-        [(*view.pose, view.reprojection_px, abs(view.depth)) for view in views], axis=0
-    )
+    yield from _depth(camera)
+    distance, angle, corners = np.median([(*view.pose, view.reprojection_px) for view in views], axis=0)
     yield (
         f"  residuals    median of {len(views)} views ({sum(view.is_outlier for view in views)} outliers): "
-        f"pose {_errors((distance, angle))}, corners {corners:.2f} px, depth {1000 * depth:.2f} mm"
+        f"pose {_errors((distance, angle))}, corners {corners:.2f} px"
     )
+
+
+def _depth(camera: CameraCalibration) -> Iterator[str]:
+    raw, corrected = np.nanmedian([(view.raw_depth, view.corrected_depth) for view in camera.views], axis=0)
+    yield f"  depth        {1000 * raw:.2f} mm off the board as it reads, and {1000 * corrected:.2f} mm when corrected"
+    yield f"  correction   {_listed(depth_values(camera.depth.correction))}"
+    if camera.depth.held:
+        yield f"  held at 0    {', '.join(camera.depth.held)}, which these views cannot determine"
+        yield "               To fit every term, show the board near and far, and in every part of the image."
 
 
 def _cell(calibration: Calibration, bag: BoardBag) -> Iterator[str]:
@@ -71,7 +74,11 @@ def _cell(calibration: Calibration, bag: BoardBag) -> Iterator[str]:
 
 
 def _pose(pose: Transform) -> str:
-    return ", ".join(f"{key}: {values}" for key, values in pose_values(pose).items())
+    return _listed(pose_values(pose))
+
+
+def _listed(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}: {value}" for key, value in values.items())
 
 
 def _errors(errors: Errors) -> str:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bidcd.calibration.board import Board
+from bidcd.calibration.depth_fit import DepthFit
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transforms import transform_points
 
@@ -17,7 +18,9 @@ class ViewResidual:
     stamp_ns: int
     pose: Errors  # between where the robot and where the board put the flange, or a fixed camera
     reprojection_px: float
-    depth: float  # corrected depth less the board's, in metres; NaN without depth
+    # How far depth is from the board's, as the median over its patches in metres; NaN without depth.
+    raw_depth: float
+    corrected_depth: float
     is_outlier: bool
 
 
@@ -26,7 +29,7 @@ class CameraCalibration:
     parent: str
     parent_from_camera: Transform  # the camera's colour optical frame
     uncertainty: Errors  # root mean square
-    depth_correction: float
+    depth: DepthFit
     views: list[ViewResidual]
 
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from bidcd.calibration.board import MARKER_GAP, SQUARES, Board, charuco
-from bidcd.geometry.arrays import Array, Points, Transform
+from bidcd.calibration.board import MARKER_GAP, Board, charuco
+from bidcd.calibration.board_depth import BoardDepth
+from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_vector, transform_points
 
 MIN_CORNERS = 12  # more than a row holds, so they never lie on one line
 MAX_REPROJECTION_PX = 1.5
 MIN_CORNER_NOISE_PX = 0.03
-MIN_DEPTH_SHARE = 0.3
-DEPTH_SAMPLES = (60, 42)
+POSE_ERROR_FACTOR = 2.0  # by which a pose's error exceeds what its corners' scatter predicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Sighting:
     camera_from_board: Transform
     covariance: Array  # (6, 6), of a rotation vector and translation applied in the camera's frame
     reprojection_px: float
-    depth_ratio: float  # true over measured depth on the board; NaN where too little of it has depth
+    depth: BoardDepth
 
 
 def sight_board(frame: Frame, board: Board) -> Sighting | None:
@@ -46,8 +46,8 @@ def sight_board(frame: Frame, board: Board) -> Sighting | None:
         return None
     noise = max(reprojection / np.sqrt(2), MIN_CORNER_NOISE_PX)
     covariance = noise**2 * np.linalg.inv(jacobian[:, :6].T @ jacobian[:, :6])
-    ratio = _depth_ratio(frame, transform_points(camera_from_board, _grid(board)))
-    return Sighting(frame.camera, frame.stamp_ns or 0, frame.pose, camera_from_board, covariance, reprojection, ratio)
+    depth = BoardDepth.measure(frame.reading, frame.intrinsics, camera_from_board, board)
+    return Sighting(frame.camera, frame.stamp_ns or 0, frame.pose, camera_from_board, covariance, reprojection, depth)
 
 
 def _refined(grey: Array, pixels: Array) -> Array:
@@ -57,19 +57,3 @@ def _refined(grey: Array, pixels: Array) -> Array:
     criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 50, 0.001)
     corners = cv2.cornerSubPix(grey, pixels.reshape(-1, 1, 2).copy(), (reach, reach), (-1, -1), criteria)
     return np.asarray(corners.reshape(-1, 2), float)
-
-
-def _grid(board: Board) -> Points:
-    """Points between the outermost corners."""
-    square = board.size / SQUARES
-    x, y = np.meshgrid(*map(np.linspace, square, board.size - square, DEPTH_SAMPLES))
-    return np.column_stack([x.ravel(), y.ravel(), np.zeros(x.size)])
-
-
-def _depth_ratio(frame: Frame, points: Points) -> float:
-    pixels = np.rint(frame.intrinsics.project(points)).astype(int)
-    inside = np.all((pixels >= 0) & (pixels < frame.depth.shape[::-1]), axis=1)
-    measured = frame.depth[pixels[inside, 1], pixels[inside, 0]]
-    if np.count_nonzero(measured) <= MIN_DEPTH_SHARE * measured.size:
-        return float("nan")
-    return float(np.median(points[inside, 2][measured > 0] / measured[measured > 0]))

@@ -6,16 +6,16 @@ import numpy as np
 
 from bidcd.calibration import checks
 from bidcd.calibration.board import Board
+from bidcd.calibration.depth_fit import fit_depth
 from bidcd.calibration.hand_eye import HandEye, Stop, carry_covariance, fit_hand_eye
 from bidcd.calibration.result import Calibration, CameraCalibration, ViewResidual
-from bidcd.calibration.sighting import Sighting
+from bidcd.calibration.sighting import POSE_ERROR_FACTOR, Sighting
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Mask, Transform
-from bidcd.geometry.transforms import from_vector, invert, separation, to_vector, transform_points
+from bidcd.geometry.depth_correction import NO_CORRECTION
+from bidcd.geometry.transforms import from_vector, invert, separation, to_vector
 
 SAME_POSE = (0.002, np.radians(0.5))
-# An image's error repeats in every image of a fixed camera, and exceeds what its corners' scatter predicts.
-FIXED_ERROR_FACTOR = 2.0
 
 
 def solve(
@@ -42,10 +42,9 @@ def solve(
     fit, cameras = fit_hand_eye(stops, wrist), {}
     for name, parent in sorted(parents.items()):
         if name in wrist:
-            cameras[name] = _wrist_camera(name, parent, wrist.index(name), stops, fit, board)
+            cameras[name] = _wrist_camera(name, parent, wrist.index(name), stops, fit)
         else:
-            cameras[name] = _fixed_camera(name, parent, [one for one in sightings if one.camera == name], fit, board)
-        checks.check_camera(name, cameras[name], is_fixed=name not in wrist)
+            cameras[name] = _fixed_camera(name, parent, [one for one in sightings if one.camera == name], fit)
     return Calibration(base_frame, cameras, board, fit.base_from_board, sized.scale, sized.scale_deviation)
 
 
@@ -64,18 +63,15 @@ def _stops(sightings: Sequence[Sighting]) -> list[Stop]:
     return stops
 
 
-def _wrist_camera(
-    name: str, parent: str, index: int, stops: Sequence[Stop], fit: HandEye, board: Board
-) -> CameraCalibration:
+def _wrist_camera(name: str, parent: str, index: int, stops: Sequence[Stop], fit: HandEye) -> CameraCalibration:
     seen = [name in stop for stop in stops]
     sightings = [stop[name] for stop in stops if name in stop]
     mount, covariance = fit.flange_from_camera[index], fit.pose_covariance(index + 1)
-    return _camera(parent, mount, covariance, sightings, fit.residuals[seen, index], fit.is_outlier[seen], board)
+    residuals, is_outlier = fit.residuals[seen, index], fit.is_outlier[seen]
+    return _camera(parent, mount, covariance, sightings, residuals, is_outlier, is_fixed=False)
 
 
-def _fixed_camera(
-    name: str, parent: str, sightings: Sequence[Sighting], fit: HandEye, board: Board
-) -> CameraCalibration:
+def _fixed_camera(name: str, parent: str, sightings: Sequence[Sighting], fit: HandEye) -> CameraCalibration:
     if not sightings:
         raise BidcdError(f"{name} never saw the board. Lay it where this camera and those on the arm all see it.")
     poses = fit.base_from_board @ invert(np.array([sighting.camera_from_board for sighting in sightings]))
@@ -83,8 +79,9 @@ def _fixed_camera(
     residuals, is_outlier = to_vector(invert(mount) @ poses), np.zeros(len(poses), bool)
     checks.check_agreement(name, _errors(residuals), is_outlier)
     covariance = carry_covariance(invert(mount) @ fit.base_from_board, fit.pose_covariance(0))
-    covariance += FIXED_ERROR_FACTOR**2 * np.median([sighting.covariance for sighting in sightings], axis=0)
-    return _camera(parent, mount, covariance, sightings, residuals, is_outlier, board)
+    # An image's error repeats in every image of a fixed camera, so it does not average out.
+    covariance += POSE_ERROR_FACTOR**2 * np.median([sighting.covariance for sighting in sightings], axis=0)
+    return _camera(parent, mount, covariance, sightings, residuals, is_outlier, is_fixed=True)
 
 
 def _camera(
@@ -94,22 +91,27 @@ def _camera(
     sightings: Sequence[Sighting],
     residuals: Array,
     is_outlier: Mask,
-    board: Board,
+    *,
+    is_fixed: bool,
 ) -> CameraCalibration:
-    ratios = [sighting.depth_ratio for sighting in sightings if np.isfinite(sighting.depth_ratio)]
-    correction = float(np.median(ratios)) if ratios else float("nan")
+    name = sightings[0].camera
+    checks.check_readings(name, sightings)
+    depth = fit_depth(sightings, is_fixed=is_fixed)
     views = [
         ViewResidual(
             sighting.stamp_ns,
             (distance, angle),
             sighting.reprojection_px,
-            transform_points(sighting.camera_from_board, board.centre)[2] * (correction / sighting.depth_ratio - 1),
+            sighting.depth.median_error(NO_CORRECTION),
+            sighting.depth.median_error(depth.correction),
             bool(outlier),
         )
         for sighting, (distance, angle), outlier in zip(sightings, _errors(residuals), is_outlier, strict=True)
     ]
     distance, angle = _errors(np.sqrt(np.diag(covariance)))
-    return CameraCalibration(parent, mount, (distance, angle), correction, views)
+    camera = CameraCalibration(parent, mount, (distance, angle), depth, views)
+    checks.check_camera(name, camera, is_fixed=is_fixed)
+    return camera
 
 
 def _errors(vectors: Array) -> Array:
