@@ -5,26 +5,46 @@ from franka_cell import calibrated, cell_with
 
 from bidcd.capture import feeds as feeds_module
 from bidcd.capture.live_checkup import check_live
+from bidcd.config.cell import Cell
+from bidcd.config.depth_terms import DepthTerms
+from bidcd.geometry.aligned_depth import to_depth_imager_z
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.transforms import from_rpy
+from bidcd.sim.d415 import COLOUR_FROM_DEPTH
 
 
-def failures(monkeypatch, error=np.eye(4), scale=1.0, silent=()):  # noqa: B008
+def findings(monkeypatch, error=np.eye(4), scale=1.0, silent=(), warp=NO_CORRECTION, in_cell=NO_CORRECTION):  # noqa: B008
     """Of a cell whose cameras look at a bare table, from where their mounts and `error` put them."""
     monkeypatch.setattr(feeds_module, "SILENCE", 60)
-    feeds = FakeFeeds(calibrated(cell_with(recording={"width": 160})))
+    values = calibrated(cell_with(recording={"width": 160})).to_values()
+    for camera in values["cameras"].values():
+        camera["depth_correction"] = DepthTerms.of(in_cell)
+    feeds = FakeFeeds(Cell.checked(values, "test"))
 
     def table(camera):
         pose = feeds.base_from_flange @ feeds.cell.cameras[camera].mount.parent_from_camera @ error
-        return (-scale * pose[2, 3] / (feeds.intrinsics.rays @ pose[2, :3])).astype(np.float32)
+        depth = (-scale * pose[2, 3] / (feeds.intrinsics.rays @ pose[2, :3])).astype(np.float32)
+        return to_depth_imager_z(warp.distort(depth, feeds.intrinsics), feeds.intrinsics, COLOUR_FROM_DEPTH)
 
     feeds.depth, feeds.silent = table, set(silent)
     for _ in range(3):
         feeds.poll()
-    return [f"{finding.subject}: {finding.text}" for finding in check_live(feeds.senses) if finding.verdict == "FAIL"]
+    return list(check_live(feeds.senses))
+
+
+def failures(monkeypatch, **fault):
+    return [f"{found.subject}: {found.text}" for found in findings(monkeypatch, **fault) if found.verdict == "FAIL"]
 
 
 def test_a_sound_cell_passes(monkeypatch):
     assert failures(monkeypatch) == []
+
+
+def test_the_table_is_judged_on_corrected_depth_with_the_colour_frames_z(monkeypatch):
+    warp = DepthCorrection(0.98, 0.03, (0.1, -0.03), (0.01, 0, -0.01))
+    assert "bidcd calibrate" in failures(monkeypatch, warp=warp)[0]
+    tables = [found.text for found in findings(monkeypatch, warp=warp, in_cell=warp) if "table" in found.text]
+    assert [text.replace("-", "") for text in tables] == ["table at z = 0.000 m, tilted 0.0°"] * 2
 
 
 @pytest.mark.parametrize(

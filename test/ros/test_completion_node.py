@@ -1,5 +1,4 @@
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,13 +6,19 @@ from diagnostic_msgs.msg import DiagnosticArray
 from known_scene import CAMERA, orbit
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
 
 from bidcd.completion import Completer
+from bidcd.geometry.aligned_depth import to_depth_imager_z
+from bidcd.geometry.depth_correction import DepthCorrection
 from bidcd.messages import encoding, topics
 from bidcd.messages.decoding import decode_depth, stamp_ns
 from bidcd.ros import qos
+from bidcd.sim.d415 import COLOUR_FROM_DEPTH
+from bidcd.sim.driver import driver_links
 
 NAMES = topics.CameraTopics.of("wrist")
+EYE = topics.optical_frame("wrist")
 OUTPUTS = {"camera_info": CameraInfo, "points": PointCloud2} | dict.fromkeys(
     ("image_raw", "confidence", "mask", "image_mm"), Image
 )
@@ -37,7 +42,7 @@ class Camera:
         self.timer = probe.create_timer(0.2, self.publish)
 
     def publish(self):
-        header = "", "eye", self.probe.get_clock().now().nanoseconds
+        header = "", EYE, self.probe.get_clock().now().nanoseconds
         images = [encoding.image_message(*header, *image) for image in (self.colour, self.depth)]
         for publisher, message in zip(self.publishers, [*images, encoding.info_message(*header, CAMERA)], strict=True):
             publisher.publish(message.cdr)
@@ -70,22 +75,29 @@ def test_streaming_from_a_reliable_camera(probe, start_node, wait_for):
     np.testing.assert_allclose(cloud[..., :3], CAMERA.unproject(depth))
     assert np.array_equal(cloud.view(np.uint8)[..., 14:11:-1], FRAME.rgb)
     assert np.array_equal(messages["camera_info"].k, CAMERA.matrix.ravel())
-    assert {message.header.frame_id for message in messages.values()} == {"eye"}
+    assert {message.header.frame_id for message in messages.values()} == {EYE}
 
     values = wait_for(lambda: (got := {v.key: v.value for v in camera.statuses[-1].values}).get("latency_ms") and got)
     assert min(int(values["malformed"]), int(values["completed"])) > 0
     assert {"rate_hz", "dropped"} < set(values)
+    assert values["converts_z"] == "False"
     assert node.interrupt() == 0
 
 
 def test_triggers_with_a_best_effort_camera_and_a_depth_correction(probe, start_node, wait_for, tmp_path):
     mount = "{parent: flange, xyz: [0, 0, 0], rpy_deg: [0, 0, 0]}"
-    (tmp_path / "cell.yaml").write_text(f"cameras: {{wrist: {{mount: {mount}, depth_correction: 1.02}}}}")
-    metres = np.where(FRAME.depth > 0, FRAME.depth, np.float32("nan"))
+    terms = "{scale: 1.02, offset: 0.02, tilt: [0.05, -0.02], curvature: [0.01, 0, -0.01]}"
+    (tmp_path / "cell.yaml").write_text(f"cameras: {{wrist: {{mount: {mount}, depth_correction: {terms}}}}}")
+    reading = DepthCorrection(1.02, 0.02, (0.05, -0.02), (0.01, 0, -0.01)).distort(FRAME.depth, CAMERA)
+    metres = np.where(reading > 0, to_depth_imager_z(reading, CAMERA, COLOUR_FROM_DEPTH), np.float32("nan"))
+    static = probe.create_publisher(TFMessage, topics.TF_STATIC, qos.latched())
+    loop = [("left", "right", np.eye(4)), ("right", "left", np.eye(4))]  # of some other node
+    static.publish(encoding.tf_message(topics.TF_STATIC, 0, [*loop, *driver_links("wrist")]).cdr)
     camera = Camera(probe, qos.best_effort(), (FRAME.rgb[..., ::-1], "bgr8"), (metres, "32FC1"))
     start_node("completion", "-r", f"__ns:={NAMES.namespace}", stream="false", cell=tmp_path / "cell.yaml")
     trigger = probe.create_client(Trigger, f"{NAMES.namespace}/completed/trigger")
     wait_for(lambda: trigger.service_is_ready() and any(status.level == b"\0" for status in camera.statuses))
+    wait_for(lambda: ("converts_z", "True") in [(entry.key, entry.value) for entry in camera.statuses[-1].values])
     assert not camera.frames
 
     asked_ns = probe.get_clock().now().nanoseconds
@@ -94,10 +106,9 @@ def test_triggers_with_a_best_effort_camera_and_a_depth_correction(probe, start_
     depth = wait_for(camera.whole_frames)[0]["image_raw"]
     assert list(camera.frames) == [int(answer.message.replace(".", ""))]
     assert stamp_ns(depth) >= asked_ns
-    corrected = replace(FRAME, depth=FRAME.depth * np.float32(1.02))
-    np.testing.assert_allclose(
-        pixels(depth, np.float32), Completer()(FRAME.rgb, corrected.depth, CAMERA).trusted(), atol=1e-6
-    )
+    is_measured = pixels(camera.whole_frames()[0]["mask"], np.uint8) == 1
+    assert is_measured.mean() > 0.6
+    np.testing.assert_allclose(pixels(depth, np.float32)[is_measured], FRAME.depth[is_measured], atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,12 @@ from bidcd.capture.live_transforms import tree_of
 from bidcd.capture.senses import Senses
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Depth, Points, Transform
+from bidcd.geometry.aligned_depth import depth_imager_pose
+from bidcd.geometry.arrays import Points, Transform
 from bidcd.geometry.transforms import transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.messages import decoding, topics
+from bidcd.messages.frames import decode_frame
 
 MIN_RATE = 0.7  # of the cell's fps
 MAX_OUT_OF_RANGE = 0.05
@@ -68,14 +70,10 @@ def _brightness(camera: CameraFeed) -> str:
     return f"mean brightness {mean:.0f} of 255"
 
 
-def _depth(camera: CameraFeed) -> Depth:
-    return decoding.decode_depth(camera.depth.messages[-1].decoded())
-
-
 def _range(camera: CameraFeed, cell: Cell) -> str:
     """The driver only logs a preset that fails to load, but depth past its far limit gives that away."""
     near, far = usable_range(cell.recording.width, cell.cameras[camera.name].disparity_shift)
-    depth = _depth(camera)
+    depth = decoding.decode_depth(camera.depth.messages[-1].decoded())  # the limits are on the reading itself
     readings = depth[depth > 0]
     if readings.size < 0.2 * depth.size:
         raise BidcdError(
@@ -97,10 +95,11 @@ def _tf(senses: Senses, camera: CameraFeed) -> str:
 
 
 def _points(senses: Senses, camera: CameraFeed) -> Points:
-    intrinsics = decoding.decode_intrinsics(camera.depth_info.messages[-1].decoded())
-    depth = senses.cell.depth_correction(camera.name).apply(_depth(camera), intrinsics)
-    points = intrinsics.unproject(depth)
-    return transform_points(_pose(senses, camera), points[depth > 0][::7].astype(float))
+    colour, depth, info = (stream.messages[-1].decoded() for stream in (camera.colour, camera.depth, camera.depth_info))
+    colour_from_depth = depth_imager_pose(tree_of(senses.tf.static), topics.optical_frame(camera.name))
+    frame = decode_frame(colour, depth, info, senses.cell.depth_correction(camera.name), colour_from_depth)
+    points = frame.intrinsics.unproject(frame.depth)[frame.depth > 0]
+    return transform_points(_pose(senses, camera), points[::7].astype(float))
 
 
 def _table(points: Points, workspace: Workspace) -> str:

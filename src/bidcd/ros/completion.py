@@ -16,11 +16,12 @@ from bidcd.completion import Completer
 from bidcd.completion.live import WINDOW_S, Pair, Pairing, Parameters, Request, Scheduler, Statistics
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Transform
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
-from bidcd.geometry.frame import Frame
 from bidcd.messages import encoding, topics
-from bidcd.messages.decoding import decode_colour, decode_depth, decode_intrinsics, stamp_ns
-from bidcd.ros.completion_topics import CameraSubscription, Outputs
+from bidcd.messages.decoding import stamp_ns
+from bidcd.messages.frames import decode_frame
+from bidcd.ros.completion_topics import CameraSubscription, DriverFrames, Outputs
 from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.running import run_node
 
@@ -37,11 +38,15 @@ class CompletionNode(Node):
         self._pairing, self._statistics, self._outputs = Pairing(), Statistics(), Outputs(self)
         self._info: Any = None
         self._problem, self._problem_at, self._paired_at = "", -np.inf, -np.inf
+        depth = CameraSubscription(self, Image, topics.DEPTH, partial(self._on_image, "depth"))
         self._inputs = [
             CameraSubscription(self, Image, topics.COLOUR, partial(self._on_image, "colour")),
-            CameraSubscription(self, Image, topics.DEPTH, partial(self._on_image, "depth")),
+            depth,
             CameraSubscription(self, CameraInfo, topics.DEPTH_INFO, self._on_info),
         ]
+        # As in a bag: only realsense2_camera, known by its topic, leaves the depth imager's Z in aligned depth.
+        self._driver_frames = DriverFrames(self) if topics.DEPTH in depth.name else None
+        self._colour_from_depth: Transform | None = None
         self._wake = self.create_guard_condition(lambda: None)
         one_at_a_time = MutuallyExclusiveCallbackGroup()
         self.create_service(Trigger, "completed/trigger", self._on_trigger, callback_group=one_at_a_time)
@@ -68,6 +73,8 @@ class CompletionNode(Node):
         image = encoding.TYPES.deserialize_cdr(cdr, topics.IMAGE_TYPE)  # its pixels stay where they are
         if (pair := self._pairing.add(stream, image, self.get_clock().now().nanoseconds)) and self._info:
             self._paired_at = time.monotonic()
+            if self._driver_frames:
+                self._colour_from_depth = self._driver_frames.colour_from_depth(pair.depth)
             self._scheduler.offer(pair)
 
     async def _on_trigger(self, _: Any, response: Any) -> Any:
@@ -85,9 +92,7 @@ class CompletionNode(Node):
     def _complete(self, pair: Pair) -> None:
         started, info, taken_ns = time.monotonic(), self._info, stamp_ns(pair.depth)
         try:
-            rgb, depth = decode_colour(pair.colour), decode_depth(pair.depth)
-            frame = Frame(self._statistics.received, rgb, depth, decode_intrinsics(info), stamp_ns=taken_ns)
-            frame = frame.corrected(self._correction)
+            frame = decode_frame(pair.colour, pair.depth, info, self._correction, self._colour_from_depth)
             completion = self._completer(frame.rgb, frame.depth, frame.intrinsics)
         except BidcdError as error:
             self._statistics.malformed += 1
@@ -99,7 +104,8 @@ class CompletionNode(Node):
 
     def _health(self) -> Health:
         self._scheduler.check()
-        values, recently = self._statistics.values(), time.monotonic() - WINDOW_S
+        values = {**self._statistics.values(), "converts_z": self._colour_from_depth is not None}
+        recently = time.monotonic() - WINDOW_S
         if self._problem_at > recently:
             return Health(Level.ERROR, self._problem, values)
         if self._paired_at < recently:

@@ -7,12 +7,16 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from tf2_msgs.msg import TFMessage
 
 from bidcd.completion import Completion
 from bidcd.depth_units import depth_to_units
-from bidcd.geometry.arrays import Array
+from bidcd.errors import BidcdError
+from bidcd.geometry.aligned_depth import depth_imager_pose
+from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.frame import Frame
-from bidcd.messages import encoding, topics
+from bidcd.geometry.transform_tree import TransformTree
+from bidcd.messages import decoding, encoding, topics
 from bidcd.ros import qos
 
 QUEUE = 2
@@ -37,6 +41,24 @@ class CameraSubscription:
         if (reliable := ReliabilityPolicy.BEST_EFFORT not in offers) != self._is_reliable:
             self._node.destroy_subscription(self._subscription)
             self._subscription = self._subscribe(reliable=reliable)
+
+
+class DriverFrames:
+    """Listens to /tf_static, for where the driver has its depth imager. Use it from the executor's thread only."""
+
+    def __init__(self, node: Node) -> None:
+        self._tree, self._logger = TransformTree(), node.get_logger()
+        node.create_subscription(TFMessage, topics.TF_STATIC, self._add, qos.latched(100))
+
+    def colour_from_depth(self, aligned_image: Any) -> Transform | None:
+        return depth_imager_pose(self._tree, decoding.frame_name(aligned_image.header.frame_id))
+
+    def _add(self, message: Any) -> None:
+        for link in message.transforms:
+            try:
+                decoding.add_transform(self._tree, link, static=True)
+            except BidcdError as error:  # another node's fault must not stop completion
+                self._logger.warning(f"Ignored a static transform to '{link.child_frame_id}'. {error}")
 
 
 class Outputs:
