@@ -35,4 +35,4 @@ def paint_error(depth: Depth, truth: Depth, limit: float = 0.01) -> Rgb:
 
 def _paint(share: Array, shown: Mask, colour_map: int) -> Rgb:
     picture = cv2.applyColorMap((255 * np.clip(share, 0, 1)).astype(np.uint8), colour_map)
-    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB) * shown[..., None])
+    return np.asarray(cv2.copyTo(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), shown.view(np.uint8)))

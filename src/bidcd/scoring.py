@@ -9,6 +9,7 @@ from bidcd.geometry.arrays import Depth, Mask
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import transform_points
 from bidcd.geometry.workspace import Workspace
+from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import Accuracy
 from bidcd.scenes.layout import Layer
@@ -78,15 +79,18 @@ def score_layers(
     scene: SceneFolder, layers: list[Layer], workspace: Workspace, ids: list[int]
 ) -> dict[Layer, dict[str, Score]]:
     """Score a scene that holds its truth, by layer and region. The camera's depth is scored as corrected."""
-    scores: dict[Layer, dict[str, Score]] = {layer: {} for layer in layers}
-    for frame_id in ids:
+
+    def score_frame(frame_id: int) -> dict[tuple[Layer, str], Score]:
         frame = scene.frame(frame_id)
         truth, regions = true_regions(scene, frame, workspace)
-        for layer, totals in scores.items():
-            depth = frame.depth if layer is Layer.DEPTH else scene.read(layer, frame_id)
-            for name, region in regions.items():
-                totals[name] = totals.get(name, Score()) + Score.of(depth, truth, region)
-    return scores
+        depths = {layer: frame.depth if layer is Layer.DEPTH else scene.read(layer, frame_id) for layer in layers}
+        return {(layer, name): Score.of(depths[layer], truth, regions[name]) for layer in layers for name in regions}
+
+    totals: dict[Layer, dict[str, Score]] = {layer: {} for layer in layers}
+    for scores in parallel_map(score_frame, ids):
+        for (layer, name), score in scores.items():
+            totals[layer][name] = totals[layer].get(name, Score()) + score
+    return totals
 
 
 def accuracy_summary(scene: SceneFolder) -> Accuracy:

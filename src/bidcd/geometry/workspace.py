@@ -58,8 +58,10 @@ class Workspace:
         return self.from_limits(self.limits + np.array([-margin, margin]))
 
     def contains(self, points: Points) -> Array:
-        lower, upper = self.limits.T
-        return np.asarray(np.all((points >= lower) & (points <= upper), axis=-1))
+        # By axis, since NumPy is slow to reduce over three neighbouring values.
+        by_axis = zip(np.moveaxis(np.asarray(points), -1, 0), self.limits, strict=True)
+        in_x, in_y, in_z = ((values >= lower) & (values <= upper) for values, (lower, upper) in by_axis)
+        return np.asarray(in_x & in_y & in_z)
 
     def __str__(self) -> str:
         return " ".join(f"{limit:.3f}" for limit in self.limits.ravel())

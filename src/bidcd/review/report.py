@@ -59,7 +59,9 @@ def frame_pictures(frame: Frame, depths: Mapping[str, Depth]) -> tuple[dict[str,
 
 def _row(scene: SceneFolder, frame_id: int) -> dict[str, object]:
     frame = scene.frame(frame_id)
-    pictures, scale = frame_pictures(frame, frame_depths(scene, frame))
+    step = max(frame.intrinsics.width // PICTURE_WIDTH, 1)  # so that no more is painted than is shown
+    depths = {title: depth[::step, ::step].copy() for title, depth in frame_depths(scene, frame).items()}
+    pictures, scale = frame_pictures(frame, depths)
     images = {title: data_url(picture, PICTURE_WIDTH) for title, picture in pictures.items()}
     return {"id": frame_id, "camera": frame.camera, "scale": scale, "images": images}
 
