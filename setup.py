@@ -19,7 +19,7 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "page/*", "*.json", "*.xml", "cells/*.yaml", "weights/*"]},
+    package_data={"": ["py.typed", "*.html", "page/*", "*.json", "*.xml", "cells/*.yaml", "weights/*", "graphs/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
         ("share/bidcd", ["package.xml"]),
@@ -30,6 +30,7 @@ setup(
     install_requires=[
         "apsw>=3.45",
         "flask>=3.1",
+        "huggingface-hub>=0.34",
         "jinja2>=3.1",
         "mcap>=1.2",
         "numba>=0.60",

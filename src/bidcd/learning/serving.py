@@ -20,17 +20,21 @@ from bidcd.parallel import MAX_WORKERS
 PROVIDERS = "CUDAExecutionProvider", "CPUExecutionProvider"  # the first comes with onnxruntime-gpu
 
 
+def onnx_session(model: bytes, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+    """Load a model onto the GPU if there is one, or else onto the cores that this process may use."""
+    options.intra_op_num_threads = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
+    # Spinning between operators would take the cores from the camera driver and the planner.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
+    return onnxruntime.InferenceSession(model, options, providers)
+
+
 class Served:
     """Threads may share one."""
 
     def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
-        # Spinning between operators would take the cores from the camera driver and the planner.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
         try:
-            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers)
+            self._session = onnx_session(path.read_bytes(), onnxruntime.SessionOptions())
         except (Fail, InvalidArgument, InvalidGraph, InvalidProtobuf):
             raise BidcdError(f"{path} is damaged, or not an ONNX model.") from None
         self.description = read_description(self._session.get_modelmeta().custom_metadata_map, path)

@@ -1,0 +1,82 @@
+"""Finding, from depth alone, the volumes that no measured surface explains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from bidcd.geometry.arrays import Array, Points, Transform
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.transforms import invert, transform_points
+from bidcd.geometry.workspace import Workspace
+from bidcd.groundtruth.clear.soundness import subsampled
+from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, spread_frames, surround
+from bidcd.groundtruth.clear.votes import depth_votes
+from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
+
+MAX_FRAMES = 32
+VOXEL = 0.007
+MAX_VOXELS = 300_000
+
+# A voxel's score is the share of views whose depth fails there, less the share that soundly see through it.
+REGION_SCORE = 0.2
+CORE_SCORE = 0.27  # after taking off the share that a sound reading stops, as it does on and in opaque things
+MIN_CORE_VOLUME = 6e-6  # m³
+MIN_CORE_HEIGHT = 0.015  # above the support. Lower down, flat metal parts fail in the same way
+MIN_FREE_SURROUNDINGS = 0.5  # with less, depth fails everywhere, and says nothing about this place
+SURROUNDINGS_VOXELS = 3
+REACH = 0.025  # of a part beyond the voxels in which depth fails
+
+
+@dataclass(frozen=True, eq=False)
+class SuspectRegion:
+    """A volume in which depth fails from all sides, as it does in a clear part. Points are in the base frame."""
+
+    points: Points  # the centres of its voxels
+    core: Points  # those that leave least doubt, the surest first
+    footprint: Points  # its points, dropped onto the support
+
+    @cached_property
+    def extent(self) -> Points:
+        """Points around all that the part may fill. Depth seldom fails on its top, or near what it stands on."""
+        offsets = REACH * np.vstack([np.eye(3), -np.eye(3)])
+        return np.vstack([(self.points[:, None] + offsets).reshape(-1, 3), self.footprint])
+
+    @property
+    def bounds(self) -> Workspace:
+        """The box around its extent."""
+        return Workspace.from_limits(np.column_stack([self.extent.min(axis=0), self.extent.max(axis=0)]))
+
+
+def find_suspect_regions(
+    frames: Sequence[Frame], base_from_support: Transform, bounds: Workspace
+) -> list[SuspectRegion]:
+    """The places within `bounds` and above the support that may hold clear parts. Thumbnails will do as frames."""
+    if len(frames) < MIN_FRAMES:
+        return []
+    samples = [subsampled(frame) for frame in spread_frames(frames, bounds.centre, MAX_FRAMES)]
+    grid = VoxelGrid.around(bounds.corners, base_from_support, margin=0, voxel=VOXEL, max_voxels=MAX_VOXELS)
+    votes = depth_votes(samples, grid)
+    score = votes.failing - votes.seeing_through
+    core_score = score - votes.stopped
+
+    heights = grid.origin[2] + grid.voxel * np.arange(grid.shape[2])
+    is_core = (core_score > CORE_SCORE) & (heights > MIN_CORE_HEIGHT)
+    labels, _ = ndimage.label(score > REGION_SCORE)
+    core_volumes = np.bincount(labels[is_core]) * grid.voxel**3
+    regions = []
+    for label in np.flatnonzero(core_volumes >= MIN_CORE_VOLUME):
+        inside = labels == label
+        points = grid.centres(inside)
+        if surround(samples, points.mean(axis=0)) and _stands_in_free_space(inside, score):
+            core = grid.centres(inside & is_core)[np.argsort(-core_score[inside & is_core])]
+            dropped = transform_points(invert(base_from_support), points) * (1, 1, 0)
+            regions.append(SuspectRegion(points, core, transform_points(base_from_support, dropped)))
+    return regions
+
+
+def _stands_in_free_space(inside: Array, score: Array) -> bool:
+    surroundings = ndimage.maximum_filter(inside, 2 * SURROUNDINGS_VOXELS + 1) & ~inside
+    return bool(np.sum(score[surroundings] < 0) > MIN_FREE_SURROUNDINGS * surroundings.sum())

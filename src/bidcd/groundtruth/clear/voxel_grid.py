@@ -1,0 +1,66 @@
+"""A box of voxels that stands on the support plane."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Points, Transform
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.projection import projection_matrix
+from bidcd.geometry.transforms import invert, transform_points
+
+
+@dataclass(frozen=True, eq=False)
+class VoxelGrid:
+    """Arrays on it are indexed by x, y and z of the support frame. Lengths are metres."""
+
+    base_from_support: Transform
+    origin: Array  # the first voxel's centre, in the support frame
+    voxel: float
+    shape: tuple[int, ...]
+
+    @classmethod
+    def around(
+        cls, points: Points, base_from_support: Transform, *, margin: float, voxel: float, max_voxels: int
+    ) -> Self:
+        """The grid above the support that holds some points of the base frame. A large one gets coarser voxels."""
+        in_support = transform_points(invert(base_from_support), points)
+        lower = in_support.min(axis=0) - margin
+        upper = in_support.max(axis=0) + margin
+        lower[2] = max(lower[2], 0)
+        size = np.maximum(upper - lower, voxel)
+        voxel = max(voxel, float(np.cbrt(size.prod() / max_voxels)))
+        shape = np.ceil(size / voxel).astype(int).tolist()
+        return cls(base_from_support, lower + voxel / 2, voxel, tuple(shape))
+
+    @property
+    def base_from_index(self) -> Transform:
+        """Not rigid: it scales by the voxel's size."""
+        support_from_index = np.diag([self.voxel, self.voxel, self.voxel, 1])
+        support_from_index[:3, 3] = self.origin
+        return np.asarray(self.base_from_support @ support_from_index)
+
+    def centres(self, selected: Array) -> Points:
+        """The centres of the selected voxels, in the base frame."""
+        return transform_points(self.base_from_index, np.argwhere(selected).astype(float))
+
+    def projection(self, frame: Frame) -> Array:
+        """(3, 4) for `project`: from a voxel's indices to the frame's pixels."""
+        return np.asarray(projection_matrix(frame.intrinsics, frame.pose) @ self.base_from_index)
+
+    def onto_support(self, frame: Frame, image: Array) -> Array:
+        """What an image of the frame shows at the foot of each column of voxels; 0 out of view."""
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpPerspective(image, self._homography(frame), self.shape[:2], flags=flags).T)
+
+    def from_support(self, frame: Frame, columns: Array) -> Array:
+        """The inverse of `onto_support`."""
+        size = frame.intrinsics.width, frame.intrinsics.height
+        return np.asarray(cv2.warpPerspective(columns.T, self._homography(frame), size, flags=cv2.INTER_NEAREST))
+
+    def _homography(self, frame: Frame) -> Array:
+        support_layer = -self.origin[2] / self.voxel
+        index_from_column = np.array([[1, 0, 0], [0, 1, 0], [0, 0, support_layer], [0, 0, 1]])
+        return np.asarray(self.projection(frame) @ index_from_column)
