@@ -116,3 +116,10 @@ def test_adapted_depth_needs_no_correction_and_gets_none(entry, tmp_path):
         SceneWriter(source).add_image(Layer.DEPTH_TRUE, frame.id, frame.depth)
     depth = next(iter(open_recording(adapt_scene(source, tmp_path / "adapted").path))).depth
     assert np.median((depth - FRAMES[0].depth)[depth > 0]) == pytest.approx(0, abs=0.001)
+
+
+def test_a_scene_adapted_in_version_1_gets_no_correction_either(source):
+    cell, adapted = cell_of(depth_correction=0.98).to_values(), {"model": "sim-d415", "seed": 0}
+    (source / "scene.json").write_text(json.dumps({"version": 1, "cell": cell, "adapted": adapted}))
+    SceneFolder(source).curate(decision="accepted")  # which saves it as version 2
+    np.testing.assert_allclose(next(iter(open_recording(source))).depth, FRAMES[0].depth, atol=1e-6)

@@ -9,7 +9,7 @@ from pydantic import Field, field_serializer
 from bidcd.config.cell import Cell
 from bidcd.config.groundtruth import Preset
 from bidcd.errors import BidcdError
-from bidcd.geometry.depth_correction import DepthCorrection
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.scenes.curation import Curation
 from bidcd.scenes.layout import FORMAT_VERSION, SCENE_FILE, read_json
 from bidcd.scenes.quality import Quality
@@ -94,12 +94,16 @@ def read_info(folder: Path) -> SceneInfo:
     if version not in range(1, FORMAT_VERSION + 1):
         raise BidcdError(f"{path} has format version {version!r}. Upgrade bidcd to read it.")
     if version == 1:
-        values = _from_version_1(values)
+        return _from_version_1(values, path)
     return SceneInfo.checked(values, path)
 
 
-def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 did not say which method a result was made by."""
+def _from_version_1(values: dict[str, Any], path: Path) -> SceneInfo:
     if isinstance(request := values.get("request"), dict):
-        return values | {"request": {"method_version": FIRST_METHOD_VERSION} | request}
-    return values
+        values = values | {"request": {"method_version": FIRST_METHOD_VERSION} | request}
+    info = SceneInfo.checked(values, path)
+    if info.adapted is None:
+        return info
+    # `adapt` passed on its input's request and depth corrections, though neither holds for adapted depth.
+    cameras = info.cell.cameras if info.cell else {}
+    return info.updated(request=None, depth_corrections=dict.fromkeys(cameras, NO_CORRECTION))
