@@ -62,6 +62,8 @@ def test_a_depth_correction_is_stored_in_the_oldest_version_that_holds_it(writte
         ("groundtruth:\n  voxel: 0,002", "voxel: .*'0,002'"),
         ("groundtruth:\n\tvoxel: 0.002", "line 2.*never tabs"),
         ("groundtruth:\n\u00a0\u00a0voxel: 0.002", "no-break space"),
+        ("version:\u00a02\nbase_frame: a", "Line 1 has a no-break space"),
+        ("# 2\u00a0cm\n```yaml\nversion: 2\n```", "Line 2 has a Markdown code fence"),
         ("base_frame: a\nbase_frame: b", "duplicate key"),
         ("version: 3", "version: .* 2"),
         (MOUNTED + "    depth_correction: 102", r"wrist.depth_correction: [^;]*1.1 \(got .102.\)\.$"),
