@@ -41,7 +41,7 @@ def _result(name: str, camera: CameraCalibration, bag: BoardBag) -> Iterator[str
         yield f"  change       {_errors((float(distance), float(angle)))} from the cell's mount"
     if link := bag.camera_from_link(name):
         yield f"  for a URDF   {link[0]} is at {_pose(mount @ link[1])}"
-    yield from _depth(camera)
+    yield from _depth(camera, is_fixed=camera.parent == bag.base_frame)
     distance, angle, corners = np.median([(*view.pose, view.reprojection_px) for view in views], axis=0)
     yield (
         f"  residuals    median of {len(views)} views ({sum(view.is_outlier for view in views)} outliers): "
@@ -49,12 +49,13 @@ def _result(name: str, camera: CameraCalibration, bag: BoardBag) -> Iterator[str
     )
 
 
-def _depth(camera: CameraCalibration) -> Iterator[str]:
+def _depth(camera: CameraCalibration, *, is_fixed: bool) -> Iterator[str]:
     raw, corrected = np.nanmedian([(view.raw_depth, view.corrected_depth) for view in camera.views], axis=0)
     yield f"  depth        {1000 * raw:.2f} mm off the board as it reads, and {1000 * corrected:.2f} mm when corrected"
     yield f"  correction   {_listed(depth_values(camera.depth.correction))}"
     if camera.depth.held:
         yield f"  held at 0    {', '.join(camera.depth.held)}, which these views cannot determine"
+    if camera.depth.held and not is_fixed:
         yield "               To fit every term, show the board near and far, and in every part of the image."
 
 
