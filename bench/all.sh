@@ -15,7 +15,10 @@ node() {
   python "$bench/completion_node.py" --seconds 600
 }
 
-simulator() { python "$bench/simulator.py"; }
+simulator() {
+  python "$bench/simulator.py"
+  python "$bench/depth_noise.py" ${data:+--d435 "$data/wrist-d435i"}
+}
 
 calibration() { python "$bench/calibration.py" "$out/calibration" --seeds 2 --scenes 0; }
 

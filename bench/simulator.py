@@ -16,9 +16,9 @@ if __name__ == "__main__":
     parser.add_argument("--scenes", type=int, default=12)
     holes, errors, seconds = [], [], 0
     for seed in range(600, 600 + parser.parse_args().scenes):
-        start, simulation = time.perf_counter(), Simulation(seed, SimOptions(views=2, depth_error=0))
+        start, simulation = time.process_time(), Simulation(seed, SimOptions(views=2, depth_error=0))
         shots = [shot for view in simulation for shot in view.frames]
-        seconds += time.perf_counter() - start
+        seconds += time.process_time() - start
         is_metal = np.array([*(body.material.kind == "metal" for body in simulation.scene.bodies), False])
         for one in shots:
             points = transform_points(one.true_base_from_camera, one.frame.intrinsics.unproject(one.shot.true_depth))
@@ -27,5 +27,5 @@ if __name__ == "__main__":
             error = np.where(one.shot.depth > 0, np.abs(one.shot.depth - one.shot.true_depth), np.nan)
             errors.append(error[is_metal[one.shot.body]])
     on_metal = np.concatenate(errors)
-    print(f"{seconds / len(holes):.2f} s a frame; holes in the workspace: {np.mean(holes):.1%} of the image")
+    print(f"{seconds / len(holes):.2f} CPU seconds a frame; holes in the workspace: {np.mean(holes):.1%} of the image")
     print(f"On metal: {np.isnan(on_metal).mean():.1%} missing, {np.mean(on_metal > 0.005):.1%} over 5 mm wrong")
