@@ -31,6 +31,7 @@ setup(
         "apsw>=3.45",
         "flask>=3.1",
         "huggingface-hub>=0.34",
+        "isal>=1.6",
         "jinja2>=3.1",
         "mcap>=1.2",
         "numba>=0.60",

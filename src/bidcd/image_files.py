@@ -1,14 +1,42 @@
-"""PNG and JPEG bytes as pixels."""
+"""Decoding PNG and JPEG images, and encoding PNG."""
 
 import io
+import struct
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 from PIL import Image
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.camera import MAX_IMAGE_SIDE
+
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+PNG_GREY, PNG_RGB = 0, 2  # colour types
+PNG_UP_FILTER = 2  # each byte is stored as its difference from the one above
+COMPRESSION_LEVEL = 1
+
+
+def encode_png(image: Array) -> bytes:
+    """Encode a grey or RGB image of uint8 or uint16. ISA-L compresses several times faster than OpenCV's zlib."""
+    if image.dtype not in (np.uint8, np.uint16) or image.shape[2:] not in ((), (3,)):
+        raise ValueError(f"A PNG cannot hold {image.dtype} values in the shape {image.shape}.")
+    height, width = image.shape[:2]
+    rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0], filtered[0, 1:] = PNG_UP_FILTER, rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+
+    colour_type = PNG_GREY if image.ndim == 2 else PNG_RGB
+    header = struct.pack(">IIBBxxx", width, height, 8 * image.itemsize, colour_type)
+    pixels = isal_zlib.compress(filtered.data, COMPRESSION_LEVEL)
+    return b"".join([PNG_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", pixels), _chunk(b"IEND", b"")])
+
+
+def _chunk(kind: bytes, content: bytes) -> bytes:
+    checksum = isal_zlib.crc32(content, isal_zlib.crc32(kind))
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", checksum)
 
 
 def decode_image(content: bytes, flags: int, source: object) -> Array:

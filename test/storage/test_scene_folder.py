@@ -10,6 +10,7 @@ from known_scene import assert_same_frames, orbit, write_folder
 from bidcd.atomic import replace_folder, scratch_beside
 from bidcd.depth_units import depth_from_units, depth_to_units
 from bidcd.errors import BidcdError
+from bidcd.image_files import encode_png
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.meshes import read_mesh, write_mesh
 from bidcd.scenes.splits import split_of
@@ -41,6 +42,15 @@ def test_depth_is_stored_to_the_nearest_unit_or_not_at_all(metres):
     stored = float(depth_to_units(np.array([metres], np.float32), 0.1)[0]) / 1e4
     assert abs(stored - metres) < 0.51e-4 if 0.0001 <= metres <= 6.5535 else stored in (0, 0.0001, 6.5535)
     assert stored == 0 or abs(stored - metres) < 0.51e-4
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 7), (5, 7, 3)])
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_another_decoder_reads_our_pngs_exactly(shape, kind):
+    image = np.random.default_rng(0).integers(0, np.iinfo(kind).max, shape, kind, endpoint=True)[:, ::-1]
+    decoded = cv2.imdecode(np.frombuffer(encode_png(image), np.uint8), cv2.IMREAD_UNCHANGED)
+    assert decoded.dtype == kind
+    np.testing.assert_array_equal(decoded[..., ::-1] if image.ndim == 3 else decoded, image)
 
 
 def test_frames_survive_a_round_trip(folder):

@@ -8,7 +8,7 @@ import numpy as np
 from bidcd.depth_units import depth_from_units, depth_to_units
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
-from bidcd.image_files import decode_image
+from bidcd.image_files import decode_image, encode_png
 from bidcd.scenes.layout import MM_PER_UNIT, Layer
 
 SUFFIXES = (".png", ".jpg", ".jpeg")
@@ -31,13 +31,11 @@ def _is_numbered_image(path: Path) -> bool:
 
 
 def encode(layer: Layer, image: Array, mm_per_unit: float = MM_PER_UNIT) -> bytes:
-    if layer is Layer.RGB:
-        image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    elif layer.is_depth:
+    if layer.is_depth:
         image = depth_to_units(image, mm_per_unit)
     elif layer.is_mask:
         image = image.astype(bool) * np.uint8(255)
-    return bytes(cv2.imencode(".png", image)[1])
+    return encode_png(image)
 
 
 def read(layer: Layer, path: Path, mm_per_unit: float) -> Array:
