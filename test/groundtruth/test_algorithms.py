@@ -5,11 +5,14 @@ import pytest
 from known_scene import BALLS, CAMERA, WORKSPACE, orbit, render
 
 from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.geometry.isosurface import sparse_isosurface
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import look_along
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.filtering import clean_depth
-from bidcd.groundtruth.fusion import Volume, without_small_clusters
+from bidcd.groundtruth.fusion import blocks_near_readings, integrate
+from bidcd.groundtruth.lattice import Lattice
+from bidcd.groundtruth.views import Observation
 from bidcd.groundtruth.workspace import project_workspace
 from bidcd.sim.shapes import box
 
@@ -70,23 +73,26 @@ def test_filling_does_not_underflow_where_no_colour_matches():
     assert fill_holes(depth, rgb, GroundTruthSettings(fill_sigma_rgb=1))[15, 15] == pytest.approx(0.4)
 
 
+def fused_points(poses, balls=BALLS):
+    lattice, no_obstacles = Lattice.on(look_along((0, 0, 0), (0.1, 0.2, 1)), 0.002), np.zeros(CAMERA.shape, bool)
+    views = [Observation(CAMERA, pose, *render(pose, balls=balls), no_obstacles) for pose in poses]
+    field = integrate(views, blocks_near_readings(views, lattice), lattice)
+    return sparse_isosurface(field.blocks, field.distances).moved(lattice.base_from_voxel).vertices
+
+
 def test_fusion_finds_the_true_surface():
-    volume = Volume(0.002)
-    for frame in orbit(8):
-        volume.integrate(render(frame.pose)[1], CAMERA, frame.pose)
-    points = volume.mesh().vertices
+    points = fused_points(frame.pose for frame in orbit(8))
     points = points[WORKSPACE.contains(points)]
     distances = [points[:, 2], *(np.linalg.norm(points - centre, axis=1) - radius for centre, radius in BALLS)]
     assert np.percentile(np.min(np.abs(distances), axis=0), 95) < 0.0005
 
 
 def test_fusing_one_slanted_view_has_no_half_pixel_bias():
-    pose, volume = look_along((0, -0.3, 0.3), (0, 1, -1)), Volume(0.002)
-    volume.integrate(render(pose, balls=())[1], CAMERA, pose)
-    assert abs(volume.mesh().vertices[:, 2].mean()) < 0.0001
+    points = fused_points([look_along((0, -0.3, 0.3), (0, 1, -1))], balls=())
+    assert abs(points[:, 2].mean()) < 0.0001
 
 
 def test_small_clusters_are_removed_by_area():
     large, small = box((0, 0, 0), (0.02, 0.02, 0.02)), box((1, 1, 1), (1.003, 1.003, 1.003))
-    kept = without_small_clusters(Mesh.joined([small, large]), min_area=1e-4)
+    kept = Mesh.joined([small, large]).without_small_pieces(min_area=1e-4)
     np.testing.assert_array_equal(kept.vertices[kept.triangles], large.vertices[large.triangles])

@@ -5,7 +5,7 @@ import pytest
 from known_scene import BALLS, WORKSPACE, orbit, render, write_folder
 
 from bidcd.geometry.transforms import from_rpy
-from bidcd.groundtruth.quality import _floating_share
+from bidcd.groundtruth.measures import _floating_share
 from bidcd.workflows.groundtruth import make_ground_truth
 
 FRAMES = orbit(20)
@@ -71,8 +71,8 @@ def test_a_bumped_camera_is_noticed(tmp_path):
 
 def test_strict_is_kept_when_it_cures_a_scene(tmp_path, monkeypatch):
     shares = iter([0.5, 0.0])
-    monkeypatch.setattr("bidcd.groundtruth.quality._floating_share", lambda *_: next(shares))
-    scene = fused(FRAMES[:10], tmp_path)
+    monkeypatch.setattr("bidcd.groundtruth.measures._floating_share", lambda *_: next(shares))
+    scene = fused(FRAMES, tmp_path)
     assert (scene.info.preset, scene.info.settings["min_views"]) == ("strict", 3)
     assert scene.verdict != "failed"
 

@@ -39,6 +39,7 @@ def test_a_real_tote_with_poor_kinematics_and_a_gripper(test_data, tmp_path, wri
     assert disagreement_mm(original) > 19
     assert disagreement_mm(list(scene)) < 5
     assert recovery(scene, removed)[0] >= 0.8
+    assert scene.verdict == "suspect"
     for frame in original:
         gripper = (frame.depth > 0) & (frame.depth < 0.13)
         assert np.mean(scene.read(Layer.DEPTH_GT, frame.id)[gripper] > 0) < 0.01

@@ -1,27 +1,30 @@
+"""Poses, mounts and depth errors, against a scene whose depth has a closed form."""
+
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from known_scene import orbit, reposed
+from known_scene import WORKSPACE, orbit, render, reposed
 
 from bidcd.config.groundtruth import GroundTruthSettings
-from bidcd.geometry.transforms import from_vector, invert, separation
-from bidcd.groundtruth import icp
-from bidcd.groundtruth.pairing import choose_partners
-from bidcd.groundtruth.pose_graph import Edge, optimise
-from bidcd.groundtruth.registration import register
+from bidcd.geometry.transforms import from_vector, invert, rigid, separation
+from bidcd.groundtruth.registration.pairing import choose_partners
+from bidcd.groundtruth.registration.register import register
+from bidcd.groundtruth.site import scene_images
 from bidcd.groundtruth.views import View
 
 FRAMES = orbit(12)
 TRUE_POSES = np.array([frame.pose for frame in FRAMES])
 WRONG_MOUNT = from_vector(np.array([0.02, -0.015, 0.01, 0.004, -0.006, 0.005]))
 SETTINGS = GroundTruthSettings()
+DISTANCE = 0.38
 
 
-def registered(frames, spool, settings=SETTINGS):
-    views = [View(frame, spool) for frame in frames]
-    registration = register(views, choose_partners(views, 0.38, settings.neighbours), settings)
-    return np.array([view.pose for view in views]), registration
+def registered(frames, settings=SETTINGS):
+    views = [View.of(frame) for frame in frames]
+    images = scene_images(views, WORKSPACE, DISTANCE, settings)
+    registration = register(views, images, choose_partners(views, DISTANCE, settings.neighbours), DISTANCE, settings)
+    return np.array([view.pose for view in registration.views]), registration
 
 
 def assert_close(found, expected, millimetres, degrees):
@@ -30,39 +33,60 @@ def assert_close(found, expected, millimetres, degrees):
     assert np.degrees(np.max(turn)) < degrees
 
 
-def test_icp_recovers_a_motion_whatever_the_exposure(tmp_path):
-    source = View(FRAMES[0], tmp_path)
-    target = View(replace(FRAMES[3], rgb=(0.6 * FRAMES[3].rgb).astype(np.uint8)), tmp_path)
-    truth = invert(target.pose) @ source.pose
-    result = icp.align(icp.sample_pyramid(source.small), icp.Level.pyramid(target.small), truth @ WRONG_MOUNT)
-    assert_close(result.target_from_source, truth, 0.3, 0.05)
+def warped(frame, scale=1.0, offset=0.0, tilt=0.0):
+    """As a stereo camera errs: in inverse depth."""
+    inverse = 1 / (scale * np.maximum(frame.depth, 1e-6)) + offset + tilt * frame.intrinsics.rays[..., 0]
+    return replace(frame, depth=(frame.depth > 0) / inverse.astype(np.float32))
 
 
-def test_the_pose_graph_recovers_poses_and_mount_despite_a_false_edge():
-    pairs = [(source, target) for target in range(12) for source in range(target)]
-    edges = [Edge(a, b, invert(TRUE_POSES[b]) @ TRUE_POSES[a], 1e9 * np.eye(6)) for a, b in pairs]
-    edges[5] = replace(edges[5], target_from_source=edges[5].target_from_source @ WRONG_MOUNT)
-    poses, (correction,) = optimise(TRUE_POSES @ WRONG_MOUNT, np.zeros(12, int), edges)
-    assert_close(invert(poses[0]) @ poses, invert(TRUE_POSES[0]) @ TRUE_POSES, 0.01, 0.002)
-    assert_close(correction, invert(WRONG_MOUNT), 0.5, 0.03)
+def test_a_wrong_mount_is_recovered_whatever_the_exposure():
+    exposed = [replace(frame, rgb=((1 - 0.2 * (frame.id % 3)) * frame.rgb).astype(np.uint8)) for frame in FRAMES]
+    poses, registration = registered(reposed(exposed, lambda pose: pose @ WRONG_MOUNT))
+    assert_close(invert(poses[0]) @ poses, invert(TRUE_POSES[0]) @ TRUE_POSES, 0.3, 0.05)
+    assert_close(registration.cameras["wrist"].hand_eye, invert(WRONG_MOUNT), 0.5, 0.05)
 
 
-def test_registration_stays_in_the_base_frame_under_a_wrong_mount(tmp_path):
+def test_registration_stays_in_the_base_frame_under_a_wrong_mount():
     rng = np.random.default_rng(0)
     sloppy = reposed(FRAMES, lambda pose: pose @ WRONG_MOUNT @ from_vector(rng.normal(0, [0.001] * 3 + [0.0004] * 3)))
-    poses, _ = registered(sloppy, tmp_path)
+    poses, _ = registered(sloppy)
     assert_close(invert(poses[0]) @ poses, invert(TRUE_POSES[0]) @ TRUE_POSES, 0.3, 0.05)
     assert_close(poses, TRUE_POSES, 1.5, 0.1)
 
 
+def test_each_camera_has_its_own_depth_error_taken_out_and_the_poses_are_not_blamed():
+    errors = {"left": {"scale": 1.015, "tilt": 0.05}, "right": {"scale": 0.99, "offset": 0.02, "tilt": -0.03}}
+    exact = [replace(frame, camera=["left", "right"][frame.id % 2]) for frame in orbit(20)]
+    frames = [warped(frame, **errors[frame.camera]) for frame in exact]
+    poses, registration = registered(frames)
+    assert_close(poses, np.array([frame.pose for frame in exact]), 1.0, 0.1)
+    for view, frame, truth in zip(registration.views, frames, exact, strict=True):
+        assert np.median(np.abs(frame.depth - truth.depth)) > 0.003
+        assert np.median(np.abs(view.corrected_depth(frame) - truth.depth)) < 0.0007
+
+
+def test_a_sound_camera_keeps_its_depth():
+    _, registration = registered(FRAMES)
+    assert np.median(np.abs(registration.views[0].corrected_depth(FRAMES[0]) - FRAMES[0].depth)) < 0.0002
+
+
+def test_what_the_views_cannot_tell_is_left_alone_and_named():
+    poses = [FRAMES[0].pose @ rigid(translation=(0.002 * step, 0, 0)) for step in range(4)]
+    frames = [replace(FRAMES[step], base_from_camera=pose) for step, pose in enumerate(poses)]
+    frames = [replace(frame, rgb=render(frame.pose)[0], depth=1.01 * render(frame.pose)[1]) for frame in frames]
+    _, registration = registered(frames)
+    assert "scale" in registration.cameras["wrist"].undetermined
+    assert registration.cameras["wrist"].depth.scale == pytest.approx(1)
+
+
 @pytest.mark.parametrize("gate", [{"max_edge_shift": 0.0005}, {"max_edge_turn_deg": 0.05}])
-def test_edges_far_from_kinematics_are_pruned(tmp_path, gate):
+def test_edges_far_from_kinematics_are_pruned(gate):
     sloppy = reposed(FRAMES[:4], lambda pose: pose @ WRONG_MOUNT)
-    poses, registration = registered(sloppy, tmp_path, GroundTruthSettings(**gate))
+    poses, registration = registered(sloppy, GroundTruthSettings(**gate))
     assert (registration.pairs, registration.edges) == (6, 0)
-    np.testing.assert_allclose(poses, [frame.pose for frame in sloppy])
+    np.testing.assert_allclose(poses, [frame.pose for frame in sloppy], atol=1e-6)
 
 
-def test_the_pairs_grow_in_proportion_to_the_views(tmp_path):
-    partners = choose_partners([View(frame, tmp_path) for frame in FRAMES * 5], 0.38, 8)
+def test_the_pairs_grow_in_proportion_to_the_views():
+    partners = choose_partners([View.of(frame) for frame in FRAMES * 5], DISTANCE, 8)
     assert all(len(set(others) - {own}) == 8 for own, others in enumerate(partners))

@@ -3,6 +3,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from bidcd.geometry.arrays import Array, Points, Transform
 from bidcd.geometry.transforms import transform_points
@@ -29,8 +31,25 @@ class Mesh:
         used[triangles] = True
         return type(self)(self.vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[triangles])
 
+    def without_small_pieces(self, min_area: float) -> Self:
+        """Only the connected pieces that have at least this area."""
+        piece_of_triangle = _pieces(self.triangles, len(self.vertices))[self.triangles[:, 0]]
+        areas = np.bincount(piece_of_triangle, np.linalg.norm(self.area_vectors, axis=1))
+        return self.keeping(areas[piece_of_triangle] >= min_area)
+
+    def pieces(self, among: Array) -> Array:
+        """By vertex, a number that it shares with those that the marked triangles connect it to."""
+        return _pieces(self.triangles[among], len(self.vertices))
+
     @property
     def area_vectors(self) -> Points:
         """Each triangle's normal, as long as its area."""
         first, second, third = (self.vertices.take(corner, axis=0) for corner in self.triangles.T)
         return np.asarray(np.cross(second - first, third - first) / 2)
+
+
+def _pieces(triangles: Array, vertex_count: int) -> Array:
+    first, second, third = triangles.T
+    links = np.ones(2 * len(first), bool), (np.concatenate([first, first]), np.concatenate([second, third]))
+    _, pieces = connected_components(sparse.coo_matrix(links, shape=(vertex_count, vertex_count)), directed=False)
+    return np.asarray(pieces)

@@ -5,15 +5,15 @@ A mirroring face is seen through too, but only from some sides.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Points
 from bidcd.geometry.projection import is_inside, project
-from bidcd.groundtruth.model import tolerance
-from bidcd.groundtruth.views import View, spread
+from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.views import View, spread, tolerance
 from bidcd.parallel import kernel, parallel_map
+from bidcd.scenes.quality import LargestChange
 
 MAX_VIEWS = 48
 STEP = 2  # of the thumbnails' pixels
@@ -24,25 +24,22 @@ MIN_CONFIRMING, MIN_SEEING_THROUGH, MAX_DISSENTING = 0.3, 0.88, 0.05
 CONFIRMS, SEES_THROUGH, CANNOT_TELL = 1, 2, 3
 
 
-@dataclass(frozen=True)
-class Change:
-    area_mm2: float  # of the surface that came or went
-    frame: int  # the first one after it
-
-
-def largest_change(views: Sequence[View], distance: float) -> Change:
+def largest_change(views: Sequence[View], site: Site) -> LargestChange:
+    """Within the workspace, since people may walk about behind it, and not where depth is wrong anyway, as on glass."""
     views = spread(views, MAX_VIEWS)
-    areas = sum(parallel_map(lambda view: _changed_areas(view, views), views), np.zeros(len(views)))
-    footprint = STEP * distance / views[0].small.intrinsics.fx
-    return Change(round(float(areas.max()) * (1000 * footprint) ** 2, 1), views[int(areas.argmax())].id)
+    areas = sum(parallel_map(lambda view: _changed_areas(view, views, site), views), np.zeros(len(views)))
+    footprint = STEP * site.distance / views[0].small.intrinsics.fx
+    area_mm2 = float(areas.max()) * (1000 * footprint) ** 2
+    return LargestChange(area_mm2=round(area_mm2, 1), frame=views[int(areas.argmax())].id)
 
 
-def _changed_areas(view: View, views: Sequence[View]) -> Array:
+def _changed_areas(view: View, views: Sequence[View], site: Site) -> Array:
     """By moment, in readings. One that several views share is divided among them."""
     points = view.points(STEP, with_obstacles=True)
+    points = points[site.bounds.contains(points) & ~site.holds_suspect(points)]
     says = np.zeros((len(views), len(points)), np.uint8)
     for other, row in zip(views, says, strict=True):
-        _testify(points, other.small_projection, other.small.depth, row)
+        _compare_with_view(points, other.small_projection, other.small.depth, row)
     says = says[:, np.count_nonzero(says == SEES_THROUGH, axis=0) >= MIN_WITNESSES]
     votes = np.stack([says == CONFIRMS, says == SEES_THROUGH, says > 0])
     before = votes.cumsum(axis=1) - votes
@@ -63,7 +60,7 @@ def _states(confirming: Array, seeing_through: Array, looking: Array) -> tuple[A
 
 
 @kernel
-def _testify(points: Points, projection: Array, depth: Depth, says: Array) -> None:
+def _compare_with_view(points: Points, projection: Array, depth: Depth, says: Array) -> None:
     for index in range(len(points)):
         u, v, z = project(projection, points[index, 0], points[index, 1], points[index, 2])
         if is_inside(depth, u, v):

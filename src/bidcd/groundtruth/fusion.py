@@ -1,90 +1,142 @@
-"""Algorithm 2, second half: TSDF integration, and the mesh without its small clusters."""
+"""Algorithm 2, second half: integration into a truncated signed distance field (TSDF)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Self
 
 import numpy as np
-import open3d as o3d
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array, Depth, Mask, Points, Transform
-from bidcd.geometry.camera import Intrinsics
-from bidcd.geometry.mesh import Mesh
-from bidcd.geometry.transforms import invert
-from bidcd.parallel import kernel
+from bidcd.geometry.arrays import Array, Depth
+from bidcd.geometry.blocks import SIDE, VOXELS, Blocks
+from bidcd.geometry.isosurface import UNKNOWN
+from bidcd.geometry.projection import apply
+from bidcd.groundtruth.lattice import Lattice, may_be_in_image, project_block
+from bidcd.groundtruth.views import Observation
+from bidcd.parallel import kernel, parallel_map
 
-TRUNCATION_VOXELS = 4.0
-BLOCK_SIDE = 8
-MAX_VOXELS = 150_000_000
+# Lengths are in voxels.
+TRUNCATION = 4.0
+CLEARING_REACH = 10.0  # a reading clears the voxels this far in front of it. Further on, it may be a mirror image
+CLEARING_WEIGHT = 0.3
+SURFACE_MARGIN = 1.5  # around a reading: the voxels that a surface through it needs
 
-_FIELDS = "tsdf", "weight"
-_IN_BLOCK = np.indices((BLOCK_SIDE,) * 3).reshape(3, -1).T[:, ::-1]  # Open3D stores z, y, x
+MAX_VOXELS = 100_000_000
+VIEWS_AT_ONCE = 16
+BLOCKS_AT_ONCE = 256  # so many stay in the processor's cache from one view to the next
+RECENT_BLOCKS = 4096
 
-
-class Volume:
-    """A sparse truncated signed distance field. Views update the blocks near their readings, and the `watched`
-    ones also where they see through them."""
-
-    def __init__(self, voxel: float, watched: Array | None = None) -> None:
-        self.voxel = voxel
-        self.watched = np.empty((0, 3), np.int32) if watched is None else watched
-        floats = (o3d.core.float32,) * 2
-        self._grid = o3d.t.geometry.VoxelBlockGrid(_FIELDS, floats, (1, 1), voxel, BLOCK_SIDE, 20_000)
-
-    def integrate(self, depth: Depth, intrinsics: Intrinsics, base_from_camera: Transform) -> None:
-        if not depth[::4, ::4].any():  # Open3D looks for blocks at these pixels, and raises if it finds none
-            return
-        matrix = intrinsics.matrix
-        matrix[:2, 2] += 0.5  # Open3D rounds projections down, as if pixel centres were at halves
-        image = o3d.t.geometry.Image(o3d.core.Tensor.from_numpy(_without_pinholes(depth)))
-        camera = o3d.core.Tensor(matrix), o3d.core.Tensor(invert(base_from_camera))
-        limits = {"depth_scale": 1.0, "depth_max": 1e3, "trunc_voxel_multiplier": TRUNCATION_VOXELS}
-        blocks = self._grid.compute_unique_block_coordinates(image, *camera, **limits)
-        blocks = o3d.core.Tensor(unique_blocks(np.vstack([blocks.numpy(), self.watched])))
-        _require_within_limit(max(self._grid.hashmap().size(), len(blocks)) * BLOCK_SIDE**3, self.voxel)
-        self._grid.integrate(blocks, image, *camera, **limits)
-
-    def read(self, blocks: Array) -> tuple[Points, Array, Array]:
-        """For every voxel of the blocks: its place, its signed distance in metres, and how many views measured it."""
-        points = ((BLOCK_SIDE * blocks[:, None] + _IN_BLOCK).reshape(-1, 3) * self.voxel).astype(np.float32)
-        distance, weight = (self._grid.attribute(name).numpy()[self._slots(blocks)].ravel() for name in _FIELDS)
-        return points, distance * np.float32(TRUNCATION_VOXELS * self.voxel), weight
-
-    def write(self, blocks: Array, distance: Array, chosen: Mask) -> None:
-        """Set the chosen voxels, in the order of `read`, as beyond doubt."""
-        slots, scaled = self._slots(blocks), np.clip(distance / (TRUNCATION_VOXELS * self.voxel), -1, 1)
-        for name, values in zip(_FIELDS, (scaled, np.full_like(scaled, 1e6)), strict=True):
-            stored = self._grid.attribute(name).numpy()
-            stored[slots] = np.where(chosen, values, stored[slots].ravel()).reshape(-1, *stored.shape[1:])
-
-    def _slots(self, blocks: Array) -> Array:
-        return np.asarray(self._grid.hashmap().find(o3d.core.Tensor(blocks))[0].numpy())
-
-    def mesh(self, min_views: int = 1) -> Mesh:
-        if not self._grid.hashmap().size():
-            return Mesh(np.empty((0, 3), np.float32), np.empty((0, 3), np.int32))
-        surface = self._grid.extract_triangle_mesh(weight_threshold=min_views - 0.5)
-        return Mesh(surface.vertex.positions.numpy(), surface.triangle.indices.numpy())
+DISTANCE, WEIGHT = range(2)
+_OFFSETS = np.indices((SIDE,) * 3, np.float32).reshape(3, VOXELS)
 
 
-def require_room(surface: Points, spacing: float, voxel: float) -> None:
-    """Refuse at once what integration would refuse late: about the fewest voxels that so much surface needs."""
-    cell = max(spacing, BLOCK_SIDE * voxel)
-    area = len(unique_blocks(np.floor(surface / cell))) * cell**2 / 2
-    _require_within_limit(area / voxel**2 * BLOCK_SIDE, voxel)
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Signed distances in voxels, negative inside. `UNKNOWN` marks the voxels that too few views measured."""
+
+    blocks: Blocks
+    distances: Array
+
+    def overwritten_by(self, other: Self) -> Self:
+        """This field, with the other's values wherever that knows any."""
+        blocks = self.blocks | other.blocks
+        distances = np.full((len(blocks), SIDE, SIDE, SIDE), UNKNOWN, np.float32)
+        distances[blocks.find(self.blocks.coordinates)] = self.distances
+        theirs = blocks.find(other.blocks.coordinates)
+        distances[theirs] = np.where(other.distances == UNKNOWN, distances[theirs], other.distances)
+        return type(self)(blocks, distances)
 
 
-def _require_within_limit(voxels: float, voxel: float) -> None:
-    if voxels > MAX_VOXELS:
-        raise BidcdError(
-            f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * voxel:g} mm. "
-            "Give a smaller workspace, or a larger groundtruth.voxel in the cell file."
-        )
+def blocks_near_readings(observations: Iterable[Observation], lattice: Lattice) -> Blocks:
+    """The blocks that hold the surfaces in some views."""
+
+    def of_view(view: Observation) -> Blocks:
+        return Blocks.at(_touched_blocks(view.depth, view.intrinsics.rays, lattice.voxel_from_base @ view.pose))
+
+    blocks = Blocks.at(np.empty((0, 3)))
+    for more in parallel_map(of_view, observations):
+        blocks |= more
+        if len(blocks) * VOXELS > MAX_VOXELS:
+            raise BidcdError(
+                f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * lattice.voxel:g} mm. "
+                "Give a smaller workspace, or a larger groundtruth.voxel in the cell file."
+            )
+    return blocks
 
 
-def unique_blocks(blocks: Array) -> Array:
-    """As `np.unique(blocks, axis=0)`, which is far slower."""
-    keys = blocks.astype(np.int64) @ (1 << 42, 1 << 21, 1)
-    return np.ascontiguousarray(blocks[np.unique(keys, return_index=True)[1]], np.int32)
+def integrate(observations: Iterable[Observation], blocks: Blocks, lattice: Lattice, min_views: int = 1) -> Field:
+    """Average the views' distances to their readings in the given blocks. Only a few views are held at a time."""
+    sums = np.zeros((len(blocks), 2, VOXELS), np.float32)
+    observations = iter(observations)
+    while batch := list(islice(observations, VIEWS_AT_ONCE)):
+        _add_views(batch, blocks.coordinates, lattice, sums)
+    weights = sums[:, WEIGHT]
+    distances = np.full(weights.shape, UNKNOWN, np.float32)
+    np.divide(sums[:, DISTANCE], weights, out=distances, where=weights > min_views - 1)
+    return Field(blocks, distances.reshape(-1, SIDE, SIDE, SIDE))
+
+
+def _add_views(observations: Sequence[Observation], coordinates: Array, lattice: Lattice, sums: Array) -> None:
+    projections = [observation.projection @ lattice.base_from_voxel for observation in observations]
+    depths = list(parallel_map(lambda observation: _without_pinholes(observation.depth), observations))
+
+    def add_to_some(start: int) -> None:
+        some = slice(start, start + BLOCKS_AT_ONCE)
+        for projection, depth in zip(projections, depths, strict=True):
+            _add_view(coordinates[some], projection, depth, np.float32(1 / lattice.voxel), sums[some])
+
+    list(parallel_map(add_to_some, range(0, len(coordinates), BLOCKS_AT_ONCE)))
+
+
+@kernel
+def _add_view(coordinates: Array, projection: Array, depth: Depth, voxels_per_metre: np.float32, sums: Array) -> None:
+    pixels = np.empty(VOXELS, np.int32)
+    depths, readings = np.empty(VOXELS, np.float32), np.empty(VOXELS, np.float32)
+    flat, zero, truncation = depth.ravel(), np.float32(0), np.float32(TRUNCATION)
+    for block in range(len(coordinates)):
+        if not may_be_in_image(projection, coordinates[block], depth.shape):
+            continue
+        project_block(projection, coordinates[block], _OFFSETS, depth.shape, pixels, depths)
+        for index in range(VOXELS):
+            readings[index] = flat[np.uint32(pixels[index])] if pixels[index] >= 0 else zero
+        distances, weights = sums[block, DISTANCE], sums[block, WEIGHT]
+        for index in range(VOXELS):
+            distance = (readings[index] - depths[index]) * voxels_per_metre
+            counts = (readings[index] > 0) & (distance > -truncation) & (distance < np.float32(CLEARING_REACH))
+            weight = np.float32(1) if distance < truncation else np.float32(CLEARING_WEIGHT)
+            weight = weight if counts else zero
+            distances[index] += weight * min(distance, truncation)
+            weights[index] += weight
+
+
+@kernel
+def _touched_blocks(depth: Depth, rays: Array, voxel_from_camera: Array) -> Array:
+    """(N, 3), with few repeats: the blocks near the readings, of which about 300 across the image are looked at."""
+    step = max(depth.shape[1] // 300, 1)
+    found = np.empty((8 * (depth.shape[0] // step + 1) * (depth.shape[1] // step + 1), 3), np.int32)
+    recent, count = np.full(RECENT_BLOCKS, -(2**62)), 0
+    for row in range(0, depth.shape[0], step):
+        for column in range(0, depth.shape[1], step):
+            reading = depth[row, column]
+            if reading == 0:
+                continue
+            point = apply(voxel_from_camera, rays[row, column, 0] * reading, rays[row, column, 1] * reading, reading)
+            for x in _blocks_around(point[0]):
+                for y in _blocks_around(point[1]):
+                    for z in _blocks_around(point[2]):
+                        key = x * 73856093 + y * 19349663 + z * 83492791
+                        if recent[key % RECENT_BLOCKS] != key:
+                            recent[key % RECENT_BLOCKS] = key
+                            found[count, 0], found[count, 1], found[count, 2] = x, y, z
+                            count += 1
+    return found[:count]
+
+
+@kernel
+def _blocks_around(place: float) -> range:
+    first, last = np.floor((place - SURFACE_MARGIN) / SIDE), np.floor((place + SURFACE_MARGIN + 1) / SIDE)
+    return range(int(first), int(last) + 1)
 
 
 @kernel
@@ -100,11 +152,3 @@ def _without_pinholes(depth: Depth) -> Depth:
                         bridged[y, x] = (before + after) / 2
                         break
     return bridged
-
-
-def without_small_clusters(mesh: Mesh, min_area: float) -> Mesh:
-    first, second, third = mesh.triangles.T
-    links = np.ones(2 * len(first), bool), (np.concatenate([first, first]), np.concatenate([second, third]))
-    _, cluster = connected_components(sparse.coo_matrix(links, shape=(len(mesh.vertices),) * 2), directed=False)
-    area = np.bincount(cluster[first], np.linalg.norm(mesh.area_vectors, axis=1))
-    return mesh.keeping(area[cluster[first]] >= min_area)

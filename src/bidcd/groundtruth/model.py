@@ -1,7 +1,8 @@
 """The fused mesh, with what the views say of each vertex."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,14 +11,11 @@ from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.projection import is_inside, project
 from bidcd.geometry.rasterising import rasterise
-from bidcd.groundtruth.views import View
-from bidcd.parallel import kernel
+from bidcd.groundtruth.views import Observation, tolerance
+from bidcd.parallel import kernel, parallel_map
 
-
-@kernel
-def tolerance(depth: float) -> float:
-    """How far from a surface a reading still agrees with it: 2 mm up to 0.45 m, then growing like stereo noise."""
-    return max(0.002, 0.01 * depth * depth)
+VERTICES_AT_ONCE = 20_000
+COLOUR_WEIGHT, AGREEING = 3, 4  # a vertex's sums are red, green, blue, and these
 
 
 @dataclass(frozen=True)
@@ -26,14 +24,26 @@ class Rendering:
     vertex: Array  # a vertex of the triangle that each pixel sees; the mesh's first where it sees none
 
 
+@dataclass(frozen=True, eq=False)
 class Model:
-    def __init__(self, mesh: Mesh, views: Iterable[View]) -> None:
-        self.mesh = mesh
+    mesh: Mesh
+    colours: Array  # (vertices, 3) uint8
+    support: Array  # uint8: how many views agree with each vertex
+    is_part: Array
+
+    @classmethod
+    def of(cls, mesh: Mesh, is_part: Array, views: Sequence[Observation]) -> Self:
         sums = np.zeros((len(mesh.vertices), 5), np.float32)
-        for view in views:
-            _add_view(mesh.vertices, view.projection, view.depth(), view.rgb(), sums)
-        self.support: Array = np.minimum(sums[:, 4], 255).astype(np.uint8)  # the views that agree
-        self.colours: Array = np.rint(sums[:, :3] / np.maximum(sums[:, 3:4], 1e-12)).astype(np.uint8)
+        projections = [view.projection for view in views]
+
+        def add_to_some(start: int) -> None:
+            some = slice(start, start + VERTICES_AT_ONCE)
+            for view, projection in zip(views, projections, strict=True):
+                _add_view(mesh.vertices[some], projection, view.depth, view.rgb, sums[some])
+
+        list(parallel_map(add_to_some, range(0, len(sums), VERTICES_AT_ONCE)))
+        colours = np.rint(sums[:, :3] / np.maximum(sums[:, [COLOUR_WEIGHT]], 1e-12)).astype(np.uint8)
+        return cls(mesh, colours, np.minimum(sums[:, AGREEING], 255).astype(np.uint8), is_part)
 
     def render(self, intrinsics: Intrinsics, base_from_camera: Transform) -> Rendering:
         return Rendering(*rasterise(self.mesh, intrinsics, base_from_camera))
@@ -41,7 +51,6 @@ class Model:
 
 @kernel
 def _add_view(vertices: Points, projection: Array, depth: Depth, rgb: Rgb, sums: Array) -> None:
-    """Sums are red, green, blue, their weight, and the agreeing views."""
     for vertex in range(len(vertices)):
         u, v, z = project(projection, vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2])
         if not is_inside(depth, u, v):
@@ -53,5 +62,5 @@ def _add_view(vertices: Points, projection: Array, depth: Depth, rgb: Rgb, sums:
             weight = 1.0 if agrees else 1e-4
             for channel in range(3):
                 sums[vertex, channel] += weight * rgb[row, column, channel]
-            sums[vertex, 3] += weight
-            sums[vertex, 4] += agrees
+            sums[vertex, COLOUR_WEIGHT] += weight
+            sums[vertex, AGREEING] += agrees

@@ -5,7 +5,7 @@ All of this works on thumbnails, and adds to `View.obstacles`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,7 +16,7 @@ from bidcd.geometry.projection import is_inside, project
 from bidcd.geometry.transforms import separation, transform_points
 from bidcd.groundtruth import masks
 from bidcd.groundtruth.model import Model
-from bidcd.groundtruth.views import View
+from bidcd.groundtruth.views import View, spread
 from bidcd.parallel import kernel, parallel_map
 
 CLEARANCE = 0.04  # share of its depth by which an obstacle stands in front of the scene
@@ -25,46 +25,58 @@ COLOUR_DIFFERENCE = 0.3  # in log brightness, in any channel
 MAX_SAMPLED_VIEWS = 48
 
 
-def mark_carried(views: Sequence[View], distance: float) -> None:
-    """Readings that stay put while their camera moves, and are much nearer than the scene."""
+def with_carried(views: Sequence[View], distance: float) -> list[View]:
+    """Mark the readings that stay put while their camera moves, and are much nearer than the scene."""
+    carried: dict[View, Mask] = {}
     for own in _moving_cameras(views):
-        depths = np.sort([view.small.depth for view in own[:: len(own) // MAX_SAMPLED_VIEWS + 1]], axis=0)
+        depths = np.sort([view.small.depth for view in spread(own, MAX_SAMPLED_VIEWS)], axis=0)
         median = depths[(len(depths) - 1) * 2 // 3]  # holes sort first, and may take up a third
         steady = np.mean(np.abs(depths - median) < 0.03 * median, axis=0) >= 0.6
-        carried = masks.large_blobs(masks.closed(steady & (median < 0.6 * distance), 2), 0.1 * MIN_AREA * median.size)
-        for view in own:
-            view.obstacles |= masks.dilated(carried, 2)
+        near = masks.large_blobs(masks.closed(steady & (median < 0.6 * distance), 2), 0.1 * MIN_AREA * median.size)
+        carried |= dict.fromkeys(own, masks.dilated(near, 2))
+    return [view.with_obstacles(carried[view]) if view in carried else view for view in views]
 
 
-def mark_passing(views: Sequence[View], partners: list[list[int]]) -> None:
-    """Readings in space that other views see straight through."""
+def with_passing(views: Sequence[View], partners: list[list[int]], is_excused: Callable[[Points], Array]) -> list[View]:
+    """Mark the readings in space that other views see straight through, unless that is excused, as in glass."""
 
-    def mark(view: View, others: list[int]) -> None:
+    def marked(view: View, others: list[int]) -> View:
         points = transform_points(view.pose, view.small.intrinsics.unproject(view.small.depth))
         votes = np.zeros((*view.small.depth.shape, 2), np.int32)
         for other in others:
             _vote(points, view.small.depth, views[other].small_projection, views[other].small.depth, votes)
         confirmed, seen_through = votes[..., 0], votes[..., 1]
-        view.obstacles |= _tidied((seen_through >= 2) & (seen_through > 2 * confirmed))
+        is_passing = (seen_through >= 2) & (seen_through > 2 * confirmed)
+        is_passing[is_passing] = ~is_excused(points[is_passing])
+        return view.with_obstacles(_tidied(is_passing))
 
-    list(parallel_map(lambda pair: mark(*pair), zip(views, partners, strict=True)))
+    return list(parallel_map(lambda pair: marked(*pair), zip(views, partners, strict=True)))
 
 
-def mark_in_front(views: Sequence[View], model: Model) -> None:
-    """Whatever hides the finished model. Most is nearer than the camera can measure, so colour has to tell."""
+def with_in_front(views: Sequence[View], model: Model) -> list[View]:
+    """Mark whatever hides the finished model. Most is nearer than the camera can measure, so colour has to tell."""
     evidence = dict(zip(views, parallel_map(lambda view: _compare(view, model), views), strict=True))
-    for view, seen in evidence.items():
-        if (certain := _tidied(seen.nearer | (seen.differs & seen.dependable))).any():
-            view.obstacles |= masks.blobs_touching(certain | _tidied(seen.differs), certain)
-    # What a camera carries reaches in from the edge of the image, at the same pixels in every frame.
+    carried: dict[View, Mask] = {}
     for own in _moving_cameras(views):
-        hidden = sum(evidence[view].nearer | evidence[view].differs for view in own)
-        judged = sum(evidence[view].covered for view in own)
-        usually = _tidied(np.asarray((hidden >= 0.6 * judged) & (hidden >= 2)))
-        border = np.pad(np.zeros_like(usually[1:-1, 1:-1]), 1, constant_values=True)
-        carried = masks.blobs_touching(usually, border)
-        for view in own:
-            view.obstacles |= carried
+        carried |= dict.fromkeys(own, _always_in_front(own, evidence))
+
+    def marked(view: View) -> View:
+        seen, own = evidence[view], carried.get(view, np.zeros_like(view.obstacles))
+        # What is carried has its own outline, and must not spread to every patch of odd colour that it touches.
+        certain = _tidied((seen.nearer | (seen.differs & seen.dependable)) & ~own)
+        passing = masks.blobs_touching(certain | _tidied(seen.differs), certain) if certain.any() else certain
+        return view.with_obstacles(passing | own)
+
+    return list(map(marked, views))
+
+
+def _always_in_front(views: Sequence[View], evidence: Mapping[View, "_Evidence"]) -> Mask:
+    """What a camera carries reaches in from the edge of the image, at the same pixels in every frame."""
+    hidden = sum(evidence[view].nearer | evidence[view].differs for view in views)
+    judged = sum(evidence[view].covered for view in views)
+    usually = _tidied(np.asarray((hidden >= 0.6 * judged) & (hidden >= 2)))
+    border = np.pad(np.zeros_like(usually[1:-1, 1:-1]), 1, constant_values=True)
+    return np.asarray(masks.blobs_touching(usually, border) | np.all([view.obstacles for view in views], axis=0))
 
 
 def _moving_cameras(views: Sequence[View]) -> Iterator[list[View]]:

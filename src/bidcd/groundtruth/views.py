@@ -1,115 +1,162 @@
-"""Frames as the pipeline holds them: a thumbnail in memory, and the full images on disk."""
+"""What the reconstruction keeps of every frame, a pose and a thumbnail, and what it fuses of one at full size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import cv2
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Mask, Points, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.projection import projection_matrix
 from bidcd.geometry.transforms import transform_points
+from bidcd.parallel import kernel
+
+Item = TypeVar("Item")
 
 THUMBNAIL_WIDTH = 320
-SAMPLE_STEP = 5  # between the pixels that quality is measured on
+MIN_BLOCK_SHARE = 0.24  # of a block's pixels that must have a reading
+MAX_BLOCK_SPREAD = 2.5  # standard deviation of a block's readings, in depths per thumbnail width
+MIN_TOLERANCE = 0.002
+NOISE_GROWTH = 0.01  # 1/m
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Thumbnail:
     intrinsics: Intrinsics
     rgb: Rgb
     depth: Depth
 
     @classmethod
-    def of(cls, intrinsics: Intrinsics, rgb: Rgb, depth: Depth, step: int) -> Self:
-        size = max(intrinsics.width // step, 1), max(intrinsics.height // step, 1)
-        return cls(intrinsics.resized(*size), shrink(rgb, size), shrink_depth(depth, size))
+    def of(cls, image: "Frame | Thumbnail", step: int) -> Self:
+        """Shrink an image, so that each pixel stands for a block of about `step` pixels a side."""
+        size = max(image.intrinsics.width // step, 1), max(image.intrinsics.height // step, 1)
+        rgb = cv2.resize(image.rgb, size, interpolation=cv2.INTER_AREA)
+        return cls(image.intrinsics.resized(*size), rgb, _block_means(image.depth, *size))
 
-    def halved(self) -> Self:
-        return self.of(self.intrinsics, self.rgb, self.depth, 2)
+    def corrected(self, correction: DepthCorrection) -> Self:
+        return replace(self, depth=correction.apply(self.depth, self.intrinsics))
 
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.intrinsics.width, self.intrinsics.height
-
-
-def shrink(image: Array, size: tuple[int, int]) -> Array:
-    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    def within(self, mask: Mask) -> Self:
+        return replace(self, depth=self.depth * mask)
 
 
-def shrink_depth(depth: Depth, size: tuple[int, int]) -> Depth:
-    """The mean of each block's readings; none for a block with few of them, or one that spans an edge."""
-    share = shrink((depth > 0).astype(np.float32), size)
-    mean, mean_square = (shrink(values, size) / np.maximum(share, 1e-6) for values in (depth, depth * depth))
-    steepest = 2.5 / size[0] * mean
-    return np.where((share > 0.24) & (mean_square - mean**2 < steepest**2), mean, 0).astype(np.float32)
-
-
+@dataclass(frozen=True, eq=False)
 class View:
-    """One frame on its way through the pipeline. `depth` and `pose` improve from stage to stage."""
+    id: int
+    camera: str
+    intrinsics: Intrinsics  # of the full image
+    kinematic_pose: Transform
+    pose: Transform  # base_from_camera: the kinematic pose, until registration refines it
+    depth_correction: DepthCorrection  # from the stored reading to the thumbnail's depth
+    small: Thumbnail
+    obstacles: Mask  # at thumbnail size: what is in view but not part of the scene
 
-    def __init__(self, frame: Frame, spool: Path) -> None:
-        self.id, self.camera, self.intrinsics = frame.id, frame.camera, frame.intrinsics
-        self.kinematic_pose: Transform = frame.pose
-        self.pose: Transform = frame.pose
-        self._spool = spool
-        depth = frame.depth
+    @classmethod
+    def of(cls, frame: Frame) -> Self:
         step = max(round(frame.intrinsics.width / THUMBNAIL_WIDTH), 1)
-        self.small = Thumbnail.of(frame.intrinsics, frame.rgb, depth, step)
-        self.obstacles: Mask = np.zeros(self.small.depth.shape, bool)  # at thumbnail size
-        self.raw_sample: Depth = depth[::SAMPLE_STEP, ::SAMPLE_STEP].copy()
-        self._file("rgb").write_bytes(frame.rgb.tobytes())
-        self._store_depth(depth)
+        small = Thumbnail.of(frame, step)
+        no_obstacles = np.zeros(small.depth.shape, bool)
+        pose = frame.pose
+        return cls(frame.id, frame.camera, frame.intrinsics, pose, pose, frame.depth_correction, small, no_obstacles)
 
-    def rgb(self) -> Rgb:
-        return np.fromfile(self._file("rgb"), np.uint8).reshape(*self.intrinsics.shape, 3)
+    def refined(self, pose: Transform, further: DepthCorrection = NO_CORRECTION) -> Self:
+        """This view at a better pose, with a further correction of its depth."""
+        if further == NO_CORRECTION:
+            return replace(self, pose=pose)
+        correction = self.depth_correction.then(further)
+        return replace(self, pose=pose, depth_correction=correction, small=self.small.corrected(further))
 
-    def depth(self) -> Depth:
-        return np.fromfile(self._file("depth"), np.float32).reshape(self.intrinsics.shape)
+    def corrected_depth(self, frame: Frame) -> Depth:
+        """The depth of this view's frame at full size, corrected as the thumbnail's is."""
+        return frame.corrected(self.depth_correction).depth
 
-    def scene_depth(self) -> Depth:
-        """Without the obstacles."""
-        return np.asarray(self.depth() * ~self.enlarged(self.obstacles))
-
-    def drop_readings(self, mask: Mask) -> None:
-        """The thumbnail keeps them, as a record of what the sensor said."""
-        self._store_depth(self.depth() * ~mask)
-
-    def set_depth(self, depth: Depth) -> None:
-        self._store_depth(depth)
-        self.small.depth = shrink_depth(depth, self.small.size)
+    def with_obstacles(self, mask: Mask) -> Self:
+        return replace(self, obstacles=self.obstacles | mask)
 
     def points(self, step: int, farthest: float = np.inf, *, with_obstacles: bool = False) -> Points:
         """Every `step`th reading of the thumbnail, in the base frame."""
-        depth = (self.small.depth if with_obstacles else self.small.depth * ~self.obstacles)[::step, ::step]
+        every = np.s_[::step, ::step]
+        depth = self.small.depth[every]
         kept = (depth > 0) & (depth < farthest)
-        return transform_points(self.pose, self.small.intrinsics.rays[::step, ::step][kept] * depth[kept, None])
+        if not with_obstacles:
+            kept &= ~self.obstacles[every]
+        return transform_points(self.pose, self.small.intrinsics.rays[every][kept] * depth[kept, None])
 
     def enlarged(self, mask: Mask) -> Mask:
         """A thumbnail's mask at full size."""
+        if not mask.any():
+            return np.zeros(self.intrinsics.shape, bool)
         size = self.intrinsics.width, self.intrinsics.height
         return np.asarray(cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST).view(bool))
 
     @property
-    def projection(self) -> Array:
-        return projection_matrix(self.intrinsics, self.pose)
+    def small_frame(self) -> Frame:
+        return Frame(self.id, self.small.rgb, self.small.depth, self.small.intrinsics, self.pose, self.camera)
 
     @property
     def small_projection(self) -> Array:
         return projection_matrix(self.small.intrinsics, self.pose)
 
-    def _store_depth(self, depth: Depth) -> None:
-        """Not with np.save, which would not say that the disk is full."""
-        self._file("depth").write_bytes(np.ascontiguousarray(depth, np.float32).data)
 
-    def _file(self, name: str) -> Path:
-        return self._spool / f"{self.id}-{name}"
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """A frame as it is fused: at its refined pose, with corrected and filtered depth that has no obstacles."""
+
+    intrinsics: Intrinsics
+    pose: Transform
+    rgb: Rgb
+    depth: Depth
+    obstacles: Mask
+
+    @property
+    def projection(self) -> Array:
+        return projection_matrix(self.intrinsics, self.pose)
 
 
-def spread(views: Sequence[View], count: int) -> list[View]:
-    """Up to `count` of the views, drawn at random: even steps could land on one camera or one side only."""
-    return [views[index] for index in sorted(np.random.default_rng(0).permutation(len(views))[:count])]
+@kernel
+def tolerance(depth: float) -> float:
+    """How far from a surface a reading still agrees with it: 2 mm up to 0.45 m, then growing like stereo noise."""
+    return max(MIN_TOLERANCE, NOISE_GROWTH * depth * depth)
+
+
+def agrees(reading: Depth, surface: Depth, tolerances: float = 1.0) -> Mask:
+    """Where a reading lies within so many times the `tolerance` of a surface."""
+    reach = tolerances * np.maximum(MIN_TOLERANCE, NOISE_GROWTH * reading * reading)
+    return np.asarray((reading > 0) & (np.abs(reading - surface) <= reach))
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Up to `count` of the items, drawn at random: even steps could land on one camera or one side only."""
+    drawn = np.random.default_rng(0).permutation(len(items))[:count]
+    return [items[index] for index in sorted(drawn)]
+
+
+@kernel
+def _block_means(depth: Depth, width: int, height: int) -> Depth:
+    """The mean of each block's readings; none for a block with few of them, or one that spans an edge."""
+    means = np.zeros((height, width), np.float32)
+    count, total, squares = np.empty((3, depth.shape[1]), np.float32)
+    columns = np.arange(width + 1) * depth.shape[1] // width
+    for row in range(height):
+        top, bottom = row * depth.shape[0] // height, (row + 1) * depth.shape[0] // height
+        count[:], total[:], squares[:] = 0, 0, 0
+        for y in range(top, bottom):
+            for x in range(depth.shape[1]):
+                count[x] += depth[y, x] > 0
+                total[x] += depth[y, x]
+                squares[x] += depth[y, x] * depth[y, x]
+        for column in range(width):
+            readings = block_total = block_squares = 0.0
+            for x in range(columns[column], columns[column + 1]):
+                readings += count[x]
+                block_total += total[x]
+                block_squares += squares[x]
+            if readings > MIN_BLOCK_SHARE * (bottom - top) * (columns[column + 1] - columns[column]):
+                mean = block_total / readings
+                if block_squares / readings - mean**2 < (MAX_BLOCK_SPREAD * mean / width) ** 2:
+                    means[row, column] = mean
+    return means

@@ -25,10 +25,11 @@ def export_onnx(
     examples: Sequence[Mapping[str, Array]],
     outputs: Sequence[str],
 ) -> dict[str, float]:
-    """Returns each output's largest difference from PyTorch over `examples`: (channels, H, W) inputs by name, in
+    """Returns each output's largest difference from PyTorch over `examples`: (channels, ...) inputs by name, in
     different sizes. The first is traced. If the two disagree, nothing is written."""
     batches = [{name: torch.from_numpy(image)[None] for name, image in example.items()} for example in examples]
-    sides = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
+    axes = max(tensor.ndim for tensor in batches[0].values())
+    sides = dict.fromkeys(range(2, axes), torch.export.Dim.DYNAMIC)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(

@@ -3,6 +3,7 @@ from collections.abc import Mapping
 from bidcd.review.report import DEPTH_TITLES
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
+from bidcd.scenes.quality import DepthError, Estimate
 
 
 def summarise(scene: SceneFolder) -> str:
@@ -14,6 +15,8 @@ def summarise(scene: SceneFolder) -> str:
         "Registration": f"{quality.edges} of {quality.pairs} pairs; hand-eye off by {', '.join(corrections)}",
         "Method": f"{result.method}, {result.preset}",
         "Quality": f"{quality.agreement:.1%} of depth confirmed; {quality.inner_holes:.1%} inner holes",
+        "Depth error": "; ".join(f"{name} {_described(error)}" for name, error in quality.depth_errors.items()),
+        "Estimate": _estimated(quality.estimate),
         "Verdict": " ".join([f"{quality.verdict}.", *quality.findings.values()]),
     }
     if scene.rejected_ids:
@@ -25,7 +28,20 @@ def summarise(scene: SceneFolder) -> str:
             shares = ", ".join(f"{score['within_2mm']:.1%} of {region}" for region, score in scores.items())
             facts[title] = f"within 2 mm of the truth: {shares}"
     facts["Report"] = str(scene.path / REPORT_FILE)
-    return listed(f"{scene.path}: {len(scene)} frames", facts)
+    return listed(f"{scene.path}: {len(scene)} frames", {name: fact for name, fact in facts.items() if fact})
+
+
+def _described(error: DepthError) -> str:
+    found = f"{error.scale_percent:+.1f}% in scale, {error.tilt_percent:.1f}% in tilt"
+    if error.undetermined:
+        return f"{found} (left as calibrated, since the views do not tell: {', '.join(error.undetermined)})"
+    return found
+
+
+def _estimated(estimate: Estimate | None) -> str:
+    if estimate is None or estimate.parts_within_2mm is None:
+        return ""
+    return f"about {estimate.parts_within_2mm:.0%} of parts within 2 mm, judged without truth"
 
 
 def listed(heading: str, facts: Mapping[str, str]) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Literal, TypeAlias
 
+from pydantic import Field
+
 from bidcd.scenes.record import Record
 
 Verdict: TypeAlias = Literal["failed", "suspect", "passed"]
@@ -16,6 +18,23 @@ class MountError(Record):
     rotation_deg: tuple[float, float, float]
 
 
+class DepthError(Record):
+    """The systematic error that fusion found in a camera's depth, beyond its calibration, and took out."""
+
+    scale_percent: float  # how much too long it read in the middle of the image, at the viewing distance
+    scale_deviation_percent: float  # the standard deviation of that
+    tilt_percent: float  # how much more the error is at the worst side of the image
+    undetermined: list[str]  # the terms that the views could not separate from the poses, which were left alone
+
+
+class Estimate(Record):
+    """How good the ground truth is, judged without any truth."""
+
+    parts_within_2mm: float | None  # None where no part is in view
+    mended: float  # share of the workspace's pixels where it replaces a hole, or a reading that other views deny
+    spoiled: float  # share where it lacks or contradicts a reading that other views confirm
+
+
 class FrameMeasures(Record):
     camera: str
     agreement: float  # share of the frame's readings that lie on a surface which another view measured too
@@ -26,6 +45,8 @@ class FrameMeasures(Record):
     distance: float  # metres to what is in the middle of the image
     shift_mm: float  # of the refined pose, from where the corrected mount puts it
     turn_deg: float
+    parts: float = 0.0  # share of the image
+    estimate: Estimate | None = None
 
 
 class LargestChange(Record):
@@ -33,11 +54,7 @@ class LargestChange(Record):
     frame: int  # the first one after it
 
 
-class Quality(Record):
-    verdict: Verdict
-    findings: dict[str, str]  # a sentence for each, by its short name
-    frame_faults: dict[int, str]
-    rejected_frames: list[int]
+class SceneMeasures(Record):
     agreement: float
     inner_holes: float
     fragments: float
@@ -45,4 +62,13 @@ class Quality(Record):
     pairs: int
     edges: int
     hand_eye: dict[str, MountError]  # by camera
+    depth_errors: dict[str, DepthError] = Field(default_factory=dict)  # by camera
+    estimate: Estimate | None = None
     frames: dict[int, FrameMeasures]
+
+
+class Quality(SceneMeasures):
+    verdict: Verdict
+    findings: dict[str, str]  # a sentence for each, by its short name
+    frame_faults: dict[int, str]
+    rejected_frames: list[int]

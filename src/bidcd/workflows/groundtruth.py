@@ -5,24 +5,22 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from bidcd.atomic import clear_abandoned, locked, replace_folder, require_free, scratch_beside
 from bidcd.config.cell import Cell
-from bidcd.config.groundtruth import GroundTruthSettings, Preset
+from bidcd.config.groundtruth import Preset
 from bidcd.errors import BidcdError
 from bidcd.geometry.workspace import Workspace
-from bidcd.groundtruth.pipeline import Pipeline
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording, recording_name
 from bidcd.review.report import write_report
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import FusionRequest, SceneInfo, read_info
 from bidcd.scenes.layout import FUSION_LAYERS, MESH_FILE, REPORT_FILE
-from bidcd.scenes.writer import SceneWriter
 from bidcd.scoring import accuracy_summary
 from bidcd.workflows.carrying import carry_over
 from bidcd.workflows.deriving import DerivedScene, derived_info
+from bidcd.workflows.fusing import write_layers
 
 METHOD_VERSION = 2  # raise it with every release whose ground truth is better, so that old results are made again
 
@@ -126,7 +124,7 @@ class _Fusion:
         cell = self.recording.cell
         settings, workspace = cell.groundtruth.on_preset(preset), self.workspace or cell.workspace
         writer = DerivedScene(self.recording, folder, replaces=(*FUSION_LAYERS, MESH_FILE, REPORT_FILE))
-        results = _write_layers(self.recording, settings, workspace, writer, self.progress)
+        results = write_layers(self.recording, settings, workspace, writer, self.progress)
 
         derived = derived_info(self.recording)
         info = SceneInfo(
@@ -144,18 +142,6 @@ class _Fusion:
         if self.recording.truth:
             scene.update_info(accuracy=accuracy_summary(scene))
         return scene
-
-
-def _write_layers(
-    recording: Recording,
-    settings: GroundTruthSettings,
-    workspace: Workspace | None,
-    writer: SceneWriter,
-    progress: Progress,
-) -> dict[str, Any]:
-    """Add every frame, its ground truth and the mesh to `writer`. Returns the result's entries of `SceneInfo`."""
-    with scratch_beside(writer.path) as spool:
-        return Pipeline(recording, settings, writer, spool, progress).run(workspace)
 
 
 def _publish(new: SceneFolder, target: Path, scratch: Path, *, replaces: bool) -> None:

@@ -1,4 +1,4 @@
-"""What colour adds to depth: which readings are mirror images, and the shape of faces that no reading reached.
+"""Silhouettes against the support plane, which bound the faces that no reading reached.
 
-Lengths here are in `Grid.unit`, which is 1 mm for a D415 at 0.4 m. See docs/ground-truth.md.
+Lengths here are in `Raster.unit`, which is 1 mm for a D415 at 0.4 m. See docs/ground-truth.md.
 """

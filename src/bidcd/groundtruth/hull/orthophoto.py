@@ -9,9 +9,8 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array, Mask, Rgb
 from bidcd.groundtruth import masks
-from bidcd.groundtruth.hull.grid import Grid
-from bidcd.groundtruth.hull.support import THICKNESS
-from bidcd.groundtruth.views import View
+from bidcd.groundtruth.hull.raster import THICKNESS, Raster
+from bidcd.groundtruth.views import Observation
 from bidcd.parallel import kernel, parallel_map
 
 MIN_WITNESSES = 3
@@ -28,33 +27,36 @@ UNSEEN, OTHER, ON_PLANE = 0, 1, 2
 
 @dataclass(frozen=True)
 class Orthophoto:
-    grid: Grid
+    raster: Raster
     look: Array  # (rows, columns, 4) uint8: three `LEVELS`, and how much they vary between views
     is_bare: Mask
     is_hidden: Mask  # under a part, or so close to one that no view sees the plane
+    is_unexplained: Mask  # in most views' images, yet not bare
 
     @classmethod
-    def of(cls, views: Sequence[View], grid: Grid, roof: Array) -> Self:
-        stack = np.stack(list(parallel_map(lambda view: _seen_by(view, grid), views)))
+    def of(cls, views: Sequence[Observation], raster: Raster, roof: Array) -> Self:
+        stack = np.stack(list(parallel_map(lambda view: _seen_by(view, raster), views)))
         offsets = _exposures(stack[:, ::8, ::8])
         look, (witnesses, seen) = np.zeros(stack.shape[1:], np.uint8), np.zeros((2, *stack.shape[1:3]), np.uint8)
         list(parallel_map(lambda row: _vote(stack, row, offsets, look, witnesses, seen), range(len(look))))
         # Under a part, every view that looks into an upright face reads a mirrored plane: those cells are left out.
         is_bare = masks.opened((witnesses >= np.maximum(MIN_WITNESSES, MIN_WITNESS_SHARE * seen)) & (roof == 0), 1)
-        for _ in range(grid.cells(FRINGE)):
+        for _ in range(raster.cells(FRINGE)):
             is_bare = _grown(is_bare, look, witnesses)
-        return cls(grid, look, is_bare, ~is_bare & masks.dilated(roof > 0, grid.cells(NEAR)))
+        is_hidden = ~is_bare & masks.dilated(roof > 0, raster.cells(NEAR))
+        is_unexplained = masks.opened(~is_bare & (seen > len(views) // 2), raster.cells(1))
+        return cls(raster, look, is_bare, is_hidden, is_unexplained)
 
 
 def levels(rgb: Rgb) -> Array:
     return np.asarray(cv2.LUT(rgb, LEVELS))
 
 
-def _seen_by(view: View, grid: Grid) -> Array:
+def _seen_by(view: Observation, raster: Raster) -> Array:
     """Three levels and what the depth says, by cell."""
-    on_plane = np.abs(grid.heights(view, view.depth())) < THICKNESS
-    reading = (OTHER + on_plane.view(np.uint8)) * ~view.enlarged(view.obstacles)
-    return grid.from_image(view, cv2.merge([levels(view.rgb()), reading]), cv2.INTER_LINEAR)
+    on_plane = np.abs(raster.heights(view, view.depth)) < THICKNESS
+    reading = (OTHER + on_plane.view(np.uint8)) * ~view.obstacles
+    return raster.from_image(view, cv2.merge([levels(view.rgb), reading]), cv2.INTER_LINEAR)
 
 
 def _exposures(stack: Array) -> Array:

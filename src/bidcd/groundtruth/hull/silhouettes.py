@@ -10,9 +10,9 @@ from bidcd.geometry.arrays import Array, Mask
 from bidcd.groundtruth import masks
 from bidcd.groundtruth.hull.orthophoto import Orthophoto, levels
 from bidcd.groundtruth.hull.raised import RAISED
-from bidcd.groundtruth.hull.support import THICKNESS
+from bidcd.groundtruth.hull.raster import THICKNESS
 from bidcd.groundtruth.masks import scaled_px
-from bidcd.groundtruth.views import View
+from bidcd.groundtruth.views import Observation
 from bidcd.parallel import kernel
 
 TOLERANCE = 5.0  # levels
@@ -32,23 +32,20 @@ class Silhouette:
     hidden: Mask  # pixels in neither mask could not be judged
 
     @classmethod
-    def of(cls, view: View, photo: Orthophoto, heights: Array, has_reading: Mask) -> Self:
-        width, grid, on_plane = view.intrinsics.width, photo.grid, np.abs(heights) < THICKNESS
+    def of(cls, view: Observation, photo: Orthophoto, heights: Array) -> Self:
+        """`heights` are those of the view's readings above the plane."""
+        width, raster, on_plane = view.intrinsics.width, photo.raster, np.abs(heights) < THICKNESS
         state = photo.is_bare.view(np.uint8) + 2 * photo.is_hidden.view(np.uint8)
-        state = grid.to_image(view, state, cv2.INTER_NEAREST) * ~view.enlarged(view.obstacles)
+        state = raster.to_image(view, state, cv2.INTER_NEAREST) * ~view.obstacles
         over_bare, over_hidden = state == 1, state == 2
-        observed, expected = levels(view.rgb()), grid.to_image(view, photo.look, cv2.INTER_LINEAR)
+        observed, expected = levels(view.rgb), raster.to_image(view, photo.look, cv2.INTER_LINEAR)
         differs = _differs(observed, expected, _sheen(observed, expected, over_bare & on_plane))
-        raised = masks.eroded((heights > RAISED) & has_reading, scaled_px(HALF_BLOCK_PX, width))
+        raised = masks.eroded((heights > RAISED) & (view.depth > 0), scaled_px(HALF_BLOCK_PX, width))
         speck = SPECK_PX * (width / masks.REFERENCE_WIDTH) ** 2
         hidden = masks.large_blobs(over_hidden | (over_bare & differs) | raised, speck)
         hidden = ~masks.large_blobs(~masks.closed(hidden, scaled_px(2, width)), speck)
         near_plane = masks.dilated(masks.opened(on_plane, 1), scaled_px(REACH_PX, width))
         return cls(over_bare & ~hidden & near_plane, hidden)
-
-    def rim(self) -> Mask:
-        """Just inside the outline, where a reading mixes the part with what is behind it."""
-        return self.hidden & masks.dilated(self.bare, scaled_px(HALF_BLOCK_PX, self.bare.shape[1]))
 
     def distances(self) -> Array:
         """int8: how far each pixel is outside the outline, in `STEPS_PER_PX`; or `UNJUDGED`."""

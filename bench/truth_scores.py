@@ -1,0 +1,62 @@
+"""Scoring depth against a scene's truth, with the figures that a fat hull or a flat table would hide."""
+
+from collections import Counter
+
+import cv2
+import numpy as np
+
+from bidcd.geometry.transforms import transform_points
+from bidcd.parallel import parallel_map
+from bidcd.scenes.layout import Layer
+from bidcd.scoring import is_close, true_regions
+
+HALO_PX = 3, 20
+HALO_ERROR = 0.005
+ON_FLOOR = 0.0003  # metres from the pocket's floor
+
+
+def tally(scene, layer, workspace, fixture=None, truth=None, step=3):
+    """Counts of pixels, which add up over scenes. `truth` is the scene that holds it, if that is another."""
+    truth = truth or scene
+
+    def of_frame(frame_id):
+        frame = truth.frame(frame_id)
+        true_depth, regions = true_regions(truth, frame, workspace)
+        depth = scene.read(layer, frame_id)
+        error = np.where(depth > 0, depth - true_depth, np.inf)
+        if fixture:
+            points = transform_points(truth.true_poses[frame_id], frame.intrinsics.unproject(true_depth))
+            regions["pocket"] = _on_pocket_floor(points, fixture)
+
+        counts = Counter()
+        for name, region in regions.items():
+            errors = np.abs(error[region & (true_depth > 0)])
+            counts[name] = len(errors)
+            counts[name, "within 2 mm"] = int(is_close(errors).sum())
+            counts[name, "with depth"] = int(np.isfinite(errors).sum())
+            counts[name, "error"] = float(errors[np.isfinite(errors)].sum())
+        halo = _halo(truth.read(Layer.MASK_OBJECTS, frame_id)) & regions["all"]
+        counts["halo"] = int(halo.sum())
+        counts["halo", "too near"] = int(np.sum(error[halo] < -HALO_ERROR))
+        return counts
+
+    return sum(parallel_map(of_frame, scene.ids[::step]), Counter())
+
+
+def share(counts, region, kind="within 2 mm"):
+    return counts[region, kind] / counts[region] if counts[region] else float("nan")
+
+
+def mean_error_mm(counts, region):
+    return 1000 * counts[region, "error"] / counts[region, "with depth"]
+
+
+def _halo(is_part):
+    distances = cv2.distanceTransform((~is_part).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return (distances >= HALO_PX[0]) & (distances <= HALO_PX[1])
+
+
+def _on_pocket_floor(points, fixture):
+    lower, upper = fixture.pocket
+    is_over_pocket = np.all((points[..., :2] > lower) & (points[..., :2] < upper), axis=-1)
+    return is_over_pocket & (np.abs(points[..., 2] - fixture.pocket_floor) < ON_FLOOR)

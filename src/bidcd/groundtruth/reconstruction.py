@@ -1,0 +1,92 @@
+"""From posed frames to a model of the scene, and from that to each frame's ground truth, all in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.geometry.arrays import Mask
+from bidcd.geometry.depth_correction import DepthCorrection
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.workspace import Workspace
+from bidcd.groundtruth import obstacles
+from bidcd.groundtruth.accuracy import sound_readings
+from bidcd.groundtruth.labelling import Labels, label_frame
+from bidcd.groundtruth.measures import measure_frame, measure_scene
+from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.observing import Frames, Observer, read_frames
+from bidcd.groundtruth.registration.pairing import choose_partners
+from bidcd.groundtruth.registration.register import Registration, register
+from bidcd.groundtruth.site import Site, scene_images, survey_site
+from bidcd.groundtruth.surface import Surface, find_surface
+from bidcd.groundtruth.verdict import judge
+from bidcd.groundtruth.views import View
+from bidcd.groundtruth.workspace import viewing_distance
+from bidcd.progress import Progress, silent
+from bidcd.scenes.quality import FrameMeasures, Quality
+
+
+def reconstruct(
+    frames: Frames,
+    settings: GroundTruthSettings | None = None,
+    workspace: Workspace | None = None,
+    progress: Progress = silent,
+) -> "Reconstruction":
+    """Fuse the posed frames of a static scene. Without a workspace, it is inferred from where the cameras look.
+
+    `frames` is a list or a `Recording`. It is gone through twice at most, and few of its frames are kept.
+    """
+    settings = settings or GroundTruthSettings()
+    views, key_frames = read_frames(frames, progress)
+    distance = viewing_distance(views)
+    views = obstacles.with_carried(views, distance)
+
+    partners = choose_partners(views, distance, settings.neighbours)
+    images = scene_images(views, workspace, distance, settings)
+    registration = register(views, images, partners, distance, settings, progress)
+
+    site = survey_site(registration.views, workspace, distance, settings)
+    views = obstacles.with_passing(registration.views, partners, site.holds_suspect)
+    surface = find_surface(frames, key_frames, Observer(views, site, settings), progress)
+    views = obstacles.with_in_front(views, surface.model)
+    return Reconstruction(
+        {view.id: view for view in views}, sound_readings(views), registration, site, surface, settings
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """A fused scene. Lengths are metres, in the base frame."""
+
+    views: dict[int, View]  # by frame id
+    sound_readings: dict[int, Mask]
+    registration: Registration
+    site: Site
+    surface: Surface
+    settings: GroundTruthSettings
+
+    @property
+    def model(self) -> Model:
+        return self.surface.model
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.site.workspace
+
+    @property
+    def depth_corrections(self) -> dict[str, DepthCorrection]:
+        """By camera: the correction that its frames came with, followed by the one that was fitted."""
+        return {view.camera: view.depth_correction for view in self.views.values()}
+
+    def label(self, frame: Frame) -> Labels:
+        """The ground truth of one of the frames that were fused. Threads may label different frames at once."""
+        return label_frame(frame, self.views[frame.id], self.model, self.site, self.settings)
+
+    def measure(self, labels: Labels) -> FrameMeasures:
+        view = self.views[labels.id]
+        hand_eye = self.registration.cameras[view.camera].hand_eye
+        return measure_frame(labels, view, hand_eye, self.sound_readings[view.id], self.site)
+
+    def quality(self, frames: Mapping[int, FrameMeasures]) -> Quality:
+        """The verdict on the scene, from the `measure` of each of its frames, by id."""
+        measures = measure_scene(list(self.views.values()), frames, self.registration, self.site, self.model)
+        return judge(measures, self.surface.gaps)

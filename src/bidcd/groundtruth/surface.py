@@ -1,0 +1,83 @@
+"""The scene's surface: fused depth, reshaped where things stand on the support, and joined with the clear parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.isosurface import sparse_isosurface
+from bidcd.geometry.mesh import Mesh
+from bidcd.groundtruth.clear_surfaces import with_clear_parts
+from bidcd.groundtruth.fusion import Field, blocks_near_readings, integrate
+from bidcd.groundtruth.lattice import Lattice
+from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.observing import Frames, Observer
+from bidcd.groundtruth.shaping.shapes import Shapes, find_shapes, why_no_shapes
+from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.support import heights_above
+from bidcd.parallel import parallel_map
+from bidcd.progress import Progress
+
+# In `Site.unit`. A part is a raised piece of surface that somewhere stands clear of the support's own unevenness.
+RAISED, SURELY_RAISED = 1.5, 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    model: Model
+    method: str  # the one that was used, with the reason if another was asked for
+    gaps: dict[str, str]  # findings about what the model is known to lack
+
+
+def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer, progress: Progress) -> Surface:
+    site, settings = observer.site, observer.settings
+    lattice = Lattice.on(np.eye(4) if site.base_from_support is None else site.base_from_support, site.voxel)
+    key_views = list(parallel_map(observer.observe, key_frames))
+    key_ids = {frame.id for frame in key_frames}
+    thumbnails = [observer.observe_thumbnail(view) for view in observer.views if view.id not in key_ids]
+
+    other_frames = (frame for frame in frames if frame.id not in key_ids) if thumbnails else ()
+    all_views = progress(chain(key_views, parallel_map(observer.observe, other_frames)), "Fusing", len(frames))
+    blocks = blocks_near_readings([*key_views, *thumbnails], lattice)
+    field = integrate(all_views, blocks, lattice, min(settings.min_views, len(frames)))
+
+    method, shapes = "paper", None
+    if settings.method == "outlines":
+        if reason := why_no_shapes(key_views, site):
+            method = f"paper ({reason})"
+        else:
+            method, shapes = "outlines", find_shapes(key_views, site, lattice, progress)
+            field = field.overwritten_by(shapes.field)
+
+    mesh = _meshed(field, lattice, settings.min_cluster_area)
+    is_part = _is_part(mesh, site, shapes)
+    gaps: dict[str, str] = {}
+    if settings.method == "outlines":
+        mesh, is_part, gaps = with_clear_parts(mesh, is_part, key_frames, observer, progress)
+    return Surface(Model.of(mesh, is_part, [*key_views, *thumbnails]), method, gaps)
+
+
+def _meshed(field: Field, lattice: Lattice, min_cluster_area: float) -> Mesh:
+    mesh = sparse_isosurface(field.blocks, field.distances).moved(lattice.base_from_voxel.astype(np.float32))
+    mesh = mesh.without_small_pieces(min_cluster_area)
+    if not len(mesh.triangles):
+        raise BidcdError(
+            "Fusion left no surface. Check the depth unit, the poses' direction and the workspace, "
+            "and that groundtruth.voxel is no finer than a pixel."
+        )
+    return mesh
+
+
+def _is_part(mesh: Mesh, site: Site, shapes: Shapes | None) -> Array:
+    """By vertex: whether it is in the workspace, and belongs to neither the support nor a container."""
+    is_part = site.workspace.contains(mesh.vertices)
+    if site.base_from_support is None:
+        return is_part
+    heights = heights_above(site.base_from_support, mesh.vertices) / site.unit
+    pieces = mesh.pieces(np.asarray((is_part & (heights > RAISED))[mesh.triangles].all(axis=1)))
+    is_raised = np.isin(pieces, pieces[heights > SURELY_RAISED])
+    return np.asarray(is_part & (shapes.is_part(mesh.vertices, is_raised) if shapes else is_raised))

@@ -1,0 +1,59 @@
+"""Writing a recording's reconstruction into a scene folder."""
+
+from typing import Any
+
+from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.workspace import Workspace
+from bidcd.groundtruth.observing import Frames
+from bidcd.groundtruth.reconstruction import reconstruct
+from bidcd.parallel import parallel_map
+from bidcd.progress import Progress
+from bidcd.recordings import Recording
+from bidcd.scenes.layout import MESH_FILE, Layer
+from bidcd.scenes.meshes import write_mesh
+from bidcd.scenes.quality import FrameMeasures
+from bidcd.scenes.writer import SceneWriter
+
+MAX_KEPT_BYTES = 700 * 2**20  # of decoded frames. A longer recording is decoded again for each pass
+
+
+def write_layers(
+    recording: Recording,
+    settings: GroundTruthSettings,
+    workspace: Workspace | None,
+    writer: SceneWriter,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Add every frame, its ground truth and the mesh to `writer`. Returns the result's entries of `SceneInfo`."""
+    frames = _decoded_if_small(recording)
+    reconstruction = reconstruct(frames, settings, workspace, progress)
+
+    def write_frame(frame: Frame) -> tuple[int, FrameMeasures]:
+        labels = reconstruction.label(frame)
+        writer.add_frame(frame)
+        writer.refine_pose(frame.id, labels.base_from_camera)
+        writer.add_image(Layer.DEPTH_CLEAN, frame.id, labels.depth_clean)
+        writer.add_image(Layer.DEPTH_GT, frame.id, labels.depth_gt)
+        writer.add_image(Layer.GT_SUPPORT, frame.id, labels.support)
+        writer.add_image(Layer.MASK_WORKSPACE, frame.id, labels.in_workspace)
+        writer.add_image(Layer.MASK_PARTS, frame.id, labels.is_part)
+        return frame.id, reconstruction.measure(labels)
+
+    measures = dict(progress(parallel_map(write_frame, frames), "Projecting", len(frames)))
+    write_mesh(writer.path / MESH_FILE, reconstruction.model.mesh, reconstruction.model.colours)
+    return {
+        "workspace": reconstruction.workspace.limits.ravel().tolist(),
+        "voxel": reconstruction.site.voxel,
+        "method": reconstruction.surface.method,
+        "quality": reconstruction.quality(measures),
+        "depth_corrections": reconstruction.depth_corrections,
+    }
+
+
+def _decoded_if_small(recording: Recording) -> Frames:
+    for first in recording.read(recording.ids[:1]):
+        images = first.rgb, first.depth, *first.streams.values()
+        if len(recording) * sum(image.nbytes for image in images) > MAX_KEPT_BYTES:
+            return recording
+    return list(recording)
