@@ -1,11 +1,12 @@
-"""The baseline: the paper's Algorithms 1–3, literally, on stock Open3D. Its time grows with the square of the frames.
+"""The baselines: the paper's Algorithms 1–3, literally, on stock Open3D, with or without their registration.
 
-    python bench/recipe.py INPUT OUTPUT X0 X1 Y0 Y1 Z0 Z1
+    python bench/recipe.py INPUT OUTPUT X0 X1 Y0 Y1 Z0 Z1 [--no-registration]
 
-Reading, writing, Algorithm 1 and the bilateral filter are bidcd's own, which only favours the baseline.
+Registration takes time that grows with the square of the frames, so most users would leave it out.
+Reading, writing, Algorithm 1 and the bilateral filter are bidcd's own, which only favours the baselines.
 """
 
-import sys
+import argparse
 from itertools import combinations
 from pathlib import Path
 
@@ -94,12 +95,12 @@ def fuse(frames, depths, poses):
     return mesh.remove_unreferenced_vertices()
 
 
-def run_recipe(source, output, workspace):
+def run_recipe(source, output, workspace, registers):
     recording, settings = open_recording(source), GroundTruthSettings()
     frames, bounds = list(recording), workspace.grown(settings.workspace_margin)
     masks = [project_workspace(bounds, frame.intrinsics, frame.pose) for frame in frames]
     depths = [clean_depth(frame.depth, mask, settings) for frame, mask in zip(frames, masks, strict=True)]
-    poses = register(frames, depths)
+    poses = register(frames, depths) if registers else [frame.pose for frame in frames]
     mesh = fuse(frames, depths, poses)
     caster = Raycaster(Mesh(np.asarray(mesh.vertices), np.asarray(mesh.triangles)))
     with staged_folder(output) as staged:
@@ -116,4 +117,11 @@ def run_recipe(source, output, workspace):
 
 
 if __name__ == "__main__":
-    run_recipe(Path(sys.argv[1]), Path(sys.argv[2]), Workspace.from_limits([float(limit) for limit in sys.argv[3:]]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("limits", type=float, nargs=6)
+    parser.add_argument("--no-registration", action="store_true")
+    arguments = parser.parse_args()
+    workspace = Workspace.from_limits(arguments.limits)
+    run_recipe(arguments.source, arguments.output, workspace, registers=not arguments.no_registration)

@@ -10,7 +10,7 @@ from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import look_along
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.filtering import clean_depth
-from bidcd.groundtruth.fusion import blocks_near_readings, integrate
+from bidcd.groundtruth.fusion import Volume, integrate
 from bidcd.groundtruth.lattice import Lattice
 from bidcd.groundtruth.views import Observation
 from bidcd.groundtruth.workspace import project_workspace
@@ -76,7 +76,9 @@ def test_filling_does_not_underflow_where_no_colour_matches():
 def fused_points(poses, balls=BALLS):
     lattice, no_obstacles = Lattice.on(look_along((0, 0, 0), (0.1, 0.2, 1)), 0.002), np.zeros(CAMERA.shape, bool)
     views = [Observation(CAMERA, pose, *render(pose, balls=balls), no_obstacles) for pose in poses]
-    field = integrate(views, blocks_near_readings(views, lattice), lattice)
+    volume = Volume.around(views, lattice, WORKSPACE.grown(0.1).contains)
+    integrate(views, [volume])
+    field = volume.field()
     return sparse_isosurface(field.blocks, field.distances).moved(lattice.base_from_voxel).vertices
 
 

@@ -13,6 +13,7 @@ from training import train
 from bidcd.groundtruth.shaping.evidence import CHANNELS
 from bidcd.groundtruth.shaping.network import WEIGHTS
 from bidcd.learning.export import export_onnx
+from bidcd.parallel import parallel_map
 from examples import Example, write_examples
 
 
@@ -26,10 +27,10 @@ def export(network, path):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--scenes", type=int, default=160)
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--scenes", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=45_000)
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
-    examples = [Example.load(path) for path in write_examples(arguments.scenes, arguments.work / "examples")]
+    examples = list(parallel_map(Example.load, write_examples(arguments.scenes, arguments.work / "examples")))
     export(train(examples, arguments.steps, arguments.batch, arguments.work / "checkpoint.pt"), arguments.output)

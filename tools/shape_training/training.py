@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from bidcd.geometry.blocks import VOXELS
 from bidcd.groundtruth.shaping.evidence import CHANNELS, FULL_SCALE, HALF, VIEWS
+from bidcd.parallel import parallel_map
 from examples import DISTANCE, IS_PART, VISIBILITY
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -60,7 +61,7 @@ class Crops:
     def __init__(self, examples):
         self.blocks = [example.blocks for example in examples]
         self.coordinates = [blocks.coordinates for blocks in self.blocks]
-        self.chances = [_chances(example.truth) for example in examples]
+        self.chances = list(parallel_map(_chances, (example.truth for example in examples)))
         # All examples' blocks lie in one tensor, after an empty one that stands for those which are missing.
         self.starts = 1 + np.cumsum([0, *map(len, self.blocks)])
         self.values = torch.zeros((self.starts[-1], CHANNELS + 3, VOXELS), dtype=torch.int8, device=DEVICE)

@@ -17,7 +17,7 @@ class Mesh:
 
     @classmethod
     def joined(cls, meshes: Sequence[Self]) -> Self:
-        offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])])
+        offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])], dtype=np.int32)
         triangles = [mesh.triangles + offset for mesh, offset in zip(meshes, offsets, strict=True)]
         return cls(np.concatenate([mesh.vertices for mesh in meshes]), np.concatenate(triangles))
 

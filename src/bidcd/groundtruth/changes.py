@@ -36,7 +36,7 @@ def largest_change(views: Sequence[View], site: Site) -> LargestChange:
 def _changed_areas(view: View, views: Sequence[View], site: Site) -> Array:
     """By moment, in readings. One that several views share is divided among them."""
     points = view.points(STEP, with_obstacles=True)
-    points = points[site.bounds.contains(points) & ~site.holds_suspect(points)]
+    points = points[site.bounds.contains(points) & site.may_come_and_go(points)]
     says = np.zeros((len(views), len(points)), np.uint8)
     for other, row in zip(views, says, strict=True):
         _compare_with_view(points, other.small_projection, other.small.depth, row)

@@ -1,17 +1,18 @@
 """Algorithm 2, second half: integration into a truncated signed distance field (TSDF)."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
 import numpy as np
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array, Depth
+from bidcd.geometry.arrays import Array, Depth, Points
 from bidcd.geometry.blocks import SIDE, VOXELS, Blocks
 from bidcd.geometry.isosurface import UNKNOWN
 from bidcd.geometry.projection import apply
+from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.lattice import Lattice, may_be_in_image, project_block
 from bidcd.groundtruth.views import Observation
 from bidcd.parallel import kernel, parallel_map
@@ -48,45 +49,56 @@ class Field:
         return type(self)(blocks, distances)
 
 
-def blocks_near_readings(observations: Iterable[Observation], lattice: Lattice) -> Blocks:
-    """The blocks that hold the surfaces in some views."""
+class Volume:
+    """Running means of the views' distances to their readings, in some blocks of a lattice."""
 
-    def of_view(view: Observation) -> Blocks:
-        return Blocks.at(_touched_blocks(view.depth, view.intrinsics.rays, lattice.voxel_from_base @ view.pose))
+    def __init__(self, blocks: Blocks, lattice: Lattice) -> None:
+        self.blocks, self.lattice = blocks, lattice
+        self._sums = np.zeros((len(blocks), 2, VOXELS), np.float32)
 
-    blocks = Blocks.at(np.empty((0, 3)))
-    for more in parallel_map(of_view, observations):
-        blocks |= more
-        if len(blocks) * VOXELS > MAX_VOXELS:
-            raise BidcdError(
-                f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * lattice.voxel:g} mm. "
-                "Give a smaller workspace, or a larger groundtruth.voxel in the cell file."
-            )
-    return blocks
+    @classmethod
+    def around(cls, views: Iterable[Observation], lattice: Lattice, is_wanted: Callable[[Points], Array]) -> Self:
+        """An empty volume for the surfaces in some views. `is_wanted` is asked of block centres in the base frame."""
+
+        def blocks_of(view: Observation) -> Blocks:
+            touched = _touched_blocks(view.depth, view.intrinsics.rays, lattice.voxel_from_base @ view.pose)
+            centres = transform_points(lattice.base_from_voxel, SIDE * (touched + 0.5))
+            return Blocks.at(touched[is_wanted(centres)])
+
+        blocks = Blocks.at(np.empty((0, 3)))
+        for more in parallel_map(blocks_of, views):
+            blocks |= more
+            if len(blocks) * VOXELS > MAX_VOXELS:
+                raise BidcdError(
+                    f"The scene needs over {MAX_VOXELS:,} voxels of {1000 * lattice.voxel:g} mm. "
+                    "Give a smaller workspace, or a larger groundtruth.voxel in the cell file."
+                )
+        return cls(blocks, lattice)
+
+    def add(self, views: Sequence[Observation]) -> None:
+        coordinates, voxels_per_metre = self.blocks.coordinates, np.float32(1 / self.lattice.voxel)
+        projections = [view.projection @ self.lattice.base_from_voxel for view in views]
+
+        def add_to_some(start: int) -> None:
+            some = slice(start, start + BLOCKS_AT_ONCE)
+            for view, projection in zip(views, projections, strict=True):
+                _add_view(coordinates[some], projection, view.depth, voxels_per_metre, self._sums[some])
+
+        list(parallel_map(add_to_some, range(0, len(coordinates), BLOCKS_AT_ONCE)))
+
+    def field(self, min_views: int = 1) -> Field:
+        weights = self._sums[:, WEIGHT]
+        distances = np.full(weights.shape, UNKNOWN, np.float32)
+        np.divide(self._sums[:, DISTANCE], weights, out=distances, where=weights > min_views - 1)
+        return Field(self.blocks, distances.reshape(-1, SIDE, SIDE, SIDE))
 
 
-def integrate(observations: Iterable[Observation], blocks: Blocks, lattice: Lattice, min_views: int = 1) -> Field:
-    """Average the views' distances to their readings in the given blocks. Only a few views are held at a time."""
-    sums = np.zeros((len(blocks), 2, VOXELS), np.float32)
-    observations = iter(observations)
-    while batch := list(islice(observations, VIEWS_AT_ONCE)):
-        _add_views(batch, blocks.coordinates, lattice, sums)
-    weights = sums[:, WEIGHT]
-    distances = np.full(weights.shape, UNKNOWN, np.float32)
-    np.divide(sums[:, DISTANCE], weights, out=distances, where=weights > min_views - 1)
-    return Field(blocks, distances.reshape(-1, SIDE, SIDE, SIDE))
-
-
-def _add_views(observations: Sequence[Observation], coordinates: Array, lattice: Lattice, sums: Array) -> None:
-    projections = [observation.projection @ lattice.base_from_voxel for observation in observations]
-    depths = list(parallel_map(lambda observation: _without_pinholes(observation.depth), observations))
-
-    def add_to_some(start: int) -> None:
-        some = slice(start, start + BLOCKS_AT_ONCE)
-        for projection, depth in zip(projections, depths, strict=True):
-            _add_view(coordinates[some], projection, depth, np.float32(1 / lattice.voxel), sums[some])
-
-    list(parallel_map(add_to_some, range(0, len(coordinates), BLOCKS_AT_ONCE)))
+def integrate(views: Iterable[Observation], volumes: Sequence[Volume]) -> None:
+    """Add every view to each volume. Only a few views are held at a time."""
+    bridged = parallel_map(lambda view: replace(view, depth=_without_pinholes(view.depth)), views)
+    while batch := list(islice(bridged, VIEWS_AT_ONCE)):
+        for volume in volumes:
+            volume.add(batch)
 
 
 @kernel

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from bidcd.geometry.arrays import Mask
+from bidcd.geometry.arrays import Array, Mask
+from bidcd.parallel import kernel
 
 REFERENCE_WIDTH = 1280
 
@@ -35,13 +36,28 @@ def closed(mask: Mask, radius: int) -> Mask:
 
 
 def large_blobs(mask: Mask, min_area: float) -> Mask:
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    large = statistics[:, cv2.CC_STAT_AREA] >= min_area
-    large[0] = False
-    return np.asarray(large.take(labels))
+    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    return _of_large_blobs(labels.ravel(), count, float(min_area)).reshape(mask.shape)
 
 
 def blobs_touching(mask: Mask, seeds: Mask) -> Mask:
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     touched = np.bincount(labels[seeds & mask], minlength=count) > 0
     return np.asarray(touched.take(labels))
+
+
+@kernel
+def _of_large_blobs(labels: Array, count: int, min_area: float) -> Mask:
+    """By runs of one label, which is several times quicker than OpenCV's statistics."""
+    areas, run_start = np.zeros(count, np.int64), 0
+    for index in range(1, len(labels)):
+        if labels[index] != labels[index - 1]:
+            areas[labels[index - 1]] += index - run_start
+            run_start = index
+    areas[labels[-1]] += len(labels) - run_start
+    is_large = areas >= min_area
+    is_large[0] = False
+    in_large: Mask = np.empty(len(labels), np.bool_)
+    for index in range(len(labels)):
+        in_large[index] = is_large[np.uint32(labels[index])]
+    return in_large

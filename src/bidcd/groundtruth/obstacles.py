@@ -5,7 +5,7 @@ All of this works on thumbnails, and adds to `View.obstacles`.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,6 +16,7 @@ from bidcd.geometry.projection import is_inside, project
 from bidcd.geometry.transforms import separation, transform_points
 from bidcd.groundtruth import masks
 from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.views import View, spread
 from bidcd.parallel import kernel, parallel_map
 
@@ -37,18 +38,17 @@ def with_carried(views: Sequence[View], distance: float) -> list[View]:
     return [view.with_obstacles(carried[view]) if view in carried else view for view in views]
 
 
-def with_passing(views: Sequence[View], partners: list[list[int]], is_excused: Callable[[Points], Array]) -> list[View]:
-    """Mark the readings in space that other views see straight through, unless that is excused, as in glass."""
+def with_passing(views: Sequence[View], partners: list[list[int]], site: Site) -> list[View]:
+    """Mark the readings in space that other views see straight through, except where that may be glass."""
 
     def marked(view: View, others: list[int]) -> View:
         points = transform_points(view.pose, view.small.intrinsics.unproject(view.small.depth))
-        votes = np.zeros((*view.small.depth.shape, 2), np.int32)
+        depth = view.small.depth * site.may_come_and_go(points)
+        votes = np.zeros((*depth.shape, 2), np.int32)
         for other in others:
-            _vote(points, view.small.depth, views[other].small_projection, views[other].small.depth, votes)
+            _vote(points, depth, views[other].small_projection, views[other].small.depth, votes)
         confirmed, seen_through = votes[..., 0], votes[..., 1]
-        is_passing = (seen_through >= 2) & (seen_through > 2 * confirmed)
-        is_passing[is_passing] = ~is_excused(points[is_passing])
-        return view.with_obstacles(_tidied(is_passing))
+        return view.with_obstacles(_tidied((seen_through >= 2) & (seen_through > 2 * confirmed)))
 
     return list(parallel_map(lambda pair: marked(*pair), zip(views, partners, strict=True)))
 
@@ -135,8 +135,10 @@ def _sheen(brightening: Array, covered: Mask) -> Mask:
 def _vote(points: Points, depth: Depth, projection: Array, other: Depth, votes: Array) -> None:
     """Count the other view as confirming each point, or as seeing through it and all around it."""
     for row, column in np.ndindex(depth.shape):
+        if depth[row, column] == 0:
+            continue
         u, v, z = project(projection, points[row, column, 0], points[row, column, 1], points[row, column, 2])
-        if depth[row, column] > 0 and is_inside(other, u, v):
+        if is_inside(other, u, v):
             y, x = int(v), int(u)
             nearest = min(other[y, x], other[y, x + 1], other[y + 1, x], other[y + 1, x + 1])
             votes[row, column, 0] += abs(other[int(v + 0.5), int(u + 0.5)] - z) < CLEARANCE * z / 2

@@ -45,7 +45,7 @@ def reconstruct(
     registration = register(views, images, partners, distance, settings, progress)
 
     site = survey_site(registration.views, workspace, distance, settings)
-    views = obstacles.with_passing(registration.views, partners, site.holds_suspect)
+    views = obstacles.with_passing(registration.views, partners, site)
     surface = find_surface(frames, key_frames, Observer(views, site, settings), progress)
     views = obstacles.with_in_front(views, surface.model)
     return Reconstruction(

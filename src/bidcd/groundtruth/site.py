@@ -11,7 +11,7 @@ from bidcd.geometry.arrays import Array, Mask, Points, Transform
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.clear.detection import SuspectRegion, find_suspect_regions
 from bidcd.groundtruth.hull.raster import THICKNESS
-from bidcd.groundtruth.support import find_support
+from bidcd.groundtruth.support import find_support, heights_above
 from bidcd.groundtruth.views import Thumbnail, View, tolerance
 from bidcd.groundtruth.workspace import (
     box_around_readings,
@@ -42,6 +42,15 @@ class Site:
 
     def farthest_depth(self, view: View) -> float:
         return farthest_depth(self.bounds, view.pose)
+
+    def is_on_support(self, points: Points) -> Array:
+        if self.base_from_support is None:
+            return np.zeros(points.shape[:-1], bool)
+        return np.asarray(np.abs(heights_above(self.base_from_support, points)) < THICKNESS * self.unit)
+
+    def may_come_and_go(self, points: Points) -> Array:
+        """Which points of the base frame could be on something that moves, if other views see through them."""
+        return np.asarray(~self.is_on_support(points) & ~self.holds_suspect(points))
 
     def holds_suspect(self, points: Points) -> Array:
         """Which points of the base frame lie where readings are not to be believed."""

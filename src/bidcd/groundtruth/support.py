@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Points, Transform
-from bidcd.geometry.transforms import invert, look_along, transform_points
+from bidcd.geometry.transforms import invert, look_along
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.views import View, spread
 
@@ -34,7 +34,8 @@ def find_support(views: Sequence[View], bounds: Workspace, thickness: float) -> 
 
 
 def heights_above(base_from_support: Transform, points: Points) -> Array:
-    return transform_points(invert(base_from_support), points)[..., 2]
+    *normal, offset = invert(base_from_support)[2]
+    return np.asarray(points @ np.array(normal, points.dtype) + float(offset))
 
 
 def _largest_plane(points: Points, facing: Points, thickness: float) -> Transform:

@@ -1,26 +1,31 @@
 """The scene's surface: fused depth, reshaped where things stand on the support, and joined with the clear parts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
+from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
+from bidcd.geometry.blocks import SIDE
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.isosurface import sparse_isosurface
 from bidcd.geometry.mesh import Mesh
 from bidcd.groundtruth.clear_surfaces import with_clear_parts
-from bidcd.groundtruth.fusion import Field, blocks_near_readings, integrate
+from bidcd.groundtruth.fusion import Field, Volume, integrate
 from bidcd.groundtruth.lattice import Lattice
 from bidcd.groundtruth.model import Model
 from bidcd.groundtruth.observing import Frames, Observer
 from bidcd.groundtruth.shaping.shapes import Shapes, find_shapes, why_no_shapes
 from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.support import heights_above
+from bidcd.groundtruth.views import Observation
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress
+
+COARSENESS = 4  # fine voxels to a coarse one
 
 # In `Site.unit`. A part is a raised piece of surface that somewhere stands clear of the support's own unevenness.
 RAISED, SURELY_RAISED = 1.5, 5.0
@@ -35,35 +40,58 @@ class Surface:
 
 def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer, progress: Progress) -> Surface:
     site, settings = observer.site, observer.settings
-    lattice = Lattice.on(np.eye(4) if site.base_from_support is None else site.base_from_support, site.voxel)
     key_views = list(parallel_map(observer.observe, key_frames))
     key_ids = {frame.id for frame in key_frames}
-    thumbnails = [observer.observe_thumbnail(view) for view in observer.views if view.id not in key_ids]
+    thumbnails = {view.id: observer.observe_thumbnail(view) for view in observer.views}
+    best_views = [*key_views, *(view for frame_id, view in thumbnails.items() if frame_id not in key_ids)]
 
-    other_frames = (frame for frame in frames if frame.id not in key_ids) if thumbnails else ()
-    all_views = progress(chain(key_views, parallel_map(observer.observe, other_frames)), "Fusing", len(frames))
-    blocks = blocks_near_readings([*key_views, *thumbnails], lattice)
-    field = integrate(all_views, blocks, lattice, min(settings.min_views, len(frames)))
+    inner, outer = _inner_volume(best_views, site), _outer_volume(thumbnails.values(), site)
+    other_frames = (frame for frame in frames if frame.id not in key_ids) if len(key_ids) < len(frames) else ()
+    all_views = chain(key_views, parallel_map(observer.observe, other_frames))
+    integrate(progress(all_views, "Fusing", len(frames)), [inner, outer])
+    inner_field, outer_field = (volume.field(min(settings.min_views, len(frames))) for volume in (inner, outer))
 
     method, shapes = "paper", None
     if settings.method == "outlines":
         if reason := why_no_shapes(key_views, site):
             method = f"paper ({reason})"
         else:
-            method, shapes = "outlines", find_shapes(key_views, site, lattice, progress)
-            field = field.overwritten_by(shapes.field)
+            method, shapes = "outlines", find_shapes(key_views, site, inner.lattice, progress)
+            inner_field = inner_field.overwritten_by(shapes.field)
 
-    mesh = _meshed(field, lattice, settings.min_cluster_area)
+    mesh = _joined(_meshed(inner_field, inner.lattice), _meshed(outer_field, outer.lattice), site, settings)
     is_part = _is_part(mesh, site, shapes)
     gaps: dict[str, str] = {}
     if settings.method == "outlines":
         mesh, is_part, gaps = with_clear_parts(mesh, is_part, key_frames, observer, progress)
-    return Surface(Model.of(mesh, is_part, [*key_views, *thumbnails]), method, gaps)
+    return Surface(Model.of(mesh, is_part, best_views), method, gaps)
 
 
-def _meshed(field: Field, lattice: Lattice, min_cluster_area: float) -> Mesh:
-    mesh = sparse_isosurface(field.blocks, field.distances).moved(lattice.base_from_voxel.astype(np.float32))
-    mesh = mesh.without_small_pieces(min_cluster_area)
+def _inner_volume(views: Iterable[Observation], site: Site) -> Volume:
+    """Fine voxels in the bounds, and far enough beyond them to overlap the coarse ones."""
+    reach = site.bounds.grown((SIDE + COARSENESS) * site.voxel)
+    return Volume.around(views, _lattice(site, site.voxel), reach.contains)
+
+
+def _outer_volume(views: Iterable[Observation], site: Site) -> Volume:
+    """Coarse voxels for what is seen through the bounds: most of the surface, and seen from afar."""
+    voxel = COARSENESS * site.voxel
+    lower, upper = (site.bounds.limits + SIDE * voxel * np.array([1, -1])).T
+    return Volume.around(views, _lattice(site, voxel), lambda centres: np.any((centres < lower) | (centres > upper), 1))
+
+
+def _lattice(site: Site, voxel: float) -> Lattice:
+    return Lattice.on(np.eye(4) if site.base_from_support is None else site.base_from_support, voxel)
+
+
+def _meshed(field: Field, lattice: Lattice) -> Mesh:
+    return sparse_isosurface(field.blocks, field.distances).moved(lattice.base_from_voxel.astype(np.float32))
+
+
+def _joined(inner: Mesh, outer: Mesh, site: Site, settings: GroundTruthSettings) -> Mesh:
+    inner, outer = (mesh.without_small_pieces(settings.min_cluster_area) for mesh in (inner, outer))
+    reaches_out = np.asarray(~site.bounds.contains(outer.vertices)[outer.triangles].all(axis=1))
+    mesh = Mesh.joined([inner, outer.keeping(reaches_out)])
     if not len(mesh.triangles):
         raise BidcdError(
             "Fusion left no surface. Check the depth unit, the poses' direction and the workspace, "
