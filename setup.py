@@ -47,6 +47,7 @@ setup(
         "rosbags>=0.11.9",
         "ruamel.yaml>=0.18",
         "scipy>=1.11",
+        "threadpoolctl>=3.5",
         "typer>=0.16",
         "zstandard>=0.22",
     ],

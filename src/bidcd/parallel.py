@@ -4,7 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
+
+import cv2
+from threadpoolctl import threadpool_limits
 
 from bidcd.compiler import compiled
 
@@ -31,3 +35,15 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+@contextmanager
+def no_library_threads() -> Iterator[None]:
+    """Keep BLAS and OpenCV to the calling thread. Their pools would spin against ours, on a busy machine for long."""
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(opencv_threads)

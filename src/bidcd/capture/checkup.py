@@ -21,7 +21,7 @@ Verdict: TypeAlias = Literal["ok", "warn", "FAIL"]
 REINSTALL = "python -m pip install . (in a bidcd checkout)"
 LIBRARIES = {
     "open3d": "sudo apt-get install libusb-1.0-0 libgl1 libegl1 libgomp1",
-    **dict.fromkeys(("cv2", "isal", "onnxruntime", "rosbags"), REINSTALL),
+    **dict.fromkeys(("cv2", "isal", "onnxruntime", "rosbags", "threadpoolctl"), REINSTALL),
 }
 ROS_PACKAGES = (
     "controller_manager",

@@ -21,10 +21,12 @@ from bidcd.groundtruth.surface import Surface, find_surface
 from bidcd.groundtruth.verdict import judge
 from bidcd.groundtruth.views import View
 from bidcd.groundtruth.workspace import viewing_distance
+from bidcd.parallel import no_library_threads
 from bidcd.progress import Progress, silent
 from bidcd.scenes.quality import FrameMeasures, Quality
 
 
+@no_library_threads()
 def reconstruct(
     frames: Frames,
     settings: GroundTruthSettings | None = None,

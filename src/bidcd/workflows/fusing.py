@@ -7,7 +7,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.observing import Frames
 from bidcd.groundtruth.reconstruction import reconstruct
-from bidcd.parallel import parallel_map
+from bidcd.parallel import no_library_threads, parallel_map
 from bidcd.progress import Progress
 from bidcd.recordings import Recording
 from bidcd.scenes.layout import MESH_FILE, Layer
@@ -18,6 +18,7 @@ from bidcd.scenes.writer import SceneWriter
 MAX_KEPT_BYTES = 700 * 2**20  # of decoded frames. A longer recording is decoded again for each pass
 
 
+@no_library_threads()
 def write_layers(
     recording: Recording,
     settings: GroundTruthSettings,
