@@ -13,22 +13,24 @@ from bidcd.geometry.blocks import SIDE, VOXELS, Blocks
 from bidcd.geometry.isosurface import UNKNOWN
 from bidcd.geometry.projection import apply
 from bidcd.geometry.transforms import transform_points
-from bidcd.groundtruth.lattice import Lattice, may_be_in_image, project_block
-from bidcd.groundtruth.views import Observation
+from bidcd.groundtruth.lattice import NEAR, Lattice, may_be_in_image, project_block
+from bidcd.groundtruth.views import NOISE_GROWTH, Observation
 from bidcd.parallel import kernel, parallel_map
 
 # Lengths are in voxels.
-TRUNCATION = 4.0
-CLEARING_REACH = 10.0  # a reading clears the voxels this far in front of it. Further on, it may be a mirror image
-CLEARING_WEIGHT = 0.3
+MIN_TRUNCATION, MAX_TRUNCATION = 4.0, 10.0
 SURFACE_MARGIN = 1.5  # around a reading: the voxels that a surface through it needs
+
+TRUNCATION_GROWTH = 2 * NOISE_GROWTH  # far readings scatter widely, and cutting them off would bias the mean
+CLEARING_REACH = 2.5  # truncations in front of a reading that it clears. Further on, it may be a mirror image
+CLEARING_WEIGHT = 0.3
 
 MAX_VOXELS = 100_000_000
 VIEWS_AT_ONCE = 16
 BLOCKS_AT_ONCE = 256  # so many stay in the processor's cache from one view to the next
 RECENT_BLOCKS = 4096
 
-DISTANCE, WEIGHT = range(2)
+DISTANCE, WEIGHT, VIEWS = range(3)
 _OFFSETS = np.indices((SIDE,) * 3, np.float32).reshape(3, VOXELS)
 
 
@@ -50,11 +52,11 @@ class Field:
 
 
 class Volume:
-    """Running means of the views' distances to their readings, in some blocks of a lattice."""
+    """Running means of the views' distances to their readings, in some blocks of a lattice. Near views count most."""
 
     def __init__(self, blocks: Blocks, lattice: Lattice) -> None:
         self.blocks, self.lattice = blocks, lattice
-        self._sums = np.zeros((len(blocks), 2, VOXELS), np.float32)
+        self._sums = np.zeros((len(blocks), 3, VOXELS), np.float32)
 
     @classmethod
     def around(cls, views: Iterable[Observation], lattice: Lattice, is_wanted: Callable[[Points], Array]) -> Self:
@@ -89,7 +91,7 @@ class Volume:
     def field(self, min_views: int = 1) -> Field:
         weights = self._sums[:, WEIGHT]
         distances = np.full(weights.shape, UNKNOWN, np.float32)
-        np.divide(self._sums[:, DISTANCE], weights, out=distances, where=weights > min_views - 1)
+        np.divide(self._sums[:, DISTANCE], weights, out=distances, where=self._sums[:, VIEWS] > min_views - 1)
         return Field(self.blocks, distances.reshape(-1, SIDE, SIDE, SIDE))
 
 
@@ -105,21 +107,26 @@ def integrate(views: Iterable[Observation], volumes: Sequence[Volume]) -> None:
 def _add_view(coordinates: Array, projection: Array, depth: Depth, voxels_per_metre: np.float32, sums: Array) -> None:
     pixels = np.empty(VOXELS, np.int32)
     depths, readings = np.empty(VOXELS, np.float32), np.empty(VOXELS, np.float32)
-    flat, zero, truncation = depth.ravel(), np.float32(0), np.float32(TRUNCATION)
+    flat, zero = depth.ravel(), np.float32(0)
     for block in range(len(coordinates)):
         if not may_be_in_image(projection, coordinates[block], depth.shape):
             continue
         project_block(projection, coordinates[block], _OFFSETS, depth.shape, pixels, depths)
         for index in range(VOXELS):
             readings[index] = flat[np.uint32(pixels[index])] if pixels[index] >= 0 else zero
-        distances, weights = sums[block, DISTANCE], sums[block, WEIGHT]
+        distances, weights, views = sums[block, DISTANCE], sums[block, WEIGHT], sums[block, VIEWS]
         for index in range(VOXELS):
+            noise = depths[index] * depths[index]  # in proportion to stereo's
+            truncation = np.float32(TRUNCATION_GROWTH) * noise * voxels_per_metre
+            truncation = min(max(truncation, np.float32(MIN_TRUNCATION)), np.float32(MAX_TRUNCATION))
             distance = (readings[index] - depths[index]) * voxels_per_metre
-            counts = (readings[index] > 0) & (distance > -truncation) & (distance < np.float32(CLEARING_REACH))
-            weight = np.float32(1) if distance < truncation else np.float32(CLEARING_WEIGHT)
-            weight = weight if counts else zero
+            is_near = (distance > -truncation) & (distance < np.float32(CLEARING_REACH) * truncation)
+            vote = np.float32(1) if distance < truncation else np.float32(CLEARING_WEIGHT)
+            vote = vote if is_near & (readings[index] > 0) else zero
+            weight = vote / max(noise * noise, np.float32(NEAR**4))
             distances[index] += weight * min(distance, truncation)
             weights[index] += weight
+            views[index] += vote
 
 
 @kernel
