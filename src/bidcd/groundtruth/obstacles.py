@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bidcd.geometry.arrays import Array, Depth, Mask, Points
+from bidcd.geometry.arrays import Array, Depth, Mask, Points, Rgb
 from bidcd.geometry.projection import is_inside, project
 from bidcd.geometry.transforms import separation, transform_points
 from bidcd.groundtruth import masks
@@ -24,6 +24,8 @@ CLEARANCE = 0.04  # share of its depth by which an obstacle stands in front of t
 MIN_AREA = 0.004  # share of the image; smaller patches are the sensor's errors, which training needs labelled
 COLOUR_DIFFERENCE = 0.3  # in log brightness, in any channel
 MAX_SAMPLED_VIEWS = 48
+COARSE_PATTERN_PX = 11
+LOG_BRIGHTNESS = np.log(np.arange(256, dtype=np.float32) + 20)
 
 
 def with_carried(views: Sequence[View], distance: float) -> list[View]:
@@ -53,17 +55,23 @@ def with_passing(views: Sequence[View], partners: list[list[int]], site: Site) -
     return list(parallel_map(lambda pair: marked(*pair), zip(views, partners, strict=True)))
 
 
-def with_in_front(views: Sequence[View], model: Model) -> list[View]:
+def with_in_front(views: Sequence[View], model: Model, site: Site) -> list[View]:
     """Mark whatever hides the finished model. Most is nearer than the camera can measure, so colour has to tell."""
-    evidence = dict(zip(views, parallel_map(lambda view: _compare(view, model), views), strict=True))
+    is_coarse = ~site.bounds.contains(model.mesh.vertices)
+    evidence = dict(zip(views, parallel_map(lambda view: _compare(view, model, is_coarse), views), strict=True))
     carried: dict[View, Mask] = {}
+    blind: dict[View, Mask] = {}
     for own in _moving_cameras(views):
         carried |= dict.fromkeys(own, _always_in_front(own, evidence))
+        blind |= dict.fromkeys(own, masks.dilated(np.mean([view.small.depth == 0 for view in own], axis=0) > 0.5, 4))
 
     def marked(view: View) -> View:
-        seen, own = evidence[view], carried.get(view, np.zeros_like(view.obstacles))
+        seen, nowhere = evidence[view], np.zeros_like(view.obstacles)
+        own = carried.get(view, nowhere)
+        # Where a camera never has depth, nothing tells a shadow from a thing.
+        looks_hidden = seen.differs & seen.dependable & ~blind.get(view, nowhere)
         # What is carried has its own outline, and must not spread to every patch of odd colour that it touches.
-        certain = _tidied((seen.nearer | (seen.differs & seen.dependable)) & ~own)
+        certain = _tidied((seen.nearer | looks_hidden) & ~own)
         passing = masks.blobs_touching(certain | _tidied(seen.differs), certain) if certain.any() else certain
         return view.with_obstacles(passing | own)
 
@@ -102,22 +110,30 @@ class _Evidence(NamedTuple):
     dependable: Mask  # the model looks the same from all sides there, which metal does not
 
 
-def _compare(view: View, model: Model) -> _Evidence:
+def _compare(view: View, model: Model, is_coarse: Array) -> _Evidence:
     seen, reading = model.render(view.small.intrinsics, view.pose), view.small.depth
     covered = seen.depth > 0
     nearer = (reading > 0) & (reading < (1 - CLEARANCE) * seen.depth)
     agrees = np.abs(reading - seen.depth) < CLEARANCE * seen.depth
     support = model.support[seen.vertex] * covered
     dependable = masks.eroded(support >= np.maximum(0.6 * cv2.dilate(support, np.ones((15, 15), np.uint8)), 2), 1)
-    expected, observed = (cv2.log(image + np.float32(20)) for image in (model.colours[seen.vertex], view.small.rgb))
-    difference = observed - expected
-    if agrees.any():
-        difference -= np.median(difference[agrees][::7], axis=0)  # exposure and white balance
+    difference = _colour_difference(view.small.rgb, model.colours.take(seen.vertex, 0), agrees, is_coarse[seen.vertex])
     red, green, blue = cv2.split(np.abs(cv2.blur(difference, (3, 3))))
     # The infrared imagers look past a near thing that the colour imager sees, so a reading does not acquit a pixel.
     differs = np.maximum(np.maximum(red, green), blue) > COLOUR_DIFFERENCE * (1 + agrees)
     glare = (cv2.cvtColor(view.small.rgb, cv2.COLOR_RGB2GRAY) > 245) | _sheen(difference[..., 1], covered)
     return _Evidence(covered, nearer, differs & covered & ~glare, dependable & ~agrees)
+
+
+def _colour_difference(observed: Rgb, expected: Rgb, agrees: Mask, is_coarse: Mask) -> Array:
+    """In log brightness. A coarse mesh cannot hold a fine pattern, so there any colour nearby will do."""
+    seen, modelled = cv2.LUT(observed, LOG_BRIGHTNESS), cv2.LUT(expected, LOG_BRIGHTNESS)
+    if (sampled := agrees[::3, ::3]).any():
+        seen -= np.median((seen[::3, ::3] - modelled[::3, ::3])[sampled], axis=0)  # exposure and white balance
+    nearby = np.ones((COARSE_PATTERN_PX, COARSE_PATTERN_PX), np.uint8)
+    darkest, brightest = (cv2.LUT(extreme(expected, nearby), LOG_BRIGHTNESS) for extreme in (cv2.erode, cv2.dilate))
+    cv2.copyTo(np.clip(seen, darkest, brightest), is_coarse.view(np.uint8), modelled)
+    return np.asarray(seen - modelled)
 
 
 def _sheen(brightening: Array, covered: Mask) -> Mask:

@@ -49,7 +49,7 @@ def reconstruct(
     site = survey_site(registration.views, workspace, distance, settings)
     views = obstacles.with_passing(registration.views, partners, site)
     surface = find_surface(frames, key_frames, Observer(views, site, settings), progress)
-    views = obstacles.with_in_front(views, surface.model)
+    views = obstacles.with_in_front(views, surface.model, site)
     return Reconstruction(
         {view.id: view for view in views}, sound_readings(views), registration, site, surface, settings
     )
