@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from bidcd.review.report import DEPTH_TITLES
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
-from bidcd.scenes.quality import DepthError, Estimate
+from bidcd.scenes.quality import Estimate
 
 
 def summarise(scene: SceneFolder) -> str:
@@ -15,7 +15,7 @@ def summarise(scene: SceneFolder) -> str:
         "Registration": f"{quality.edges} of {quality.pairs} pairs; hand-eye off by {', '.join(corrections)}",
         "Method": f"{result.method}, {result.preset}",
         "Quality": f"{quality.agreement:.1%} of depth confirmed; {quality.inner_holes:.1%} inner holes",
-        "Depth error": "; ".join(f"{name} {_described(error)}" for name, error in quality.depth_errors.items()),
+        "Depth error": "; ".join(f"{name} {error}" for name, error in quality.depth_errors.items()),
         "Estimate": _estimated(quality.estimate),
         "Verdict": " ".join([f"{quality.verdict}.", *quality.findings.values()]),
     }
@@ -29,13 +29,6 @@ def summarise(scene: SceneFolder) -> str:
             facts[title] = f"within 2 mm of the truth: {shares}"
     facts["Report"] = str(scene.path / REPORT_FILE)
     return listed(f"{scene.path}: {len(scene)} frames", {name: fact for name, fact in facts.items() if fact})
-
-
-def _described(error: DepthError) -> str:
-    found = f"{error.scale_percent:+.1f}% in scale, {error.tilt_percent:.1f}% in tilt"
-    if error.undetermined:
-        return f"{found} (left as calibrated, since the views do not tell: {', '.join(error.undetermined)})"
-    return found
 
 
 def _estimated(estimate: Estimate | None) -> str:

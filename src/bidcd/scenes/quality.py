@@ -26,6 +26,10 @@ class DepthError(Record):
     tilt_percent: float  # how much more the error is at the worst side of the image
     undetermined: list[str]  # the terms that the views could not separate from the poses, which were left alone
 
+    def __str__(self) -> str:
+        found = f"{self.scale_percent:+.1f}% in scale, {self.tilt_percent:.1f}% in tilt"
+        return f"{found} (undetermined: {', '.join(self.undetermined)})" if self.undetermined else found
+
 
 class Estimate(Record):
     """How good the ground truth is, judged without any truth."""

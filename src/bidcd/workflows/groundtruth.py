@@ -57,7 +57,7 @@ def make_ground_truth(
             preset=preset or (old.curation.preset if old else None),
             workspace=workspace.limits.ravel().tolist() if workspace else None,
         )
-        if old and old.info.request == request:
+        if old and old.info.request == request and not _lacks_weights(old):
             return old
         fusion = _Fusion(open_recording(source, cell), request, workspace, progress)
         with scratch_beside(target) as scratch:
@@ -88,6 +88,11 @@ def _earlier_result(source: Path, target: Path) -> SceneFolder | None:
     return None
 
 
+def _lacks_weights(scene: SceneFolder) -> bool:
+    """Whether the scene failed for want of a download, which no preset cures and a later run may."""
+    return scene.info.quality is not None and "segmenter" in scene.info.quality.findings
+
+
 def _fingerprint(source: Path, dataset: Path) -> str:
     """From names, sizes and times, since reading the files would take nearly as long as fusing them."""
     files = sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]
@@ -112,7 +117,7 @@ class _Fusion:
     def best_attempt(self, scratch: Path, name: str) -> SceneFolder:
         """Fuse the recording in `scratch`: with the preset that was asked for, or with `strict` if only that passes."""
         first = self._attempt(scratch / "first" / name, self.request.preset or "lenient")
-        if first.verdict != "failed" or self.request.preset:
+        if first.verdict != "failed" or self.request.preset or _lacks_weights(first):
             return first
         try:
             strict = self._attempt(scratch / "strict" / name, "strict")
