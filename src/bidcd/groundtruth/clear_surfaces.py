@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from bidcd.geometry.arrays import Array
+from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.mesh import Mesh
-from bidcd.groundtruth.clear.parts import find_clear_parts
+from bidcd.groundtruth.clear.parts import ClearParts, find_clear_parts
 from bidcd.groundtruth.observing import Observer
+from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.support import heights_above
 from bidcd.learning.pretrained import WeightsUnavailableError
 from bidcd.progress import Progress
 
-FRINGE = 0.006  # metres: a fused surface this near to a clear part is the camera's error on it
+GHOST_REACH = 0.03  # metres: how far from a clear part the camera's errors on it leave surfaces
 MIN_HEIGHT = 2.0  # in `Site.unit`: the support stays, also under a part
 
 
@@ -38,17 +41,46 @@ def with_clear_parts(
     except WeightsUnavailableError as error:
         return mesh, is_part, {"segmenter": f"The scene seems to hold clear parts, which were not shaped. {error}"}
 
-    is_raised = heights_above(site.base_from_support, mesh.vertices) > MIN_HEIGHT * site.unit
-    is_false = is_raised & parts.contains(mesh.vertices, FRINGE)
-    is_kept = np.asarray(~is_false[mesh.triangles].any(axis=1))
+    is_kept = _is_outside(mesh, parts, site)
     joined = Mesh.joined([mesh.keeping(is_kept), *parts.meshes])
     kept_parts = is_part[np.unique(mesh.triangles[is_kept])]
     is_part = np.pad(kept_parts, (0, len(joined.vertices) - len(kept_parts)), constant_values=True)
+    return Mesh(joined.vertices.astype(np.float32), joined.triangles.astype(np.int32)), is_part, _findings(parts)
 
+
+def _is_outside(mesh: Mesh, parts: ClearParts, site: Site) -> Array:
+    """Which triangles are neither inside a clear part nor the camera's errors around one."""
+    assert site.base_from_support is not None
+    heights = heights_above(site.base_from_support, mesh.vertices)
+    is_raised = heights > MIN_HEIGHT * site.unit
+    # A triangle that crosses a part's surface stays, so that no gap opens between the part and what it stands on.
+    is_outside = ~(is_raised & parts.enclose(mesh.vertices))[mesh.triangles].all(axis=1)
+
+    # What is real near a part reaches down to the support, or away from the part. The errors float.
+    is_near = np.zeros(len(heights), bool)
+    for solid in parts.solids:
+        is_near[is_raised] |= solid.contains(mesh.vertices[is_raised], GHOST_REACH)
+    pieces = _pieces(mesh.triangles[is_outside], len(heights))
+    is_anchored = np.isin(pieces, pieces[~is_near])
+    return np.asarray(is_outside & is_anchored[mesh.triangles[:, 0]])
+
+
+def _pieces(triangles: Array, vertex_count: int) -> Array:
+    """Label each vertex with its connected piece."""
+    starts, ends = triangles[:, :2].ravel(), triangles[:, 1:].ravel()
+    edges = sparse.coo_matrix((np.ones(len(starts), bool), (starts, ends)), shape=(vertex_count, vertex_count))
+    return np.asarray(connected_components(edges, directed=False)[1])
+
+
+def _findings(parts: ClearParts) -> dict[str, str]:
     findings = {}
-    if parts.unresolved:
-        places = "; ".join(", ".join(f"{x:.2f}" for x in region.core.mean(axis=0)) for region in parts.unresolved)
-        findings["unshaped"] = (
-            f"Depth fails, as it does on a clear part, and no shape was found at x, y, z = {places} m."
-        )
-    return Mesh(joined.vertices.astype(np.float32), joined.triangles.astype(np.int32)), is_part, findings
+    if places := _places([region.core for region in parts.unresolved]):
+        findings["unshaped"] = f"Depth fails, as it does on a clear part, and no shape was found at {places}."
+    if places := _places([solid.points for solid in parts.lidless]):
+        findings["mouth"] = f"A clear part has no measured top at {places}. If it is open, ground truth closes it."
+    return findings
+
+
+def _places(clouds: Sequence[Points]) -> str:
+    centres = (cloud.mean(axis=0) for cloud in clouds)
+    return " and ".join(f"({x:.2f}, {y:.2f}, {z:.2f}) m" for x, y, z in centres)

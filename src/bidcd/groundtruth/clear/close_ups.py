@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -15,7 +16,6 @@ from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, spread_frames
 from bidcd.learning.segment_anything import IMAGE_SIDE, ImageEmbedding, SegmentAnything
 from bidcd.progress import Progress
 
-MAX_CLOSE_UPS = 28
 CONTEXT = 1.25  # a crop's side, in lengths of what it is around
 MIN_SIDE_PX = 96
 MIN_SHARE_IN_VIEW = 0.6
@@ -39,15 +39,19 @@ class CloseUpSource:
     segmenter: SegmentAnything
     progress: Progress
 
-    def around(self, points: Points) -> list[CloseUp]:
-        """Close-ups of some points of the base frame from all sides; none if too few frames show them."""
-        showing = [frame for frame in self.thumbnails if _has_in_view(frame, points)]
+    def around(self, points: Points, count: int) -> list[CloseUp]:
+        """Up to `count` close-ups of some points of the base frame from all sides; none if too few frames show them."""
+        showing = [frame for frame in self._sound_thumbnails if _has_in_view(frame, points)]
         if len(showing) < MIN_FRAMES:
             return []
-        chosen = spread_frames(showing, points.mean(axis=0), MAX_CLOSE_UPS)
-        masks = doubtful_pixels(chosen)
-        sound = [frame.with_depth(frame.depth * ~mask) for frame, mask in zip(chosen, masks, strict=True)]
-        return [self._close_up(frame, points) for frame in self.progress(sound, "Segmenting clear parts", len(sound))]
+        chosen = spread_frames(showing, points.mean(axis=0), count)
+        counted = self.progress(chosen, "Segmenting clear parts", len(chosen))
+        return [self._close_up(frame, points) for frame in counted]
+
+    @cached_property
+    def _sound_thumbnails(self) -> list[Frame]:
+        masks = doubtful_pixels(self.thumbnails)
+        return [frame.with_depth(frame.depth * ~mask) for frame, mask in zip(self.thumbnails, masks, strict=True)]
 
     def _close_up(self, sound: Frame, points: Points) -> CloseUp:
         frame = self.read_frame(sound.id)

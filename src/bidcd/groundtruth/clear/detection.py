@@ -23,8 +23,10 @@ MAX_VOXELS = 300_000
 # A voxel's score is the share of views whose depth fails there, less the share that soundly see through it.
 REGION_SCORE = 0.2
 CORE_SCORE = 0.27  # after taking off the share that a sound reading stops, as it does on and in opaque things
-MIN_CORE_VOLUME = 6e-6  # m³
+MIN_CORE_VOLUME = 8e-6  # m³
 MIN_CORE_HEIGHT = 0.015  # above the support. Lower down, flat metal parts fail in the same way
+TALL = 0.045  # above most heaps of metal parts
+TALL_STOP_WEIGHT = 0.5  # up there, a stop is as likely to be a clear part's lid or label
 MIN_FREE_SURROUNDINGS = 0.5  # with less, depth fails everywhere, and says nothing about this place
 SURROUNDINGS_VOXELS = 3
 REACH = 0.025  # of a part beyond the voxels in which depth fails
@@ -60,10 +62,10 @@ def find_suspect_regions(
     grid = VoxelGrid.around(bounds.corners, base_from_support, margin=0, voxel=VOXEL, max_voxels=MAX_VOXELS)
     votes = depth_votes(samples, grid)
     score = votes.failing - votes.seeing_through
-    core_score = score - votes.stopped
+    stop_weights = np.interp(grid.heights, (MIN_CORE_HEIGHT, TALL), (1, TALL_STOP_WEIGHT))
+    core_score = score - stop_weights * votes.stopped
 
-    heights = grid.origin[2] + grid.voxel * np.arange(grid.shape[2])
-    is_core = (core_score > CORE_SCORE) & (heights > MIN_CORE_HEIGHT)
+    is_core = (core_score > CORE_SCORE) & (grid.heights > MIN_CORE_HEIGHT)
     labels, _ = ndimage.label(score > REGION_SCORE)
     core_volumes = np.bincount(labels[is_core]) * grid.voxel**3
     regions = []

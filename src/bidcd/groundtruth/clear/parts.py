@@ -1,7 +1,7 @@
 """From suspect regions to closed meshes of the clear parts in them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.mesh import Mesh
 from bidcd.groundtruth.clear.close_ups import CloseUpSource
 from bidcd.groundtruth.clear.detection import SuspectRegion
+from bidcd.groundtruth.clear.lids import has_lid
+from bidcd.groundtruth.clear.trace import Trace
 from bidcd.groundtruth.clear.tracing import FINAL, ROUGH, PartTracer
 from bidcd.groundtruth.clear.visual_hull import Solid
 from bidcd.learning.segment_anything import SegmentAnything
@@ -17,8 +19,9 @@ from bidcd.progress import Progress, silent
 
 SEED_SPACING = 0.025
 MAX_SEEDS = 32
-SEED_VIEWS = 12
-MIN_SEED_AGREEMENT = 0.4
+ROUGH_VIEWS = 14
+FINAL_VIEWS = 28
+MIN_ROUGH_AGREEMENT = 0.4
 MAX_SHARED_VOLUME = 0.3  # of a hull: with more inside another, both are of one part
 ROUGH_PASSES = 2
 MIN_AGREEMENT = 0.75
@@ -30,15 +33,19 @@ MIN_CORE_EXPLAINED = 0.8
 class ClearParts:
     solids: list[Solid]
     unresolved: list[SuspectRegion]  # those that the parts do not explain
+    lidless: list[Solid]  # those of the solids whose top no reading confirms
 
     @property
     def meshes(self) -> list[Mesh]:
         """Each part's closed surface, in the base frame."""
         return [solid.mesh for solid in self.solids]
 
-    def contains(self, points: Points, margin: float = 0.0) -> Array:
-        """Which points of the base frame are in a part, or within `margin` of one."""
-        return _contain(self.solids, points, margin)
+    def enclose(self, points: Points) -> Array:
+        """Which points of the base frame are inside a part."""
+        enclosed = np.zeros(len(points), bool)
+        for solid in self.solids:
+            enclosed |= solid.distance_at(points) > 0
+        return enclosed
 
 
 def find_clear_parts(
@@ -53,26 +60,39 @@ def find_clear_parts(
     Raises `WeightsUnavailableError` if there are regions and the segmenter cannot be had.
     """
     if not regions:
-        return ClearParts([], [])
+        return ClearParts([], [], [])
     source = CloseUpSource(thumbnails, read_frame, SegmentAnything(), progress)
-    solids: list[Solid] = []
+
+    def tracer_around(points: Points, views: int) -> PartTracer:
+        return PartTracer(source.around(points, views), source.segmenter, base_from_support)
+
+    rough: list[Solid] = []
     for region in regions:
-        if not _explain(solids, region):
-            tracer = PartTracer(source.around(region.extent), source.segmenter, base_from_support)
-            solids += _traced(_seeded(region, solids, tracer), solids, tracer)
-    return ClearParts(solids, [region for region in regions if not _explain(solids, region)])
+        if not _explain(rough, region):
+            tracer = tracer_around(region.extent, ROUGH_VIEWS)
+            rough += _roughly_traced(_seeded(region, rough, tracer), rough, tracer)
+
+    # Each part now gets close-ups of its own, in which its edges and spouts are larger.
+    solids: list[Solid] = []
+    lidless = []
+    for index, solid in enumerate(rough):
+        tracer = tracer_around(solid.mesh.vertices, FINAL_VIEWS)
+        trace = _finely_traced(solid, [*solids, *rough[index + 1 :]], tracer)
+        if trace.agreement >= MIN_AGREEMENT and _is_distinct(trace.solid, solids):
+            solids.append(trace.solid)
+            if not has_lid(trace.solid, tracer.frames):
+                lidless.append(trace.solid)
+    unresolved = [region for region in regions if not _explain(solids, region)]
+    return ClearParts(solids, unresolved, lidless)
 
 
 def _seeded(region: SuspectRegion, known: Sequence[Solid], tracer: PartTracer) -> list[Solid]:
     """Coarse hulls of distinct new objects. Seeds compete, since one between two parts gives a blend of both."""
-    sparse_tracer = replace(tracer, close_ups=tracer.close_ups[:: max(len(tracer.close_ups) // SEED_VIEWS, 1)])
-    candidates = []
-    for seed in _seeds(region.core):
-        trace = sparse_tracer.from_seed(seed, region.extent)
-        candidates.append((trace.agreement, trace.solid))
+    traces = (tracer.from_seed(seed, region.extent) for seed in _seeds(region.core))
+    candidates = [(trace.agreement, trace.solid) for trace in traces]
     found: list[Solid] = []
     for agreement, solid in sorted(candidates, key=lambda candidate: -candidate[0]):
-        if agreement >= MIN_SEED_AGREEMENT and _is_distinct(solid, [*known, *found]):
+        if agreement >= MIN_ROUGH_AGREEMENT and _is_distinct(solid, [*known, *found]):
             found.append(solid)
     return found
 
@@ -85,17 +105,21 @@ def _seeds(core: Points) -> list[Points]:
     return seeds
 
 
-def _traced(solids: list[Solid], known: Sequence[Solid], tracer: PartTracer) -> list[Solid]:
+def _roughly_traced(solids: list[Solid], known: Sequence[Solid], tracer: PartTracer) -> list[Solid]:
     """Refine hulls in turn, each among the others, and drop those on which the views do not agree."""
-    for settings in [*[ROUGH] * ROUGH_PASSES, FINAL]:
+    for _ in range(ROUGH_PASSES):
         waiting, solids = solids, []
         while waiting:
             solid, *waiting = waiting
-            trace = tracer.refined(solid, [*known, *solids, *waiting], settings)
-            needed = MIN_AGREEMENT if settings is FINAL else MIN_SEED_AGREEMENT
-            if trace.agreement >= needed and _is_distinct(trace.solid, [*known, *solids]):
+            trace = tracer.refined(solid, [*known, *solids, *waiting], ROUGH)
+            if trace.agreement >= MIN_ROUGH_AGREEMENT and _is_distinct(trace.solid, [*known, *solids]):
                 solids.append(trace.solid)
     return solids
+
+
+def _finely_traced(solid: Solid, neighbours: Sequence[Solid], tracer: PartTracer) -> Trace:
+    trace = tracer.refined(solid, neighbours, ROUGH)
+    return trace if trace.solid.is_empty else tracer.refined(trace.solid, neighbours, FINAL)
 
 
 def _is_distinct(solid: Solid, others: Sequence[Solid]) -> bool:
@@ -106,11 +130,7 @@ def _is_distinct(solid: Solid, others: Sequence[Solid]) -> bool:
 
 
 def _explain(solids: Sequence[Solid], region: SuspectRegion) -> bool:
-    return bool(_contain(solids, region.core, CORE_BLUR).mean() >= MIN_CORE_EXPLAINED)
-
-
-def _contain(solids: Sequence[Solid], points: Points, margin: float) -> Array:
-    contained = np.zeros(points.shape[:-1], bool)
+    is_explained = np.zeros(len(region.core), bool)
     for solid in solids:
-        contained |= solid.contains(points, margin)
-    return contained
+        is_explained |= solid.contains(region.core, CORE_BLUR)
+    return bool(is_explained.mean() >= MIN_CORE_EXPLAINED)

@@ -1,11 +1,12 @@
 """Asking the segmenter for a part's mask in one close-up."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
 
-from bidcd.geometry.arrays import Array, Mask, Points
+from bidcd.geometry.arrays import Array, Depth, Mask, Points
 from bidcd.groundtruth.clear.close_ups import CloseUp, pixels_of
 from bidcd.learning.segment_anything import IMAGE_SIDE, NO_POINTS, MaskPrompt, SegmentAnything
 
@@ -22,6 +23,13 @@ class Expectation:
     outline: Mask
     hidden: Mask  # where something else is in front of the part
     neighbours: Mask  # other clear parts, beside this one
+
+    @classmethod
+    def of(cls, depth: Depth, occluders: Depth, neighbour_depth: Depth | float = np.inf) -> Self:
+        """From the depth of the part, of what may hide it and of its neighbours, each infinite where there is none."""
+        outline = np.isfinite(depth)
+        hidden = occluders < np.where(outline, depth, depth.min())
+        return cls(outline, hidden, np.isfinite(neighbour_depth) & ~outline)
 
     def agreement(self, mask: Mask) -> float:
         """A mask's intersection over union with the outline, where nothing hides the part."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Mask, Points, Transform
 from bidcd.geometry.frame import Frame
-from bidcd.geometry.rasterising import rasterise
 from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.clear.close_ups import CloseUp
 from bidcd.groundtruth.clear.prompting import (
@@ -19,9 +18,12 @@ from bidcd.groundtruth.clear.prompting import (
     logits_at_seed,
 )
 from bidcd.groundtruth.clear.soundness import subsampled
+from bidcd.groundtruth.clear.trace import Trace, nearest_depth
+from bidcd.groundtruth.clear.trimming import trimmed
 from bidcd.groundtruth.clear.visual_hull import Silhouette, Solid, carve_hull
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 from bidcd.learning.segment_anything import SegmentAnything
+from bidcd.parallel import parallel_map
 
 SEED_VOXEL = 0.004
 SEED_OUTVOTED = 0.35  # a lone point often gets a piece of the part, or the part in front of it
@@ -40,29 +42,12 @@ class TracingPass:
     mask: Callable[[Array], Mask]
     outvoted: float
     voxel: float
+    allowance: float = 0.0  # added all round: a pixel lost at the outline reads the background, far behind
 
 
 # Generous masks would let a hull creep over its neighbours from pass to pass, so only the last pass takes them.
 ROUGH = TracingPass(box_margin=0.015, mask=likely_mask, outvoted=0.18, voxel=0.002)
-FINAL = TracingPass(box_margin=0.03, mask=generous_mask, outvoted=0.1, voxel=0.001)
-
-
-@dataclass(frozen=True, eq=False)
-class Trace:
-    """A hull, with the silhouettes that it was carved from."""
-
-    solid: Solid
-    silhouettes: Sequence[Silhouette]
-
-    @property
-    def agreement(self) -> float:
-        """The median IoU of the silhouettes with the hull. It is low unless they are all of one still object."""
-        if self.solid.is_empty:
-            return 0.0
-        agreements = [
-            _expectation(_depth([self.solid], one.frame), one.occluders).agreement(one.mask) for one in self.silhouettes
-        ]
-        return float(np.median(agreements))
+FINAL = TracingPass(box_margin=0.025, mask=generous_mask, outvoted=0.05, voxel=0.001, allowance=0.0003)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +55,10 @@ class PartTracer:
     close_ups: Sequence[CloseUp]
     segmenter: SegmentAnything
     base_from_support: Transform
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [close_up.frame for close_up in self.close_ups]
 
     def from_seed(self, seed: Points, extent: Points) -> Trace:
         """A coarse hull of the object at a point, within some points around it. All are in the base frame."""
@@ -82,34 +71,28 @@ class PartTracer:
 
     def refined(self, solid: Solid, neighbours: Sequence[Solid], settings: TracingPass) -> Trace:
         """A better hull, from the masks that this one prompts. It is empty if they enclose nothing."""
-        silhouettes = []
-        for close_up in self.close_ups:
-            neighbour_depth = _depth(neighbours, close_up.frame)
-            occluders = np.minimum(_measured_occluders(solid, close_up), neighbour_depth)
-            expected = _expectation(_depth([solid], close_up.frame), occluders, neighbour_depth)
-            if np.sum(expected.outline & ~expected.hidden) > MIN_SHARE_VISIBLE * expected.outline.sum():
-                logits = logits_as_expected(close_up, expected, settings.box_margin, self.segmenter)
-                silhouettes.append(Silhouette(close_up.frame, settings.mask(logits), occluders))
-        hull = carve_hull(silhouettes, self._grid(solid.points, settings.voxel), settings.outvoted)
-        return Trace(hull.piece_holding(solid.points), silhouettes)
+        found = parallel_map(lambda close_up: self._silhouette(close_up, solid, neighbours, settings), self.close_ups)
+        silhouettes = [silhouette for silhouette in found if silhouette]
+        grid = self._grid(solid.points, settings.voxel)
+        hull = carve_hull(silhouettes, grid, settings.outvoted).grown(settings.allowance).piece_holding(solid.points)
+        if hull.is_empty:
+            return Trace(hull, silhouettes)
+        return trimmed(Trace(hull, silhouettes), self.frames, neighbours)
+
+    def _silhouette(
+        self, close_up: CloseUp, solid: Solid, neighbours: Sequence[Solid], settings: TracingPass
+    ) -> Silhouette | None:
+        """The mask that a hull prompts in one close-up, unless most of the hull is hidden there."""
+        neighbour_depth = nearest_depth(neighbours, close_up.frame)
+        occluders = np.minimum(_measured_occluders(solid, close_up), neighbour_depth)
+        expected = Expectation.of(nearest_depth([solid], close_up.frame), occluders, neighbour_depth)
+        if np.sum(expected.outline & ~expected.hidden) <= MIN_SHARE_VISIBLE * expected.outline.sum():
+            return None
+        logits = logits_as_expected(close_up, expected, settings.box_margin, self.segmenter)
+        return Silhouette(close_up.frame, settings.mask(logits), occluders)
 
     def _grid(self, points: Points, voxel: float) -> VoxelGrid:
         return VoxelGrid.around(points, self.base_from_support, margin=GROWTH, voxel=voxel, max_voxels=MAX_VOXELS)
-
-
-def _expectation(depth: Depth, occluders: Depth, neighbour_depth: Depth | float = np.inf) -> Expectation:
-    outline = np.isfinite(depth)
-    hidden = occluders < np.where(outline, depth, depth.min())
-    return Expectation(outline, hidden, np.isfinite(neighbour_depth) & ~outline)
-
-
-def _depth(solids: Sequence[Solid], frame: Frame) -> Depth:
-    """The depth of the nearest solid, and infinity where there is none."""
-    nearest = np.full(frame.intrinsics.shape, np.inf, np.float32)
-    for solid in solids:
-        depth, _ = rasterise(solid.mesh, frame.intrinsics, frame.pose)
-        np.minimum(nearest, depth, out=nearest, where=depth > 0)
-    return nearest
 
 
 def _measured_occluders(solid: Solid, close_up: CloseUp) -> Depth:

@@ -14,7 +14,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.isosurface import isosurface
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.projection import bilinear, is_inside, project
-from bidcd.geometry.transforms import rigid, transform_points
+from bidcd.geometry.transforms import rigid
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 from bidcd.parallel import kernel
 
@@ -70,6 +70,16 @@ class Solid:
         """Without the voxels that are not marked."""
         return Solid(self.grid, np.where(kept, self.distance, np.minimum(self.distance, -self.grid.voxel / 2)))
 
+    def grown(self, margin: float) -> "Solid":
+        """Larger all round, by less than the truncation."""
+        return Solid(self.grid, self.distance + margin)
+
+    def distance_at(self, points: Points) -> Array:
+        """The distance at points of the base frame."""
+        outside = -TRUNCATION_VOXELS * self.grid.voxel
+        indices = self.grid.indices(points)
+        return np.asarray(ndimage.map_coordinates(self.distance, indices, float, order=1, cval=outside))
+
     def contains(self, points: Points, margin: float = 0.0) -> Array:
         """Which points of the base frame are inside, or within `margin` of a voxel that is."""
         gap, _ = self._tree.query(points, distance_upper_bound=margin + self.grid.voxel)
@@ -82,8 +92,7 @@ class Solid:
     def piece_holding(self, points: Points) -> "Solid":
         """The connected piece that holds most of some points of the base frame. It is empty if none holds any."""
         labels, count = ndimage.label(self.inside)
-        indices = transform_points(np.linalg.inv(self.grid.base_from_index), points).T
-        held = np.bincount(ndimage.map_coordinates(labels, indices, order=0), minlength=count + 1)
+        held = np.bincount(ndimage.map_coordinates(labels, self.grid.indices(points), order=0), minlength=count + 1)
         held[0] = 0
         return self.keeping((labels == 0) | (labels == held.argmax()))
 

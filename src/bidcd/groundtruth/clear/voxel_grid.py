@@ -42,9 +42,18 @@ class VoxelGrid:
         support_from_index[:3, 3] = self.origin
         return np.asarray(self.base_from_support @ support_from_index)
 
+    @property
+    def heights(self) -> Array:
+        """Of each layer of voxels, above the support."""
+        return np.asarray(self.origin[2] + self.voxel * np.arange(self.shape[2]))
+
     def centres(self, selected: Array) -> Points:
         """The centres of the selected voxels, in the base frame."""
         return transform_points(self.base_from_index, np.argwhere(selected).astype(float))
+
+    def indices(self, points: Points) -> Array:
+        """(3, ...) where points of the base frame lie among the voxels."""
+        return np.moveaxis(transform_points(np.linalg.inv(self.base_from_index), points), -1, 0)
 
     def projection(self, frame: Frame) -> Array:
         """(3, 4) for `project`: from a voxel's indices to the frame's pixels."""
