@@ -14,6 +14,7 @@ from bidcd.errors import BidcdError
 
 PARTIAL = ".partial-"  # starts the name of every scratch folder and lock file
 REPLACED = ".replaced"
+HELD_LOCK_SIZE = 1  # a scratch folder's lock is empty until its owner holds it
 SETUP_TIME_S = 60  # far longer than a living process takes to make or to remove a scratch folder's lock
 
 
@@ -64,12 +65,14 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     clear_abandoned(path.parent)
     with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as name, Path(name, "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        os.truncate(lock.name, HELD_LOCK_SIZE)
         work = Path(name, "work")
         work.mkdir()
         try:
             yield work
         finally:
             _put_back_replaced(work, path.parent)
+            shutil.rmtree(work, ignore_errors=True)  # before its lock goes, since this may be killed too
 
 
 def replace_folder(target: Path, new: Path, scratch: Path) -> None:
@@ -112,7 +115,7 @@ def clear_abandoned(folder: Path) -> None:
 
 def _clear_scratch(scratch: Path) -> None:
     work, lock_file = scratch / "work", scratch / "lock"
-    if work.exists() and lock_file.exists():
+    if lock_file.exists() and (work.exists() or lock_file.stat().st_size == HELD_LOCK_SIZE):
         with lock_file.open("r+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             _put_back_replaced(work, scratch.parent)
