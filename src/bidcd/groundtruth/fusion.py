@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from typing import Self
 
 import numpy as np
@@ -25,7 +25,7 @@ TRUNCATION_GROWTH = 2 * NOISE_GROWTH  # far readings scatter widely, and cutting
 CLEARING_REACH = 2.5  # truncations in front of a reading that it clears. Further on, it may be a mirror image
 CLEARING_WEIGHT = 0.3
 
-MAX_VOXELS = 100_000_000
+MAX_VOXELS = 150_000_000
 VIEWS_AT_ONCE = 16
 BLOCKS_AT_ONCE = 256  # so many stay in the processor's cache from one view to the next
 RECENT_BLOCKS = 4096
@@ -49,6 +49,16 @@ class Field:
         theirs = blocks.find(other.blocks.coordinates)
         distances[theirs] = np.where(other.distances == UNKNOWN, distances[theirs], other.distances)
         return type(self)(blocks, distances)
+
+    def widened(self) -> Self:
+        """Known one voxel further along x and y, which is what meshing takes off the rim of a level surface."""
+        distances = self.distances.copy()
+        for axis, step in product((0, 1), (-1, 1)):
+            along = np.moveaxis(distances, 1 + axis, 1)[:, ::step]  # a view, in which the step goes up the second axis
+            neighbours = self.blocks.find(self.blocks.coordinates + step * np.eye(3, dtype=int)[axis])
+            beyond = np.where(neighbours[:, None, None, None] < 0, np.float32(UNKNOWN), along[neighbours, :1])
+            np.copyto(along, np.concatenate([along[:, 1:], beyond], axis=1), where=along == UNKNOWN)
+        return type(self)(self.blocks, distances)
 
 
 class Volume:

@@ -29,8 +29,10 @@ class Frames(Protocol):
 
 def read_frames(frames: Frames, progress: Progress) -> tuple[list[View], list[Frame]]:
     """A view of every frame, and the key frames."""
-    if not 0 < len(frames) <= MAX_FRAMES:
-        raise BidcdError(f"It has {len(frames)} frames. A scene needs at least one, and the limit is {MAX_FRAMES}.")
+    if not len(frames):
+        raise BidcdError("It has no frames.")
+    if len(frames) > MAX_FRAMES:
+        raise BidcdError(f"It has {len(frames)} frames, and the limit for one scene is {MAX_FRAMES}.")
     key_places = set(spread(range(len(frames)), KEY_FRAMES))
     views, key_frames = [], []
     both = parallel_map(lambda frame: (View.of(frame), frame), frames)

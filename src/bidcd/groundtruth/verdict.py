@@ -16,12 +16,13 @@ MAX_CHANGE_MM2 = 40.0
 MAX_FRAGMENTS = 0.1
 MAX_INNER_HOLES = 0.1
 MIN_SPOILED = 0.01  # less is not worth a finding, even where there was nothing to mend
+MAX_SPOILED = 0.05  # with more, ground truth that is worse than raw depth is of no use
 MAX_SHIFT_MM, MAX_TURN_DEG = 5.0, 0.9  # of a mount
 MAX_STRAY_MM, MAX_STRAY_DEG = 3.0, 0.45  # of a pose, from where its mount puts it
 MAX_STRAY_SHARE = 0.1
 MAX_DEPTH_ERROR_PERCENT = 0.5  # 2 mm at 0.4 m
 
-FAILURES = {"frames", "moved", "fragments", "worse_than_raw", "segmenter"}  # after any other, the scene is of use
+FAILURES = {"frames", "moved", "fragments", "segmenter"}  # after any other, the scene is of use
 
 
 def judge(measures: SceneMeasures, known_findings: Mapping[str, str]) -> Quality:
@@ -35,9 +36,10 @@ def judge(measures: SceneMeasures, known_findings: Mapping[str, str]) -> Quality
     findings = {**known_findings, **dict(_scene_findings(measures)), **dict(_camera_findings(measures, cameras))}
     if len(faults) > allowed:
         findings["frames"] = f"{len(faults)} frames are faulty, and at most {allowed} may be rejected."
+    is_spoiled = "worse_than_raw" in findings and measures.estimate and measures.estimate.spoiled > MAX_SPOILED
     return Quality(
         **dict(measures),
-        verdict="failed" if FAILURES & set(findings) else "suspect" if findings else "passed",
+        verdict="failed" if is_spoiled or FAILURES & set(findings) else "suspect" if findings else "passed",
         findings=findings,
         frame_faults={frame_id: reason for _, frame_id, reason in faults},
         rejected_frames=sorted(frame_id for _, frame_id, _ in faults[:allowed]),
