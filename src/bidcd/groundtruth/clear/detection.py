@@ -24,6 +24,8 @@ MAX_VOXELS = 300_000
 REGION_SCORE = 0.2
 CORE_SCORE = 0.27  # after taking off the share that a sound reading stops, as it does on and in opaque things
 MIN_CORE_VOLUME = 8e-6  # m³
+MIN_CORE_SHARE = 0.17  # of a region. One that sprawls over a bin's walls and heaps has a little core by chance
+SURE_SCORE = 0.5  # a core of this score needs no such share
 MIN_CORE_HEIGHT = 0.015  # above the support. Lower down, flat metal parts fail in the same way
 TALL = 0.045  # above most heaps of metal parts
 TALL_STOP_WEIGHT = 0.5  # up there, a stop is as likely to be a clear part's lid or label
@@ -71,6 +73,10 @@ def find_suspect_regions(
     regions = []
     for label in np.flatnonzero(core_volumes >= MIN_CORE_VOLUME):
         inside = labels == label
+        is_compact = is_core[inside].mean() >= MIN_CORE_SHARE
+        sure_volume = np.sum(core_score[inside & is_core] > SURE_SCORE) * grid.voxel**3
+        if not is_compact and sure_volume < MIN_CORE_VOLUME:
+            continue
         points = grid.centres(inside)
         if surround(samples, points.mean(axis=0)) and _stands_in_free_space(inside, score):
             core = grid.centres(inside & is_core)[np.argsort(-core_score[inside & is_core])]
