@@ -51,9 +51,9 @@ class Field:
         return type(self)(blocks, distances)
 
     def widened(self) -> Self:
-        """Known one voxel further along x and y, which is what meshing takes off the rim of a level surface."""
+        """Known one voxel further on every side, which is what meshing takes off the rim of a surface."""
         distances = self.distances.copy()
-        for axis, step in product((0, 1), (-1, 1)):
+        for axis, step in product(range(3), (-1, 1)):
             along = np.moveaxis(distances, 1 + axis, 1)[:, ::step]  # a view, in which the step goes up the second axis
             neighbours = self.blocks.find(self.blocks.coordinates + step * np.eye(3, dtype=int)[axis])
             beyond = np.where(neighbours[:, None, None, None] < 0, np.float32(UNKNOWN), along[neighbours, :1])
@@ -102,7 +102,7 @@ class Volume:
         weights = self._sums[:, WEIGHT]
         distances = np.full(weights.shape, UNKNOWN, np.float32)
         np.divide(self._sums[:, DISTANCE], weights, out=distances, where=self._sums[:, VIEWS] > min_views - 1)
-        return Field(self.blocks, distances.reshape(-1, SIDE, SIDE, SIDE))
+        return Field(self.blocks, distances.reshape(-1, SIDE, SIDE, SIDE)).widened()
 
 
 def integrate(views: Iterable[Observation], volumes: Sequence[Volume]) -> None:

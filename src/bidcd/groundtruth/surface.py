@@ -59,7 +59,7 @@ def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer
             method, shapes = "outlines", find_shapes(key_views, site, inner.lattice, progress)
             inner_field = inner_field.overwritten_by(shapes.field)
 
-    mesh = _joined(_meshed(inner_field, inner.lattice), _meshed(outer_field.widened(), outer.lattice), site, settings)
+    mesh = _joined(_meshed(inner_field, inner.lattice), _meshed(outer_field, outer.lattice), site, settings)
     is_part = _is_part(mesh, site, shapes)
     gaps: dict[str, str] = {}
     if settings.method == "outlines":

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 import cv2
 import numpy as np
 
+from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Depth, Mask, Points, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
@@ -57,6 +58,8 @@ class View:
 
     @classmethod
     def of(cls, frame: Frame) -> Self:
+        if not np.isfinite(frame.depth).all():
+            raise BidcdError(f"Frame {frame.id} has NaN or infinite depth. Give 0 where there is no reading.")
         step = max(round(frame.intrinsics.width / THUMBNAIL_WIDTH), 1)
         small = Thumbnail.of(frame, step)
         no_obstacles = np.zeros(small.depth.shape, bool)
