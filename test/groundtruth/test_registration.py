@@ -65,8 +65,9 @@ def test_each_camera_has_its_own_depth_error_taken_out_and_the_poses_are_not_bla
         assert np.median(np.abs(view.corrected_depth(frame) - truth.depth)) < 0.0007
 
 
-def test_a_sound_camera_keeps_its_depth():
+def test_a_sound_camera_keeps_its_mount_and_its_depth():
     _, registration = registered(FRAMES)
+    assert_close(registration.cameras["wrist"].hand_eye, np.eye(4), 0.001, 0.001)
     assert np.median(np.abs(registration.views[0].corrected_depth(FRAMES[0]) - FRAMES[0].depth)) < 0.0002
 
 

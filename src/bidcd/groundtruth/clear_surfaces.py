@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.frame import Frame
@@ -54,22 +52,15 @@ def _is_outside(mesh: Mesh, parts: ClearParts, site: Site) -> Array:
     heights = heights_above(site.base_from_support, mesh.vertices)
     is_raised = heights > MIN_HEIGHT * site.unit
     # A triangle that crosses a part's surface stays, so that no gap opens between the part and what it stands on.
-    is_outside = ~(is_raised & parts.enclose(mesh.vertices))[mesh.triangles].all(axis=1)
+    is_outside = np.asarray(~(is_raised & parts.enclose(mesh.vertices))[mesh.triangles].all(axis=1))
 
     # What is real near a part reaches down to the support, or away from the part. The errors float.
     is_near = np.zeros(len(heights), bool)
     for solid in parts.solids:
         is_near[is_raised] |= solid.contains(mesh.vertices[is_raised], GHOST_REACH)
-    pieces = _pieces(mesh.triangles[is_outside], len(heights))
+    pieces = mesh.pieces(is_outside)
     is_anchored = np.isin(pieces, pieces[~is_near])
     return np.asarray(is_outside & is_anchored[mesh.triangles[:, 0]])
-
-
-def _pieces(triangles: Array, vertex_count: int) -> Array:
-    """Label each vertex with its connected piece."""
-    starts, ends = triangles[:, :2].ravel(), triangles[:, 1:].ravel()
-    edges = sparse.coo_matrix((np.ones(len(starts), bool), (starts, ends)), shape=(vertex_count, vertex_count))
-    return np.asarray(connected_components(edges, directed=False)[1])
 
 
 def _findings(parts: ClearParts) -> dict[str, str]:

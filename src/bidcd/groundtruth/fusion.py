@@ -24,13 +24,14 @@ SURFACE_MARGIN = 1.5  # around a reading: the voxels that a surface through it n
 TRUNCATION_GROWTH = 2 * NOISE_GROWTH  # far readings scatter widely, and cutting them off would bias the mean
 CLEARING_REACH = 2.5  # truncations in front of a reading that it clears. Further on, it may be a mirror image
 CLEARING_WEIGHT = 0.3
+MIN_DENIALS, DENIALS_PER_VIEW = 4, 2  # views that see far through a voxel, for those that measure it to be wrong
 
 MAX_VOXELS = 150_000_000
 VIEWS_AT_ONCE = 16
 BLOCKS_AT_ONCE = 256  # so many stay in the processor's cache from one view to the next
 RECENT_BLOCKS = 4096
 
-DISTANCE, WEIGHT, VIEWS = range(3)
+DISTANCE, WEIGHT, VIEWS, SEEING_THROUGH = range(4)
 _OFFSETS = np.indices((SIDE,) * 3, np.float32).reshape(3, VOXELS)
 
 
@@ -66,7 +67,7 @@ class Volume:
 
     def __init__(self, blocks: Blocks, lattice: Lattice) -> None:
         self.blocks, self.lattice = blocks, lattice
-        self._sums = np.zeros((len(blocks), 3, VOXELS), np.float32)
+        self._sums = np.zeros((len(blocks), 4, VOXELS), np.float32)
 
     @classmethod
     def around(cls, views: Iterable[Observation], lattice: Lattice, is_wanted: Callable[[Points], Array]) -> Self:
@@ -98,10 +99,14 @@ class Volume:
 
         list(parallel_map(add_to_some, range(0, len(coordinates), BLOCKS_AT_ONCE)))
 
-    def field(self, min_views: int = 1) -> Field:
+    def field(self, min_views: int = 1, *, drops_strays: bool = False) -> Field:
+        """`drops_strays` empties what most views see through. That takes away mirroring faces too."""
         weights = self._sums[:, WEIGHT]
         distances = np.full(weights.shape, UNKNOWN, np.float32)
         np.divide(self._sums[:, DISTANCE], weights, out=distances, where=self._sums[:, VIEWS] > min_views - 1)
+        if drops_strays:
+            needed = np.maximum(DENIALS_PER_VIEW * self._sums[:, VIEWS], MIN_DENIALS)
+            distances[self._sums[:, SEEING_THROUGH] >= needed] = MIN_TRUNCATION
         return Field(self.blocks, distances.reshape(-1, SIDE, SIDE, SIDE)).widened()
 
 
@@ -125,18 +130,21 @@ def _add_view(coordinates: Array, projection: Array, depth: Depth, voxels_per_me
         for index in range(VOXELS):
             readings[index] = flat[np.uint32(pixels[index])] if pixels[index] >= 0 else zero
         distances, weights, views = sums[block, DISTANCE], sums[block, WEIGHT], sums[block, VIEWS]
+        seeing_through = sums[block, SEEING_THROUGH]
         for index in range(VOXELS):
             noise = depths[index] * depths[index]  # in proportion to stereo's
             truncation = np.float32(TRUNCATION_GROWTH) * noise * voxels_per_metre
             truncation = min(max(truncation, np.float32(MIN_TRUNCATION)), np.float32(MAX_TRUNCATION))
             distance = (readings[index] - depths[index]) * voxels_per_metre
-            is_near = (distance > -truncation) & (distance < np.float32(CLEARING_REACH) * truncation)
+            is_far_behind = distance >= np.float32(CLEARING_REACH) * truncation
+            is_near = (distance > -truncation) & ~is_far_behind
             vote = np.float32(1) if distance < truncation else np.float32(CLEARING_WEIGHT)
             vote = vote if is_near & (readings[index] > 0) else zero
             weight = vote / max(noise * noise, np.float32(NEAR**4))
             distances[index] += weight * min(distance, truncation)
             weights[index] += weight
             views[index] += vote
+            seeing_through[index] += np.float32(is_far_behind)
 
 
 @kernel

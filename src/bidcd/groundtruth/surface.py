@@ -49,7 +49,6 @@ def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer
     other_frames = (frame for frame in frames if frame.id not in key_ids) if len(key_ids) < len(frames) else ()
     all_views = chain(key_views, parallel_map(observer.observe, other_frames))
     integrate(progress(all_views, "Fusing", len(frames)), [inner, outer])
-    inner_field, outer_field = (volume.field(min(settings.min_views, len(frames))) for volume in (inner, outer))
 
     method, shapes = "paper", None
     if settings.method == "outlines":
@@ -57,8 +56,12 @@ def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer
             method = f"paper ({reason})"
         else:
             method, shapes = "outlines", find_shapes(key_views, site, inner.lattice, progress)
-            inner_field = inner_field.overwritten_by(shapes.field)
 
+    # Where the network looks after the parts, whatever else most views see through is a stray reading.
+    min_views = min(settings.min_views, len(frames))
+    inner_field, outer_field = (volume.field(min_views, drops_strays=shapes is not None) for volume in (inner, outer))
+    if shapes:
+        inner_field = inner_field.overwritten_by(shapes.field)
     mesh = _joined(_meshed(inner_field, inner.lattice), _meshed(outer_field, outer.lattice), site, settings)
     is_part = _is_part(mesh, site, shapes)
     gaps: dict[str, str] = {}

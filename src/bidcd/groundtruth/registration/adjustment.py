@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
+from scipy.special import chdtrc
 
 from bidcd.geometry.arrays import Array, Mask, Transform
 from bidcd.geometry.transforms import from_vector, invert, to_vector
@@ -22,6 +23,7 @@ KINEMATIC_SIGMA = np.repeat([np.radians(0.1), 0.0007], 3)
 HAND_EYE_SIGMA = np.repeat([np.radians(0.3), 0.0015], 3)
 KINEMATIC_FREEDOM, HAND_EYE_FREEDOM = 24, 3  # degrees of freedom
 HELD_SIGMA = 1e-6
+MAX_MOUNT_CHANCE = 0.05  # a correction that the fit's own error reaches more often than this is no evidence
 # Neighbouring pixels share their errors, and each view takes part in many pairs.
 SAMPLES_PER_OBSERVATION = 60
 
@@ -45,13 +47,15 @@ class Estimate:
     hand_eye: Transform  # by camera
     parameters: Array  # (cameras, DEPTH)
     held: Mask  # the parameters that stay at their prior
+    held_mounts: Mask  # by camera: those that stay as calibrated
 
     @classmethod
     def at_kinematics(cls, kinematic: Transform, camera_of: Array, distance: float) -> Self:
         cameras = camera_of.max() + 1
         hand_eye, parameters = np.tile(np.eye(4), (cameras, 1, 1)), np.zeros((cameras, DEPTH))
         matrix = depth_prior.terms_from_parameters(distance)
-        return cls(kinematic, camera_of, matrix, kinematic, hand_eye, parameters, np.zeros(parameters.shape, bool))
+        held, held_mounts = np.zeros(parameters.shape, bool), np.zeros(cameras, bool)
+        return cls(kinematic, camera_of, matrix, kinematic, hand_eye, parameters, held, held_mounts)
 
     @property
     def terms(self) -> Array:
@@ -86,7 +90,15 @@ class NormalEquations:
 
     def depth_covariance(self) -> Array:
         """The posterior covariance of all the cameras' depth parameters, whatever the poses and mounts are."""
-        columns = self._depth_columns.ravel()
+        return self._covariance(self._depth_columns.ravel())
+
+    def sound_mounts(self) -> Mask:
+        """By camera: whether its hand-eye correction is no larger than the fit's own error explains."""
+        corrections = zip(to_vector(self._estimate.hand_eye), self._mount_columns, strict=True)
+        chi_squared = [error @ np.linalg.solve(self._covariance(columns), error) for error, columns in corrections]
+        return np.asarray(chdtrc(POSE, chi_squared) > MAX_MOUNT_CHANCE)
+
+    def _covariance(self, columns: Array) -> Array:
         unit_vectors = np.equal.outer(np.arange(len(self._gradient)), columns).astype(float)
         return np.asarray(self._factors.solve(unit_vectors)[columns])
 
@@ -99,6 +111,7 @@ class NormalEquations:
 
         mount_errors = to_vector(estimate.hand_eye)
         weights = _student_weights(mount_errors, HAND_EYE_SIGMA, HAND_EYE_FREEDOM)
+        weights[estimate.held_mounts] = HELD_SIGMA**-2
         self._add_prior(self._mount_columns, identity, weights, mount_errors)
 
         sigmas = np.where(estimate.held, HELD_SIGMA, depth_prior.SIGMAS)

@@ -79,10 +79,12 @@ def register(
         kept = _near_kinematics(estimate, kept, settings)
 
     kept_pairs = set(kept)
-    covariance = NormalEquations(estimate, [link for link in links if link[:2] in kept_pairs]).depth_covariance()
+    equations = NormalEquations(estimate, [link for link in links if link[:2] in kept_pairs])
+    covariance = equations.depth_covariance()
     were_calibrated = all(view.depth_correction != NO_CORRECTION for view in views)
     held = depth_prior.to_hold(estimate.parameters, covariance, were_calibrated=were_calibrated)
-    estimate, links = _converged(replace(estimate, held=held), features, kept, LEVELS[-1])
+    estimate = replace(estimate, held=held, held_mounts=equations.sound_mounts())
+    estimate, links = _converged(estimate, features, kept, LEVELS[-1])
 
     estimate = replace(estimate, parameters=estimate.parameters * ~held)
     deviations, undetermined = depth_prior.standard_deviations(covariance), depth_prior.undetermined(covariance)
