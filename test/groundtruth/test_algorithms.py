@@ -8,10 +8,12 @@ from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.geometry.isosurface import sparse_isosurface
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import look_along
+from bidcd.groundtruth.edges import snapped_to_colour
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.filtering import clean_depth
 from bidcd.groundtruth.fusion import Volume, integrate
 from bidcd.groundtruth.lattice import Lattice
+from bidcd.groundtruth.model import Rendering
 from bidcd.groundtruth.views import Observation
 from bidcd.groundtruth.workspace import project_workspace
 from bidcd.sim.shapes import box
@@ -98,3 +100,13 @@ def test_small_clusters_are_removed_by_area():
     large, small = box((0, 0, 0), (0.02, 0.02, 0.02)), box((1, 1, 1), (1.003, 1.003, 1.003))
     kept = Mesh.joined([small, large]).without_small_pieces(min_area=1e-4)
     np.testing.assert_array_equal(kept.vertices[kept.triangles], large.vertices[large.triangles])
+
+
+def test_a_depth_edge_moves_to_the_colour_edge_beside_it_and_nowhere_else():
+    columns = np.tile(np.arange(40), (9, 1))
+    seen = Rendering(np.where(columns < 20, 0.4, 0.45).astype(np.float32), (columns < 20).astype(np.int32))
+    for colour_edge, expected_edge in ((19, 19), (20, 20), (21, 21), (30, 20)):
+        rgb = np.dstack([np.where(columns < colour_edge, 60, 160).astype(np.uint8)] * 3)
+        snapped = snapped_to_colour(seen, rgb, is_clear=np.array([False, False]))
+        assert np.count_nonzero(snapped.depth[4] < 0.42) == snapped.vertex[4].sum() == expected_edge
+        np.testing.assert_array_equal(snapped_to_colour(seen, rgb, is_clear=np.array([False, True])).depth, seen.depth)

@@ -1,5 +1,7 @@
 """Clear parts, from their detection to the finished scene. The scenes are simulated."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from known_scene import orbit, write_folder
@@ -52,6 +54,13 @@ def test_the_detector_finds_a_jar(with_jar):
     np.testing.assert_allclose(region.core.mean(axis=0)[:2], jar.mesh.vertices.mean(axis=0)[:2], atol=0.01)
 
 
+def test_a_black_part_that_gives_no_depth_is_not_taken_for_a_clear_one(with_jar):
+    (index,) = with_jar.jars
+    is_jar = [simulated.shot.body[..., None] == index for simulated in with_jar.simulated]
+    black = [replace(frame, rgb=frame.rgb * ~mask) for frame, mask in zip(with_jar.frames, is_jar, strict=True)]
+    assert not find_suspect_regions(black, with_jar.base_from_support, with_jar.workspace)
+
+
 def test_the_detector_needs_enough_views(with_jar):
     assert not with_jar.suspect_regions(count=6)
 
@@ -70,6 +79,11 @@ def test_without_weights_only_a_scene_with_clear_parts_fails(with_jar, folder, t
     assert "clear parts" in quality.findings["segmenter"]
     assert FOLDER_VARIABLE in quality.findings["segmenter"]
     assert make_ground_truth(write_folder(orbit(), tmp_path / "opaque"), tmp_path / "dataset").verdict == "passed"
+
+    # The failure is not kept: the same request is tried again, in case the weights have come.
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "another"))
+    again = make_ground_truth(folder, tmp_path / "dataset", workspace=with_jar.workspace)
+    assert "another" in again.quality.findings["segmenter"]
 
 
 def test_a_region_that_gets_no_shape_is_reported(with_jar, folder, tmp_path, monkeypatch):

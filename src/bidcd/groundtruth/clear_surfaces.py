@@ -1,7 +1,7 @@
 """Putting the clear parts' hulls in place of what depth made of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,13 +19,20 @@ GHOST_REACH = 0.03  # metres: how far from a clear part the camera's errors on i
 MIN_HEIGHT = 2.0  # in `Site.unit`: the support stays, also under a part
 
 
+@dataclass(frozen=True, eq=False)
+class LabelledMesh:
+    mesh: Mesh
+    is_part: Array  # by vertex
+    is_clear: Array
+    gaps: dict[str, str] = field(default_factory=dict)  # findings about what it is known to lack
+
+
 def with_clear_parts(
-    mesh: Mesh, is_part: Array, key_frames: Sequence[Frame], observer: Observer, progress: Progress
-) -> tuple[Mesh, Array, dict[str, str]]:
-    """The mesh with the clear parts, which of its vertices are on parts, and findings about what it still lacks."""
-    site = observer.site
+    fused: LabelledMesh, key_frames: Sequence[Frame], observer: Observer, progress: Progress
+) -> LabelledMesh:
+    site, mesh = observer.site, fused.mesh
     if not site.suspect_regions or site.base_from_support is None:
-        return mesh, is_part, {}
+        return fused
 
     frames = {frame.id: frame for frame in key_frames}
     thumbnails = [observer.view_of[frame_id].small_frame for frame_id in frames]
@@ -37,13 +44,16 @@ def with_clear_parts(
     try:
         parts = find_clear_parts(site.suspect_regions, thumbnails, refined_frame, site.base_from_support, progress)
     except WeightsUnavailableError as error:
-        return mesh, is_part, {"segmenter": f"The scene seems to hold clear parts, which were not shaped. {error}"}
+        finding = f"The scene seems to hold clear parts, which were not shaped. {error}"
+        return replace(fused, gaps={"segmenter": finding})
 
     is_kept = _is_outside(mesh, parts, site)
     joined = Mesh.joined([mesh.keeping(is_kept), *parts.meshes])
-    kept_parts = is_part[np.unique(mesh.triangles[is_kept])]
-    is_part = np.pad(kept_parts, (0, len(joined.vertices) - len(kept_parts)), constant_values=True)
-    return Mesh(joined.vertices.astype(np.float32), joined.triangles.astype(np.int32)), is_part, _findings(parts)
+    is_part = fused.is_part[np.unique(mesh.triangles[is_kept])]
+    is_clear = np.arange(len(joined.vertices)) >= len(is_part)
+    is_part = np.concatenate([is_part, is_clear[is_clear]])
+    mesh = Mesh(joined.vertices.astype(np.float32), joined.triangles.astype(np.int32))
+    return LabelledMesh(mesh, is_part, is_clear, _findings(parts))
 
 
 def _is_outside(mesh: Mesh, parts: ClearParts, site: Site) -> Array:

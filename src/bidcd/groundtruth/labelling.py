@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.geometry.arrays import Array, Depth, Mask, Transform
 from bidcd.geometry.frame import Frame
+from bidcd.groundtruth.edges import snapped_to_colour
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.model import Model
 from bidcd.groundtruth.observing import filtered_depth
@@ -30,6 +31,8 @@ def label_frame(frame: Frame, view: View, model: Model, site: Site, settings: Gr
     in_workspace = site.in_image(view)
     wanted = in_workspace & ~view.enlarged(view.obstacles)
     seen = model.render(view.intrinsics, view.pose)
+    if settings.method == "outlines":
+        seen = snapped_to_colour(seen, frame.rgb, model.is_clear)
     rendered = seen.depth * wanted
     ground_truth = fill_holes(rendered, frame.rgb, settings) * wanted
     is_rendered = rendered > 0

@@ -30,9 +30,10 @@ class Model:
     colours: Array  # (vertices, 3) uint8
     support: Array  # uint8: how many views agree with each vertex
     is_part: Array
+    is_clear: Array
 
     @classmethod
-    def of(cls, mesh: Mesh, is_part: Array, views: Sequence[Observation]) -> Self:
+    def of(cls, mesh: Mesh, is_part: Array, is_clear: Array, views: Sequence[Observation]) -> Self:
         sums = np.zeros((len(mesh.vertices), 5), np.float32)
         projections = [view.projection for view in views]
 
@@ -43,7 +44,7 @@ class Model:
 
         list(parallel_map(add_to_some, range(0, len(sums), VERTICES_AT_ONCE)))
         colours = np.rint(sums[:, :3] / np.maximum(sums[:, [COLOUR_WEIGHT]], 1e-12)).astype(np.uint8)
-        return cls(mesh, colours, np.minimum(sums[:, AGREEING], 255).astype(np.uint8), is_part)
+        return cls(mesh, colours, np.minimum(sums[:, AGREEING], 255).astype(np.uint8), is_part, is_clear)
 
     def render(self, intrinsics: Intrinsics, base_from_camera: Transform) -> Rendering:
         return Rendering(*rasterise(self.mesh, intrinsics, base_from_camera))

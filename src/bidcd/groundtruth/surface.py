@@ -13,7 +13,7 @@ from bidcd.geometry.blocks import SIDE
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.isosurface import sparse_isosurface
 from bidcd.geometry.mesh import Mesh
-from bidcd.groundtruth.clear_surfaces import with_clear_parts
+from bidcd.groundtruth.clear_surfaces import LabelledMesh, with_clear_parts
 from bidcd.groundtruth.fusion import Field, Volume, integrate
 from bidcd.groundtruth.lattice import Lattice
 from bidcd.groundtruth.model import Model
@@ -63,11 +63,10 @@ def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer
     if shapes:
         inner_field = inner_field.overwritten_by(shapes.field)
     mesh = _joined(_meshed(inner_field, inner.lattice), _meshed(outer_field, outer.lattice), site, settings)
-    is_part = _is_part(mesh, site, shapes)
-    gaps: dict[str, str] = {}
+    whole = LabelledMesh(mesh, _is_part(mesh, site, shapes), is_clear=np.zeros(len(mesh.vertices), bool))
     if settings.method == "outlines":
-        mesh, is_part, gaps = with_clear_parts(mesh, is_part, key_frames, observer, progress)
-    return Surface(Model.of(mesh, is_part, best_views), method, gaps)
+        whole = with_clear_parts(whole, key_frames, observer, progress)
+    return Surface(Model.of(whole.mesh, whole.is_part, whole.is_clear, best_views), method, whole.gaps)
 
 
 def _inner_volume(views: Iterable[Observation], site: Site) -> Volume:

@@ -1,4 +1,4 @@
-"""Finding, from depth alone, the volumes that no measured surface explains."""
+"""Finding the volumes that no measured surface explains, and that are not merely black."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from bidcd.geometry.arrays import Array, Points, Transform
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
+from bidcd.groundtruth.clear.close_ups import pixels_of
 from bidcd.groundtruth.clear.soundness import subsampled
 from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, spread_frames, surround
 from bidcd.groundtruth.clear.votes import depth_votes
@@ -31,6 +32,8 @@ TALL = 0.045  # above most heaps of metal parts
 TALL_STOP_WEIGHT = 0.5  # up there, a stop is as likely to be a clear part's lid or label
 MIN_FREE_SURROUNDINGS = 0.5  # with less, depth fails everywhere, and says nothing about this place
 SURROUNDINGS_VOXELS = 3
+MIN_BRIGHTNESS = 0.55  # of its surroundings': depth fails on black parts too, but their silhouettes are plain to see
+RING_RADIUS, RING_POINTS = 0.06, 32  # where the surroundings' brightness is taken
 REACH = 0.025  # of a part beyond the voxels in which depth fails
 
 
@@ -82,7 +85,26 @@ def find_suspect_regions(
             core = grid.centres(inside & is_core)[np.argsort(-core_score[inside & is_core])]
             dropped = transform_points(invert(base_from_support), points) * (1, 1, 0)
             regions.append(SuspectRegion(points, core, transform_points(base_from_support, dropped)))
-    return regions
+    return [region for region in regions if not _is_black(region.core, samples)]
+
+
+def _is_black(core: Points, frames: Sequence[Frame]) -> bool:
+    angles = np.linspace(0, 2 * np.pi, RING_POINTS, endpoint=False)
+    ring = RING_RADIUS * np.column_stack([np.cos(angles), np.sin(angles)])
+    darker = brighter = 0
+    for frame in frames:
+        own, around = _brightness(core, frame), _brightness(core.mean(axis=0) + ring @ frame.pose[:3, :2].T, frame)
+        if len(own) and len(around):
+            is_darker = bool(np.median(own) < MIN_BRIGHTNESS * np.median(around))
+            darker, brighter = darker + is_darker, brighter + (not is_darker)
+    return darker > brighter
+
+
+def _brightness(points: Points, frame: Frame) -> Array:
+    """Of the pixels at those points that are in the image."""
+    pixels = np.rint(pixels_of(points, frame)).astype(int)
+    columns, rows = pixels[np.all((pixels >= 0) & (pixels < frame.depth.shape[::-1]), axis=1)].T
+    return np.asarray(frame.rgb[rows, columns].mean(axis=1))
 
 
 def _stands_in_free_space(inside: Array, score: Array) -> bool:
