@@ -10,22 +10,22 @@ from bidcd.parallel import parallel_map
 from bidcd.scenes.layout import Layer
 from bidcd.scoring import is_close, true_regions
 
+FRAME_STEP = 3  # odd, so that both of two cameras count
 HALO_PX = 3, 20
 HALO_ERROR = 0.005
 ON_FLOOR = 0.0003  # metres from the pocket's floor
 
 
-def tally(scene, layer, workspace, fixture=None, truth=None, step=3):
-    """Counts of pixels, which add up over scenes. `truth` is the scene that holds it, if that is another."""
-    truth = truth or scene
+def tally(scene, layer, workspace, fixture=None):
+    """Counts of pixels, which add up over scenes."""
 
     def of_frame(frame_id):
-        frame = truth.frame(frame_id)
-        true_depth, regions = true_regions(truth, frame, workspace)
+        frame = scene.frame(frame_id)
+        true_depth, regions = true_regions(scene, frame, workspace)
         depth = scene.read(layer, frame_id)
         error = np.where(depth > 0, depth - true_depth, np.inf)
         if fixture:
-            points = transform_points(truth.true_poses[frame_id], frame.intrinsics.unproject(true_depth))
+            points = transform_points(scene.true_poses[frame_id], frame.intrinsics.unproject(true_depth))
             regions["pocket"] = _on_pocket_floor(points, fixture)
 
         counts = Counter()
@@ -35,12 +35,12 @@ def tally(scene, layer, workspace, fixture=None, truth=None, step=3):
             counts[name, "within 2 mm"] = int(is_close(errors).sum())
             counts[name, "with depth"] = int(np.isfinite(errors).sum())
             counts[name, "error"] = float(errors[np.isfinite(errors)].sum())
-        halo = _halo(truth.read(Layer.MASK_OBJECTS, frame_id)) & regions["all"]
+        halo = _halo(scene.read(Layer.MASK_OBJECTS, frame_id)) & regions["all"]
         counts["halo"] = int(halo.sum())
         counts["halo", "too near"] = int(np.sum(error[halo] < -HALO_ERROR))
         return counts
 
-    return sum(parallel_map(of_frame, scene.ids[::step]), Counter())
+    return sum(parallel_map(of_frame, scene.ids[::FRAME_STEP]), Counter())
 
 
 def share(counts, region, kind="within 2 mm"):

@@ -10,7 +10,7 @@ from bidcd.geometry.arrays import Array, Mask
 from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.clear.soundness import doubtful_pixels, subsampled
 from bidcd.groundtruth.labelling import Labels
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.site import MIN_VOXEL, Site
 from bidcd.groundtruth.support import heights_above
 from bidcd.groundtruth.views import View, agrees
 from bidcd.scenes.quality import Estimate, FrameMeasures
@@ -22,7 +22,7 @@ MAX_PART_SAMPLES = 4000
 
 # The log odds that a part's pixel is within 2 mm: a constant, and one weight for each of `part_features`.
 # They are a logistic regression on simulated scenes, which bench/accuracy_estimate.py repeats.
-LOG_ODDS = np.zeros(8)
+LOG_ODDS = np.array([-0.27, -0.64, -0.41, 0.88, 0.25, 1.2, 0.34, -1.59])
 
 
 def sound_readings(views: Sequence[View]) -> dict[int, Mask]:
@@ -32,7 +32,7 @@ def sound_readings(views: Sequence[View]) -> dict[int, Mask]:
 
 
 def estimate_frame(labels: Labels, view: View, is_sound: Mask, site: Site) -> Estimate:
-    features = part_features(labels, *sample_parts(labels))
+    features = part_features(labels, *sample_parts(labels), site.voxel)
     chances = expit(features @ LOG_ODDS)
     mended, spoiled = _mended_and_spoiled(labels, view, is_sound, site)
     parts = round(float(chances.mean()), 4) if len(chances) else None
@@ -56,7 +56,7 @@ def sample_parts(labels: Labels) -> tuple[Array, Array]:
     return np.divmod(pixels[:: len(pixels) // MAX_PART_SAMPLES + 1], labels.is_part.shape[1])
 
 
-def part_features(labels: Labels, rows: Array, columns: Array) -> Array:
+def part_features(labels: Labels, rows: Array, columns: Array, voxel: float) -> Array:
     """(N, 8): what tells whether the ground truth is right at some pixels."""
     depth, reading = labels.depth_gt[rows, columns], labels.depth_corrected[rows, columns]
     support = labels.support[rows, columns].astype(np.float32)
@@ -67,7 +67,7 @@ def part_features(labels: Labels, rows: Array, columns: Array) -> Array:
         support == 0,
         agrees(reading, depth),
         reading == 0,
-        np.log(np.maximum(depth, 0.4) / 0.4),  # noise and pixels grow with distance, and 2 mm does not
+        np.full(len(depth), np.log(voxel / MIN_VOXEL)),  # voxels grow with distance and pixels, and 2 mm does not
     ]
     return np.column_stack(features)
 

@@ -1,0 +1,66 @@
+"""How well the accuracy that `bidcd gt` estimates without truth follows the true one.
+
+    python bench/accuracy_estimate.py SCENE... [--fit]
+
+The scenes are results of `bidcd gt` that hold their truth, such as those that groundtruth.py leaves.
+With --fit, it prints the weights for `bidcd.groundtruth.accuracy.LOG_ODDS` that suit them.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+from truth_scores import share, tally
+
+from bidcd.groundtruth.accuracy import part_features, sample_parts
+from bidcd.groundtruth.labelling import Labels
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import Layer
+from bidcd.scoring import is_close
+
+STORED = Layer.DEPTH_CLEAN, Layer.DEPTH_GT, Layer.GT_SUPPORT, Layer.MASK_WORKSPACE, Layer.MASK_PARTS
+FRAMES = 8  # of each scene
+
+
+def samples(scene):
+    """The features of some pixels on parts, and whether each is right."""
+    for frame_id in scene.spread_ids(FRAMES):
+        frame = scene.frame(frame_id)
+        labels = Labels(frame_id, frame.pose, frame.depth, *(scene.read(layer, frame_id) for layer in STORED))
+        pixels = sample_parts(labels)
+        error = np.abs(labels.depth_gt - scene.read(Layer.DEPTH_TRUE, frame_id))[pixels]
+        yield part_features(labels, *pixels, scene.info.voxel), is_close(error)
+
+
+def logistic_regression(features, outcomes):
+    def cross_entropy(weights):
+        log_odds = features @ weights
+        loss = np.mean(np.logaddexp(0, log_odds) - outcomes * log_odds)
+        return loss, (expit(log_odds) - outcomes) @ features / len(outcomes)
+
+    return minimize(cross_entropy, np.zeros(features.shape[1]), jac=True).x
+
+
+def compare(scenes):
+    estimated = np.array([scene.quality.estimate.parts_within_2mm for scene in scenes])
+    true = np.array([share(tally(scene, Layer.DEPTH_GT, scene.workspace), "parts") for scene in scenes])
+    for scene, estimate, truth in zip(scenes, estimated, true, strict=True):
+        print(f"{scene.path}: estimated {estimate:.1%}, true {truth:.1%}")
+    errors = 100 * (estimated - true)
+    print(f"Correlation {np.corrcoef(estimated, true)[0, 1]:.2f} over {len(scenes)} scenes")
+    print(f"Points off: {np.abs(errors).mean():.1f} on average, from {errors.min():+.1f} to {errors.max():+.1f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scenes", type=Path, nargs="+")
+    parser.add_argument("--fit", action="store_true")
+    arguments = parser.parse_args()
+    scenes = list(map(SceneFolder, arguments.scenes))
+    if arguments.fit:
+        features, outcomes = zip(*(sample for scene in scenes for sample in samples(scene)), strict=True)
+        print(logistic_regression(np.concatenate(features), np.concatenate(outcomes)).round(2).tolist())
+    else:
+        compare(scenes)
