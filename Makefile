@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
 apt = if [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -y -qq $(1); \
 	else echo "Please run: sudo apt-get install $(1)" >&2; exit 1; fi
 
-.PHONY: demo setup test lint test-numpy1 lock bench weights
+.PHONY: demo setup test lint test-numpy1 lock bench weights shape-weights
 
 demo: $(VENV)/.runtime
 	$(BIN)/bidcd demo -o out/demo
@@ -39,6 +39,10 @@ weights: setup
 	$(BIN)/bidcd train scenes -o out/bench/varied --scenes 220
 	$(BIN)/bidcd train completion out/bench/varied -o out/weights --from-scratch --steps 12000
 	cp out/weights/model.* src/bidcd/completion/weights/
+
+# The same for ground truth's shape network.
+shape-weights: setup
+	$(BIN)/python tools/shape_training out/shape_training
 
 lock: setup
 	$(BIN)/python -m pip install --quiet uv
