@@ -1,11 +1,11 @@
 """Writing a recording's reconstruction into a scene folder."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.workspace import Workspace
-from bidcd.groundtruth.observing import Frames
 from bidcd.groundtruth.reconstruction import reconstruct
 from bidcd.parallel import no_library_threads, parallel_map
 from bidcd.progress import Progress
@@ -27,7 +27,7 @@ def write_layers(
     progress: Progress,
 ) -> dict[str, Any]:
     """Add every frame, its ground truth and the mesh to `writer`. Returns the result's entries of `SceneInfo`."""
-    frames = _decoded_if_small(recording)
+    frames = _DecodedOnce(recording)
     reconstruction = reconstruct(frames, settings, workspace, progress)
 
     def write_frame(frame: Frame) -> tuple[int, FrameMeasures]:
@@ -52,9 +52,23 @@ def write_layers(
     }
 
 
-def _decoded_if_small(recording: Recording) -> Frames:
-    for first in recording.read(recording.ids[:1]):
-        images = first.rgb, first.depth, *first.streams.values()
-        if len(recording) * sum(image.nbytes for image in images) > MAX_KEPT_BYTES:
-            return recording
-    return list(recording)
+class _DecodedOnce:
+    """A recording's frames, which are kept from the first pass for the later ones if they are few enough."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._kept: list[Frame] = []
+
+    def __len__(self) -> int:
+        return len(self._recording)
+
+    def __iter__(self) -> Iterator[Frame]:
+        if len(self._kept) == len(self):
+            yield from self._kept
+            return
+        self._kept = []
+        for frame in self._recording:
+            size = sum(image.nbytes for image in (frame.rgb, frame.depth, *frame.streams.values()))
+            if len(self) * size <= MAX_KEPT_BYTES:
+                self._kept.append(frame)
+            yield frame
