@@ -23,7 +23,10 @@ simulator() {
 calibration() { python "$bench/calibration.py" "$out/calibration" --seeds 2 --scenes 0; }
 
 groundtruth() {
-  python "$bench/groundtruth.py" "$out/groundtruth" ${data:+--scene "$metal" "${box[@]}"}
+  python "$bench/groundtruth.py" "$out/groundtruth"
+  python "$bench/accuracy_estimate.py" "$out"/groundtruth/{ours,paper}/{table,bin,fixture,glare,uncalibrated}_*/
+  if [ "$data" ]; then bidcd gt "$metal" -o "$out/metal" --workspace "${box[@]}"; fi
+  python "$bench/clear_parts.py" "$out/clear_parts"
   python "$bench/long_bag.py" "$out/long_bag"
   python "$bench/faults.py" "$out/faults" --scenes 20
 }

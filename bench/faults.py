@@ -6,7 +6,6 @@ Each simulated scene is fused once as it is, and once with each fault.
 """
 
 import argparse
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -77,6 +76,14 @@ def hand_in_view(simulation, frames, rng):
     return reshot(simulation, frames, (*simulation.scene.bodies, hand), [int(rng.integers(len(simulation)))])
 
 
+def uncalibrated_depth(simulation, frames, rng):
+    """One camera reads 1–2% long or short."""
+    camera, scale = frames[rng.integers(2)].camera, 1 + rng.choice([-1, 1]) * rng.uniform(0.01, 0.02)
+    return [
+        replace(frame, depth=frame.depth * np.float32(scale)) if frame.camera == camera else frame for frame in frames
+    ]
+
+
 def sound(simulation, frames, rng):
     return frames
 
@@ -95,7 +102,7 @@ def alarms(quality):
     return [*quality.findings, *(f"frame {frame_id}" for frame_id in quality.frame_faults)]
 
 
-FAULTS = wrong_hand_eye, bumped_camera, moved_part, hand_in_view
+FAULTS = wrong_hand_eye, bumped_camera, moved_part, hand_in_view, uncalibrated_depth
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -105,14 +112,14 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     raised = dict.fromkeys((sound, *FAULTS), 0)
     for seed in range(arguments.seed, arguments.seed + arguments.scenes):
-        simulation = Simulation(seed, SimOptions(views=arguments.views, width=arguments.width))
+        simulation = Simulation(seed, SimOptions(views=arguments.views, width=arguments.width, depth_error=0))
         # In order around the scene, as an arm goes: what only one side sees must not pass for a change.
         simulation.flange_poses.sort(key=lambda pose: np.arctan2(*pose[:2, 2]))
         frames = [shot.frame for view in simulation for shot in view.frames]
         for number, plant in enumerate(raised):
             planted = plant(simulation, frames, np.random.default_rng([seed, number]))
             quality = quality_of(planted, simulation.cell.workspace, arguments.folder / "work")
-            (arguments.folder / f"{seed}_{plant.__name__}.json").write_text(json.dumps(quality))
+            (arguments.folder / f"{seed}_{plant.__name__}.json").write_text(quality.model_dump_json())
             raised[plant] += bool(alarms(quality))
             print(seed, plant.__name__, *alarms(quality), sep=", ", flush=True)
     for plant, count in raised.items():

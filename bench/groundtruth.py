@@ -1,117 +1,157 @@
-"""`bidcd gt` beside the paper's recipe: accuracy, time and memory, and how time grows with the frames.
+"""`bidcd gt` beside raw depth, its own `paper` method and the paper's recipe on Open3D: accuracy, time and memory.
 
-    python bench/groundtruth.py FOLDER [--scene INPUT X0 X1 Y0 Y1 Z0 Z1] [--only accuracy speed scaling]
+    python bench/groundtruth.py FOLDER [--seed N] [--scenes 6] [--only accuracy recipes speed scaling]
 
-Bags are simulated into FOLDER once. The recipe's results are kept there too, since they take about half an hour.
-On 64 frames it would take another hour, so it is stopped after --patience seconds.
+Seeds are drawn afresh unless you give the first. Scenes and results stay in FOLDER, so with the same seed a run that
+was stopped goes on. The recipe with registration takes minutes a scene, so the recipes get one scene of each layout.
 """
 
 import argparse
 import json
+import random
 import shutil
-import subprocess
-import sys
-import time
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean, median
 
 from measure import bidcd, repeated, run
+from truth_scores import mean_error_mm, share, tally
 
 from bidcd.config.cell import default_cell
-from bidcd.geometry.workspace import Workspace
-from bidcd.parallel import parallel_map
-from bidcd.recordings import open_recording
-from bidcd.scenes import images
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
-from bidcd.scoring import score_layers
 from bidcd.sim.output import write_simulation
 from bidcd.sim.simulation import SimOptions, Simulation
-from bidcd.workflows.groundtruth import make_ground_truth
 
 RECIPE = Path(__file__).with_name("recipe.py")
 WORKSPACE = default_cell().workspace
-SCENES = {
-    "plain_table": (301, SimOptions(views=12, background="plain")),
-    "bin": (303, SimOptions(views=8, layout="bin")),
-    "64_frames": (304, SimOptions(views=32)),
+LIMITS = WORKSPACE.limits.ravel()
+SPEED_RUNS = 3
+
+# Each kind of scene, and its share of --scenes. The recipes cannot correct depth, so most cameras are calibrated.
+KINDS = {
+    "table": (1, SimOptions(views=16, depth_error=0)),
+    "bin": (1, SimOptions(views=16, depth_error=0, layout="bin")),
+    "fixture": (1 / 3, SimOptions(views=16, depth_error=0, layout="fixture")),
+    "glare": (1 / 3, SimOptions(views=16, depth_error=0, glossy=True, moving_light=True)),
+    "uncalibrated": (1 / 2, SimOptions(views=16)),
 }
 
 
-def ours(source, folder, workspace):
-    shutil.rmtree(folder / "ours" / source.name, ignore_errors=True)
-    return bidcd("gt", source, "-o", folder / "ours", "--workspace", *workspace.limits.ravel())
+@dataclass(frozen=True)
+class Scene:
+    bag: Path
+    simulation: Simulation
+
+    @classmethod
+    def simulated(cls, folder, kind, seed, options):
+        scene = cls(folder / "bags" / f"{kind}_{seed}", Simulation(seed, options))
+        if not scene.bag.exists():
+            write_simulation(scene.simulation, scene.bag)
+        return scene
 
 
-def recipe(source, folder, workspace):
-    output = folder / "recipe" / source.name
-    if not (cost := output / "cost.json").exists():
-        spent = run(RECIPE, source, output, *workspace.limits.ravel())
-        cost.write_text(json.dumps(spent))
-    return json.loads(cost.read_text())
+def ours(source, dataset):
+    return bidcd("gt", source, "-o", dataset, "--workspace", *LIMITS)
 
 
-def race(source, folder, patience):
-    compare(source, folder, methods=[ours])
-    shutil.rmtree(output := folder / "recipe" / source.name, ignore_errors=True)
-    command = sys.executable, RECIPE, source, output, *WORKSPACE.limits.ravel()
-    start = time.perf_counter()
-    try:
-        subprocess.run([*map(str, command)], timeout=patience, check=True)
-        print(f"The recipe took {time.perf_counter() - start:.0f} s")
-    except subprocess.TimeoutExpired:
-        print(f"The recipe had not finished after {patience} s")
+def paper(source, dataset):
+    dataset.mkdir(parents=True, exist_ok=True)
+    (cell := dataset / "paper.yaml").write_text("groundtruth: {method: paper}\n")
+    return bidcd("gt", source, "-o", dataset, "--workspace", *LIMITS, "--config", cell)
 
 
-def compare(source, folder, workspace=WORKSPACE, methods=(recipe, ours)):
-    for method in methods:
-        seconds, memory = method(source, folder, workspace)
-        scene = SceneFolder(folder / method.__name__ / source.name)
-        scores = score_layers(scene, [Layer.DEPTH_GT], workspace, scene.ids[::5])[Layer.DEPTH_GT]
-        figures = (f"{name} {one.within_2mm:.1%} within 2 mm, MAE {one.mae_mm:.2f} mm" for name, one in scores.items())
-        print(
-            f"{source.name:<16}{method.__name__:<7}{seconds:6.1f} s {memory:.2f} GB  {'; '.join(figures)}", flush=True
-        )
+def plain(source, dataset):
+    return run(RECIPE, source, dataset / source.name, *LIMITS, "--no-registration")
 
 
-def simulated(folder, name):
-    if not (bag := folder / name).exists():
-        write_simulation(Simulation(*SCENES[name]), bag)
-    return bag
+def recipe(source, dataset):
+    return run(RECIPE, source, dataset / source.name, *LIMITS)
 
 
-def stages(source, folder):
-    """Each stage is timed up to the start of the next. The floor only reads the bag and encodes the same images."""
-    starts = {"Opening": time.perf_counter()}
+TITLES = {
+    plain: "Open3D, no registration",
+    recipe: "Open3D, the paper's recipe",
+    paper: "bidcd, `paper`",
+    ours: "bidcd",
+}
 
-    def note(items, stage, total):
-        starts.setdefault(stage, time.perf_counter())
-        return items
 
-    shutil.rmtree(folder / "stages", ignore_errors=True)
-    scene = make_ground_truth(source, folder / "stages", workspace=WORKSPACE, progress=note)
-    ends = [*list(starts.values())[1:], time.perf_counter()]
-    print(", ".join(f"{stage} {end - start:.1f} s" for (stage, start), end in zip(starts.items(), ends, strict=True)))
-    written = {layer: scene.read(layer, 0) for layer in Layer if scene.has(layer)}
-    start = time.perf_counter()
-    list(parallel_map(lambda _: [len(images.encode(*item)) for item in written.items()], open_recording(source)))
-    print(f"Floor: {time.perf_counter() - start:.1f} s")
+def afresh(method, source, folder):
+    """The seconds and gigabytes that a method takes."""
+    shutil.rmtree(folder / method.__name__ / source.name, ignore_errors=True)
+    return method(source, folder / method.__name__)
+
+
+def result_of(method, scene, folder):
+    cost = folder / method.__name__ / f"{scene.bag.name}.cost"
+    if not cost.exists():
+        cost.write_text(json.dumps(afresh(method, scene.bag, folder)))
+    return SceneFolder(cost.with_suffix("")), json.loads(cost.read_text())
+
+
+def print_table(scenes_by_kind, methods, folder):
+    print(
+        "| Scenes | Depth | Within 2 mm: all | Parts (worst, best) | Error on parts | Halo | Pocket | Time | Passed |"
+    )
+    for kind, scenes in scenes_by_kind.items():
+        for method in (None, *methods):
+            results, costs = zip(*(result_of(method or ours, scene, folder) for scene in scenes), strict=True)
+            layer = Layer.DEPTH_GT if method else Layer.DEPTH
+            tallies = [
+                tally(result, layer, WORKSPACE, scene.simulation.scene.fixture)
+                for result, scene in zip(results, scenes, strict=True)
+            ]
+            seconds = f"{mean(seconds for seconds, _ in costs):.1f} s" if method else ""
+            passed = sum(result.verdict == "passed" for result in results) if method in (ours, paper) else ""
+            cells = f"{len(scenes)} {kind}", TITLES.get(method, "Raw"), *figures(tallies), seconds, passed
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def figures(tallies):
+    total, by_scene = sum(tallies, Counter()), [share(counts, "parts") for counts in tallies]
+    return (
+        f"{share(total, 'all'):.1%}",
+        f"{share(total, 'parts'):.1%} ({min(by_scene):.0%}, {max(by_scene):.0%})",
+        f"{mean_error_mm(total, 'parts'):.2f} mm",
+        f"{share(total, 'halo', 'too near'):.1%}",
+        f"{share(total, 'pocket'):.1%}" if total["pocket"] else "",
+    )
+
+
+def race(source, folder):
+    """In turns, since a shared machine's speed drifts."""
+    costs = [[afresh(method, source, folder) for method in (ours, plain)] for _ in range(SPEED_RUNS)]
+    for method, runs in zip((ours, plain), zip(*costs, strict=True), strict=True):
+        times, memories = zip(*runs, strict=True)
+        spread = f"{min(times):.1f} to {max(times):.1f}"
+        print(f"64 frames, {TITLES[method]}: {median(times):.1f} s ({spread}), {max(memories):.2f} GB", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--scene", nargs=7, help="another scene with exact truth, and its workspace")
-    parser.add_argument("--only", nargs="*", default=["accuracy", "speed", "scaling"])
-    parser.add_argument("--patience", type=int, default=1100)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6, 10**9))
+    parser.add_argument("--scenes", type=int, default=6)
+    parser.add_argument("--only", nargs="*", default=["accuracy", "recipes", "speed", "scaling"])
     arguments = parser.parse_args()
-    folder = arguments.folder
-    if arguments.scene:
-        compare(Path(arguments.scene[0]), folder, Workspace.from_limits(arguments.scene[1:]))
-    for name in list(SCENES)[:-1] if "accuracy" in arguments.only else ():
-        compare(simulated(folder, name), folder)
+    folder, first_seed = arguments.folder, arguments.seed
+    print(f"The first seed is {first_seed}", flush=True)
+
+    def scenes_of(kind, count):
+        start = first_seed + 1000 * list(KINDS).index(kind)
+        return [Scene.simulated(folder, kind, start + number, KINDS[kind][1]) for number in range(count)]
+
+    if "accuracy" in arguments.only:
+        counts = {kind: max(round(part * arguments.scenes), 1) for kind, (part, _) in KINDS.items()}
+        print_table({kind: scenes_of(kind, count) for kind, count in counts.items()}, (paper, ours), folder)
+    if {"speed", "scaling"} & set(arguments.only):
+        long_bag = Scene.simulated(folder, "long", first_seed, SimOptions(views=32, depth_error=0)).bag
     if "speed" in arguments.only:
-        race(simulated(folder, "64_frames"), folder, arguments.patience)
-        stages(repeated(folder / "64_frames", 32), folder)
+        race(repeated(long_bag, 64), folder)  # a copy without the truth, which `gt` would score
     for count in (32, 128, 640) if "scaling" in arguments.only else ():
-        seconds, memory = ours(repeated(simulated(folder, "64_frames"), count), folder, WORKSPACE)
+        seconds, memory = afresh(ours, repeated(long_bag, count), folder)
         print(f"{count} frames: {seconds:.1f} s, {memory:.2f} GB", flush=True)
+    if "recipes" in arguments.only:
+        print_table({kind: scenes_of(kind, 1) for kind in ("table", "bin", "fixture")}, TITLES, folder)
