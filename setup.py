@@ -13,7 +13,7 @@ def files(folder: str, pattern: str) -> list[str]:
 
 setup(
     name="bidcd",
-    version="0.3.0",
+    version="0.4.0",
     description="Correct depth on shiny industrial parts, for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.11",
