@@ -9,6 +9,8 @@ from known_scene import orbit, write_folder
 from bidcd.geometry.transforms import rigid, transform_points
 from bidcd.groundtruth.clear import parts
 from bidcd.groundtruth.clear.detection import find_suspect_regions
+from bidcd.groundtruth.clear.visual_hull import Solid
+from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 from bidcd.learning.pretrained import FOLDER_VARIABLE, WeightsUnavailableError
 from bidcd.learning.segment_anything import SAM_WEIGHTS
 from bidcd.scenes.folder import SceneFolder
@@ -92,6 +94,17 @@ def test_a_region_that_gets_no_shape_is_reported(with_jar, folder, tmp_path, mon
     quality = make_ground_truth(folder, tmp_path, workspace=with_jar.workspace).quality
     assert quality.verdict != "passed"
     assert "unshaped" in quality.findings
+
+
+def test_a_hull_of_a_container_is_dropped_without_a_finding(with_jar, monkeypatch):
+    (region,) = with_jar.suspect_regions()
+    grid = VoxelGrid.around(region.extent, with_jar.base_from_support, margin=0, voxel=0.005, max_voxels=10**6)
+    wall = Solid(grid, np.full(grid.shape, grid.voxel, np.float32))
+    monkeypatch.setattr(parts, "SegmentAnything", lambda: None)
+    monkeypatch.setattr(parts.CloseUpSource, "around", lambda *_: [])
+    monkeypatch.setattr(parts, "_roughly_traced", lambda *_: [wall])
+    found = parts.find_clear_parts([region], with_jar.frames, None, with_jar.base_from_support, lambda _: True)
+    assert (found.solids, found.unresolved) == ([], [])
 
 
 @pytest.mark.usefixtures("weights")

@@ -9,13 +9,15 @@ from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.mesh import Mesh
 from bidcd.groundtruth.clear.parts import ClearParts, find_clear_parts
+from bidcd.groundtruth.clear.visual_hull import Solid
 from bidcd.groundtruth.observing import Observer
-from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.support import heights_above
 from bidcd.learning.pretrained import WeightsUnavailableError
 from bidcd.progress import Progress
 
 GHOST_REACH = 0.03  # metres: how far from a clear part the camera's errors on it leave surfaces
+NEAR_HULL = 0.003
+MIN_PART_SHARE = 0.25  # of the fused surface in a hull. With less on parts, the hull is of a container
 MIN_HEIGHT = 2.0  # in `Site.unit`: the support stays, also under a part
 
 
@@ -41,13 +43,20 @@ def with_clear_parts(
         view = observer.view_of[frame_id]
         return replace(frames[frame_id].corrected(view.depth_correction), base_from_camera=view.pose)
 
+    support = site.base_from_support
+    is_raised = heights_above(support, mesh.vertices) > MIN_HEIGHT * site.unit
+
+    def is_container(solid: Solid) -> bool:
+        is_part = fused.is_part[is_raised][solid.contains(mesh.vertices[is_raised], NEAR_HULL)]
+        return bool(np.count_nonzero(is_part) < MIN_PART_SHARE * len(is_part))
+
     try:
-        parts = find_clear_parts(site.suspect_regions, thumbnails, refined_frame, site.base_from_support, progress)
+        parts = find_clear_parts(site.suspect_regions, thumbnails, refined_frame, support, is_container, progress)
     except WeightsUnavailableError as error:
         finding = f"The scene seems to hold clear parts, which were not shaped. {error}"
         return replace(fused, gaps={"segmenter": finding})
 
-    is_kept = _is_outside(mesh, parts, site)
+    is_kept = _is_outside(mesh, parts, is_raised)
     joined = Mesh.joined([mesh.keeping(is_kept), *parts.meshes])
     is_part = fused.is_part[np.unique(mesh.triangles[is_kept])]
     is_clear = np.arange(len(joined.vertices)) >= len(is_part)
@@ -56,16 +65,13 @@ def with_clear_parts(
     return LabelledMesh(mesh, is_part, is_clear, _findings(parts))
 
 
-def _is_outside(mesh: Mesh, parts: ClearParts, site: Site) -> Array:
+def _is_outside(mesh: Mesh, parts: ClearParts, is_raised: Array) -> Array:
     """Which triangles are neither inside a clear part nor the camera's errors around one."""
-    assert site.base_from_support is not None
-    heights = heights_above(site.base_from_support, mesh.vertices)
-    is_raised = heights > MIN_HEIGHT * site.unit
     # A triangle that crosses a part's surface stays, so that no gap opens between the part and what it stands on.
     is_outside = np.asarray(~(is_raised & parts.enclose(mesh.vertices))[mesh.triangles].all(axis=1))
 
     # What is real near a part reaches down to the support, or away from the part. The errors float.
-    is_near = np.zeros(len(heights), bool)
+    is_near = np.zeros_like(is_raised)
     for solid in parts.solids:
         is_near[is_raised] |= solid.contains(mesh.vertices[is_raised], GHOST_REACH)
     pieces = mesh.pieces(is_outside)

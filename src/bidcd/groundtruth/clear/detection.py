@@ -23,10 +23,11 @@ MAX_VOXELS = 300_000
 
 # A voxel's score is the share of views whose depth fails there, less the share that soundly see through it.
 REGION_SCORE = 0.2
-CORE_SCORE = 0.27  # after taking off the share that a sound reading stops, as it does on and in opaque things
+CORE_SCORE = 0.25  # after taking off the share that a sound reading stops, as it does on and in opaque things
 MIN_CORE_VOLUME = 8e-6  # m³
 MIN_CORE_SHARE = 0.17  # of a region. One that sprawls over a bin's walls and heaps has a little core by chance
 SURE_SCORE = 0.5  # a core of this score needs no such share
+NEAR_PEAK = 0.7  # of a region's best scores: what is far below them is whatever the part stands against
 MIN_CORE_HEIGHT = 0.015  # above the support. Lower down, flat metal parts fail in the same way
 TALL = 0.045  # above most heaps of metal parts
 TALL_STOP_WEIGHT = 0.5  # up there, a stop is as likely to be a clear part's lid or label
@@ -80,12 +81,20 @@ def find_suspect_regions(
         sure_volume = np.sum(core_score[inside & is_core] > SURE_SCORE) * grid.voxel**3
         if not is_compact and sure_volume < MIN_CORE_VOLUME:
             continue
-        points = grid.centres(inside)
-        if surround(samples, points.mean(axis=0)) and _stands_in_free_space(inside, score):
-            core = grid.centres(inside & is_core)[np.argsort(-core_score[inside & is_core])]
+        if not _stands_in_free_space(inside, score):
+            continue
+        is_own_core = _near_peak(inside & is_core, core_score, int(MIN_CORE_VOLUME / grid.voxel**3))
+        points = grid.centres(inside & ndimage.maximum_filter(is_own_core, 2 * SURROUNDINGS_VOXELS + 1))
+        if surround(samples, points.mean(axis=0)):
+            core = grid.centres(is_own_core)[np.argsort(-core_score[is_own_core])]
             dropped = transform_points(invert(base_from_support), points) * (1, 1, 0)
             regions.append(SuspectRegion(points, core, transform_points(base_from_support, dropped)))
     return [region for region in regions if not _is_black(region.core, samples)]
+
+
+def _near_peak(is_core: Array, scores: Array, peak_voxels: int) -> Array:
+    peak = np.sort(scores[is_core])[-max(peak_voxels, 1)]
+    return np.asarray(is_core & (scores >= NEAR_PEAK * peak))
 
 
 def _is_black(core: Points, frames: Sequence[Frame]) -> bool:

@@ -53,10 +53,12 @@ def find_clear_parts(
     thumbnails: Sequence[Frame],
     read_frame: Callable[[int], Frame],
     base_from_support: Transform,
+    is_container: Callable[[Solid], bool],
     progress: Progress = silent,
 ) -> ClearParts:
     """Shape the parts in some regions by their silhouettes. `read_frame` gives a thumbnail's full frame by its id.
 
+    Hulls for which `is_container` holds are dropped, since depth fails on the steep wall of a bin too.
     Raises `WeightsUnavailableError` if there are regions and the segmenter cannot be had.
     """
     if not regions:
@@ -67,10 +69,13 @@ def find_clear_parts(
         return PartTracer(source.around(points, views), source.segmenter, base_from_support)
 
     rough: list[Solid] = []
+    containers: list[Solid] = []
     for region in regions:
         if not _explain(rough, region):
             tracer = tracer_around(region.extent, ROUGH_VIEWS)
-            rough += _roughly_traced(_seeded(region, rough, tracer), rough, tracer)
+            traced = _roughly_traced(_seeded(region, rough, tracer), rough, tracer)
+            for solid in traced:
+                (containers if is_container(solid) else rough).append(solid)
 
     # Each part now gets close-ups of its own, in which its edges and spouts are larger.
     solids: list[Solid] = []
@@ -82,7 +87,7 @@ def find_clear_parts(
             solids.append(trace.solid)
             if not has_lid(trace.solid, tracer.frames):
                 lidless.append(trace.solid)
-    unresolved = [region for region in regions if not _explain(solids, region)]
+    unresolved = [region for region in regions if not _explain([*solids, *containers], region)]
     return ClearParts(solids, unresolved, lidless)
 
 
