@@ -80,6 +80,21 @@ def test_a_stray_patch_in_one_view_leaves_no_surface():
     assert np.linalg.norm(vertices - (-0.08, -0.07, 0.06), axis=1).min() > 0.03
 
 
+def test_a_part_that_goes_dark_and_gives_no_depth_in_one_view_keeps_its_ground_truth():
+    first = FRAMES[0]
+    on_balls = render(first.pose)[1] < render(first.pose, balls=())[1]
+    dark = replace(first, rgb=np.where(on_balls[..., None], first.rgb // 4, first.rgb), depth=first.depth * ~on_balls)
+    assert reconstruct([dark, *FRAMES[1:]], workspace=WORKSPACE).label(dark).depth_gt[on_balls].all()
+
+
+def test_something_too_near_to_measure_gets_no_ground_truth():
+    cable = np.zeros(FRAMES[0].depth.shape, bool)
+    cable[:, 60:85] = True
+    hidden = replace(FRAMES[0], rgb=FRAMES[0].rgb * ~cable[..., None], depth=FRAMES[0].depth * ~cable)
+    labels = reconstruct([hidden, *FRAMES[1:]], workspace=WORKSPACE).label(hidden)
+    assert np.mean(labels.depth_gt[cable] > 0) < 0.05
+
+
 def test_what_moves_outside_the_workspace_is_no_finding():
     passer_by = *BALLS, ((0.23, 0.0, 0.01), 0.03)
     assert quality_of([seeing(frame, passer_by) if frame.id >= 8 else frame for frame in FRAMES]).verdict == "passed"

@@ -58,7 +58,10 @@ def with_passing(views: Sequence[View], partners: list[list[int]], site: Site) -
 def with_in_front(views: Sequence[View], model: Model, site: Site) -> list[View]:
     """Mark whatever hides the finished model. Most is nearer than the camera can measure, so colour has to tell."""
     is_coarse = ~site.bounds.contains(model.mesh.vertices)
-    evidence = dict(zip(views, parallel_map(lambda view: _compare(view, model, is_coarse), views), strict=True))
+    # What stands on the support may look different from each side, and give no depth from some.
+    is_steady = site.is_on_support(model.mesh.vertices) | (site.base_from_support is None)
+    compared = parallel_map(lambda view: _compare(view, model, is_coarse, is_steady), views)
+    evidence = dict(zip(views, compared, strict=True))
     carried: dict[View, Mask] = {}
     blind: dict[View, Mask] = {}
     for own in _moving_cameras(views):
@@ -110,7 +113,7 @@ class _Evidence(NamedTuple):
     dependable: Mask  # the model looks the same from all sides there, which metal does not
 
 
-def _compare(view: View, model: Model, is_coarse: Array) -> _Evidence:
+def _compare(view: View, model: Model, is_coarse: Array, is_steady: Array) -> _Evidence:
     seen, reading = model.render(view.small.intrinsics, view.pose), view.small.depth
     covered = seen.depth > 0
     nearer = (reading > 0) & (reading < (1 - CLEARANCE) * seen.depth)
@@ -122,7 +125,7 @@ def _compare(view: View, model: Model, is_coarse: Array) -> _Evidence:
     # The infrared imagers look past a near thing that the colour imager sees, so a reading does not acquit a pixel.
     differs = np.maximum(np.maximum(red, green), blue) > COLOUR_DIFFERENCE * (1 + agrees)
     glare = (cv2.cvtColor(view.small.rgb, cv2.COLOR_RGB2GRAY) > 245) | _sheen(difference[..., 1], covered)
-    return _Evidence(covered, nearer, differs & covered & ~glare, dependable & ~agrees)
+    return _Evidence(covered, nearer, differs & covered & ~glare, dependable & is_steady[seen.vertex] & ~agrees)
 
 
 def _colour_difference(observed: Rgb, expected: Rgb, agrees: Mask, is_coarse: Mask) -> Array:
