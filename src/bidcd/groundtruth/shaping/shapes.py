@@ -22,6 +22,7 @@ from bidcd.progress import Progress
 MIN_FRAMES = 12
 MIN_VIEWS_OF_VOXEL = 4  # with fewer that have it in their image, a voxel is left as depth made it
 EDGE_ALLOWANCE = 0.2  # voxels that every shape grows by, since meshing rounds off its edges
+GUESS_RETREAT = 0.8  # voxels that a surface is drawn back by where it is a guess, to keep the gaps between parts open
 SURELY_FREE = 0.6  # the share of views that see through a voxel, away from any edge, for it to be empty in any case
 
 
@@ -57,6 +58,13 @@ def find_shapes(views: Sequence[Observation], site: Site, lattice: Lattice, prog
     view_count = in_block_order(evidence[:, channels.VIEWS]) * (MAX_VIEWS / FULL_SCALE)
     is_free = in_block_order(evidence[:, channels.FREE_OFF_RIM]) > FULL_SCALE * np.sqrt(SURELY_FREE)
     distances = prediction.distances - np.float32(EDGE_ALLOWANCE)
+    distances[_is_guessed(evidence)] += GUESS_RETREAT
     distances[is_free] = np.maximum(distances[is_free], channels.CLOSE)
     distances[view_count < MIN_VIEWS_OF_VOXEL - 0.5] = UNKNOWN
     return Shapes(lattice, Field(blocks, distances), prediction.part_logits)
+
+
+def _is_guessed(evidence: Array) -> Array:
+    """The voxels that are near no reading, and over a voxel inside the silhouettes."""
+    is_unmeasured = evidence[:, channels.NEAR] == 0
+    return in_block_order(is_unmeasured & (evidence[:, channels.HULL] < -FULL_SCALE / channels.HULL_REACH))
