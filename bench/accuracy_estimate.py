@@ -31,7 +31,7 @@ def samples(scene):
         labels = Labels(frame_id, frame.pose, frame.depth, *(scene.read(layer, frame_id) for layer in STORED))
         pixels = sample_parts(labels)
         error = np.abs(labels.depth_gt - scene.read(Layer.DEPTH_TRUE, frame_id))[pixels]
-        yield part_features(labels, *pixels, scene.info.voxel), is_close(error)
+        yield part_features(labels, *pixels, scene.info.voxel, scene.info.method), is_close(error)
 
 
 def logistic_regression(features, outcomes):

@@ -22,7 +22,7 @@ MAX_PART_SAMPLES = 4000
 
 # The log odds that a part's pixel is within 2 mm: a constant, and one weight for each of `part_features`.
 # They are a logistic regression on simulated scenes, which bench/accuracy_estimate.py repeats.
-LOG_ODDS = np.array([-0.27, -0.64, -0.41, 0.88, 0.25, 1.2, 0.34, -1.59])
+LOG_ODDS = np.array([-0.54, -0.64, -0.59, 0.64, -0.09, 1.36, 0.36, -1.14, 1.03])
 
 
 def sound_readings(views: Sequence[View]) -> dict[int, Mask]:
@@ -31,8 +31,9 @@ def sound_readings(views: Sequence[View]) -> dict[int, Mask]:
     return {view.id: ~mask for view, mask in zip(views, doubtful, strict=True)}
 
 
-def estimate_frame(labels: Labels, view: View, is_sound: Mask, site: Site) -> Estimate:
-    features = part_features(labels, *sample_parts(labels), site.voxel)
+def estimate_frame(labels: Labels, view: View, is_sound: Mask, site: Site, method: str) -> Estimate:
+    """`is_sound` is the frame's mask from `sound_readings`, and `method` the one that made the surface."""
+    features = part_features(labels, *sample_parts(labels), site.voxel, method)
     chances = expit(features @ LOG_ODDS)
     mended, spoiled = _mended_and_spoiled(labels, view, is_sound, site)
     parts = round(float(chances.mean()), 4) if len(chances) else None
@@ -56,8 +57,8 @@ def sample_parts(labels: Labels) -> tuple[Array, Array]:
     return np.divmod(pixels[:: len(pixels) // MAX_PART_SAMPLES + 1], labels.is_part.shape[1])
 
 
-def part_features(labels: Labels, rows: Array, columns: Array, voxel: float) -> Array:
-    """(N, 8): what tells whether the ground truth is right at some pixels."""
+def part_features(labels: Labels, rows: Array, columns: Array, voxel: float, method: str) -> Array:
+    """(N, 9): what tells whether the ground truth is right at some pixels."""
     depth, reading = labels.depth_gt[rows, columns], labels.depth_corrected[rows, columns]
     support = labels.support[rows, columns].astype(np.float32)
     features = [
@@ -68,6 +69,7 @@ def part_features(labels: Labels, rows: Array, columns: Array, voxel: float) -> 
         agrees(reading, depth),
         reading == 0,
         np.full(len(depth), np.log(voxel / MIN_VOXEL)),  # voxels grow with distance and pixels, and 2 mm does not
+        np.full(len(depth), method == "outlines"),
     ]
     return np.column_stack(features)
 

@@ -6,17 +6,17 @@ import numpy as np
 from scipy import ndimage
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Mask, Points, Transform
+from bidcd.geometry.arrays import Points, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.transforms import separation, to_vector
-from bidcd.groundtruth.accuracy import estimate_frame, estimate_scene
+from bidcd.groundtruth.accuracy import estimate_scene
 from bidcd.groundtruth.changes import largest_change
 from bidcd.groundtruth.labelling import Labels
 from bidcd.groundtruth.model import Model
 from bidcd.groundtruth.registration.register import CameraFit, Registration
 from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.views import View, agrees
-from bidcd.scenes.quality import DepthError, FrameMeasures, MountError, SceneMeasures
+from bidcd.scenes.quality import DepthError, Estimate, FrameMeasures, MountError, SceneMeasures
 
 SAMPLE_STEP = 4  # pixels
 MIN_AGREEMENT = 0.25
@@ -25,8 +25,7 @@ MAX_FRAGMENT = 0.02  # of the surface: a larger piece is a thing whose footing n
 MAX_CUBES = 200  # on a side
 
 
-def measure_frame(labels: Labels, view: View, hand_eye: Transform, is_sound: Mask, site: Site) -> FrameMeasures:
-    """`is_sound` marks, at any size, the readings that other views confirm."""
+def measure_frame(labels: Labels, view: View, hand_eye: Transform, estimate: Estimate, site: Site) -> FrameMeasures:
     every = np.s_[::SAMPLE_STEP, ::SAMPLE_STEP]
     reading, cleaned, ground_truth = labels.depth_corrected[every], labels.depth_clean[every], labels.depth_gt[every]
     wanted = labels.in_workspace[every] & ~view.enlarged(view.obstacles)[every]
@@ -45,7 +44,7 @@ def measure_frame(labels: Labels, view: View, hand_eye: Transform, is_sound: Mas
         shift_mm=shift_mm,
         turn_deg=turn_deg,
         parts=_rounded(labels.is_part[every].mean()),
-        estimate=estimate_frame(labels, view, is_sound, site),
+        estimate=estimate,
     )
 
 

@@ -9,7 +9,7 @@ from bidcd.geometry.depth_correction import DepthCorrection
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth import obstacles
-from bidcd.groundtruth.accuracy import sound_readings
+from bidcd.groundtruth.accuracy import estimate_frame, sound_readings
 from bidcd.groundtruth.labelling import Labels, label_frame
 from bidcd.groundtruth.measures import measure_frame, measure_scene
 from bidcd.groundtruth.model import Model
@@ -45,9 +45,11 @@ def reconstruct(
     partners = choose_partners(views, distance, settings.neighbours)
     images = scene_images(views, workspace, distance, settings)
     registration = register(views, images, partners, distance, settings, progress)
+    views = registration.views
+    del images  # a copy of every thumbnail's depth
 
-    site = survey_site(registration.views, workspace, distance, settings)
-    views = obstacles.with_passing(registration.views, partners, site)
+    site = survey_site(views, workspace, distance, settings)
+    views = obstacles.with_passing(views, partners, site)
     surface = find_surface(frames, key_frames, Observer(views, site, settings), progress)
     views = obstacles.with_in_front(views, surface.model, site)
     return Reconstruction(
@@ -86,7 +88,8 @@ class Reconstruction:
     def measure(self, labels: Labels) -> FrameMeasures:
         view = self.views[labels.id]
         hand_eye = self.registration.cameras[view.camera].hand_eye
-        return measure_frame(labels, view, hand_eye, self.sound_readings[view.id], self.site)
+        estimate = estimate_frame(labels, view, self.sound_readings[view.id], self.site, self.surface.method)
+        return measure_frame(labels, view, hand_eye, estimate, self.site)
 
     def quality(self, frames: Mapping[int, FrameMeasures]) -> Quality:
         """The verdict on the scene, from the `measure` of each of its frames, by id."""
