@@ -41,8 +41,8 @@ def train(examples, steps, batch, checkpoint):
         for group in optimiser.param_groups:
             group["lr"] = rate
         evidence, truth = crops.batch(batch, np.random.default_rng(step))
-        with torch.autocast(DEVICE, torch.bfloat16):
-            (predicted,) = network(evidence.bfloat16() / FULL_SCALE)
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=DEVICE == "cuda"):  # most CPUs only emulate it
+            (predicted,) = network(evidence / FULL_SCALE)
         loss = _loss(predicted.float(), truth / FULL_SCALE, evidence)
         optimiser.zero_grad()
         loss.backward()

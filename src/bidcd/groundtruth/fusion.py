@@ -122,29 +122,33 @@ def integrate(views: Iterable[Observation], volumes: Sequence[Volume]) -> None:
 def _add_view(coordinates: Array, projection: Array, depth: Depth, voxels_per_metre: np.float32, sums: Array) -> None:
     pixels = np.empty(VOXELS, np.int32)
     depths, readings = np.empty(VOXELS, np.float32), np.empty(VOXELS, np.float32)
-    flat, zero = depth.ravel(), np.float32(0)
+    flat = depth.ravel()
     for block in range(len(coordinates)):
         if not may_be_in_image(projection, coordinates[block], depth.shape):
             continue
         project_block(projection, coordinates[block], _OFFSETS, depth.shape, pixels, depths)
         for index in range(VOXELS):
-            readings[index] = flat[np.uint32(pixels[index])] if pixels[index] >= 0 else zero
-        distances, weights, views = sums[block, DISTANCE], sums[block, WEIGHT], sums[block, VIEWS]
-        seeing_through = sums[block, SEEING_THROUGH]
-        for index in range(VOXELS):
-            noise = depths[index] * depths[index]  # in proportion to stereo's
-            truncation = np.float32(TRUNCATION_GROWTH) * noise * voxels_per_metre
-            truncation = min(max(truncation, np.float32(MIN_TRUNCATION)), np.float32(MAX_TRUNCATION))
-            distance = (readings[index] - depths[index]) * voxels_per_metre
-            is_far_behind = distance >= np.float32(CLEARING_REACH) * truncation
-            is_near = (distance > -truncation) & ~is_far_behind
-            vote = np.float32(1) if distance < truncation else np.float32(CLEARING_WEIGHT)
-            vote = vote if is_near & (readings[index] > 0) else zero
-            weight = vote / max(noise * noise, np.float32(NEAR**4))
-            distances[index] += weight * min(distance, truncation)
-            weights[index] += weight
-            views[index] += vote
-            seeing_through[index] += np.float32(is_far_behind)
+            readings[index] = flat[np.uint32(max(pixels[index], 0))] * np.float32(pixels[index] >= 0)
+        _add_block(depths, readings, voxels_per_metre, sums[block].reshape(-1))
+
+
+@kernel
+def _add_block(depths: Array, readings: Array, voxels_per_metre: np.float32, sums: Array) -> None:
+    """Conditions are factors of 0 or 1, and `sums` is flat, so that the loop compiles to vector instructions."""
+    real = np.float32
+    for voxel in range(VOXELS):
+        noise = depths[voxel] * depths[voxel]  # in proportion to stereo's
+        truncation = real(TRUNCATION_GROWTH) * noise * voxels_per_metre
+        truncation = min(max(truncation, real(MIN_TRUNCATION)), real(MAX_TRUNCATION))
+        distance = (readings[voxel] - depths[voxel]) * voxels_per_metre
+        sees_through = real(distance >= real(CLEARING_REACH) * truncation)
+        is_near = real((distance > -truncation) & (readings[voxel] > 0)) * (real(1) - sees_through)
+        vote = is_near * (real(1) - real(1 - CLEARING_WEIGHT) * real(distance >= truncation))
+        weight = vote / max(noise * noise, real(NEAR**4))
+        sums[DISTANCE * VOXELS + voxel] += weight * min(distance, truncation)
+        sums[WEIGHT * VOXELS + voxel] += weight
+        sums[VIEWS * VOXELS + voxel] += vote
+        sums[SEEING_THROUGH * VOXELS + voxel] += sees_through * real(readings[voxel] > 0)
 
 
 @kernel

@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 
-from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.blocks import SIDE
@@ -45,28 +44,29 @@ def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer
     thumbnails = {view.id: observer.observe_thumbnail(view) for view in observer.views}
     best_views = [*key_views, *(view for frame_id, view in thumbnails.items() if frame_id not in key_ids)]
 
-    inner, outer = _inner_volume(best_views, site), _outer_volume(thumbnails.values(), site)
+    volumes = _inner_volume(best_views, site), _outer_volume(thumbnails.values(), site)
+    method, shapes = _shaped(key_views, volumes[0].lattice, observer, progress)
     other_frames = (frame for frame in frames if frame.id not in key_ids) if len(key_ids) < len(frames) else ()
     all_views = chain(key_views, parallel_map(observer.observe, other_frames))
-    integrate(progress(all_views, "Fusing", len(frames)), [inner, outer])
+    integrate(progress(all_views, "Fusing", len(frames)), volumes)
+    mesh = _joined(*volumes, shapes, observer)
+    del volumes  # before the segmenter takes its memory
 
-    method, shapes = "paper", None
-    if settings.method == "outlines":
-        if reason := why_no_shapes(key_views, site):
-            method = f"paper ({reason})"
-        else:
-            method, shapes = "outlines", find_shapes(key_views, site, inner.lattice, progress)
-
-    # Where the network looks after the parts, whatever else most views see through is a stray reading.
-    min_views = min(settings.min_views, len(frames))
-    inner_field, outer_field = (volume.field(min_views, drops_strays=shapes is not None) for volume in (inner, outer))
-    if shapes:
-        inner_field = inner_field.overwritten_by(shapes.field)
-    mesh = _joined(_meshed(inner_field, inner.lattice), _meshed(outer_field, outer.lattice), site, settings)
     whole = LabelledMesh(mesh, _is_part(mesh, site, shapes), is_clear=np.zeros(len(mesh.vertices), bool))
     if settings.method == "outlines":
         whole = with_clear_parts(whole, key_frames, observer, progress)
     return Surface(Model.of(whole.mesh, whole.is_part, whole.is_clear, best_views), method, whole.gaps)
+
+
+def _shaped(
+    views: Sequence[Observation], lattice: Lattice, observer: Observer, progress: Progress
+) -> tuple[str, Shapes | None]:
+    """The method that can be used, and the network's shapes if that has any."""
+    if observer.settings.method == "paper":
+        return "paper", None
+    if reason := why_no_shapes(views, observer.site):
+        return f"paper ({reason})", None
+    return "outlines", find_shapes(views, observer.site, lattice, progress)
 
 
 def _inner_volume(views: Iterable[Observation], site: Site) -> Volume:
@@ -86,14 +86,19 @@ def _lattice(site: Site, voxel: float) -> Lattice:
     return Lattice.on(np.eye(4) if site.base_from_support is None else site.base_from_support, voxel)
 
 
-def _meshed(field: Field, lattice: Lattice) -> Mesh:
-    return sparse_isosurface(field.blocks, field.distances).moved(lattice.base_from_voxel.astype(np.float32))
+def _joined(inner: Volume, outer: Volume, shapes: Shapes | None, observer: Observer) -> Mesh:
+    site, settings = observer.site, observer.settings
 
+    def meshed(volume: Volume, replacement: Field | None) -> Mesh:
+        # Where the network looks after the parts, whatever else most views see through is a stray reading.
+        field = volume.field(min(settings.min_views, len(observer.views)), drops_strays=shapes is not None)
+        field = field.overwritten_by(replacement) if replacement else field
+        mesh = sparse_isosurface(field.blocks, field.distances).moved(volume.lattice.base_from_voxel.astype(np.float32))
+        return mesh.without_small_pieces(settings.min_cluster_area)
 
-def _joined(inner: Mesh, outer: Mesh, site: Site, settings: GroundTruthSettings) -> Mesh:
-    inner, outer = (mesh.without_small_pieces(settings.min_cluster_area) for mesh in (inner, outer))
-    reaches_out = np.asarray(~site.bounds.contains(outer.vertices)[outer.triangles].all(axis=1))
-    mesh = Mesh.joined([inner, outer.keeping(reaches_out)])
+    fine, coarse = parallel_map(lambda pair: meshed(*pair), [(inner, shapes.field if shapes else None), (outer, None)])
+    reaches_out = np.asarray(~site.bounds.contains(coarse.vertices)[coarse.triangles].all(axis=1))
+    mesh = Mesh.joined([fine, coarse.keeping(reaches_out)])
     if not len(mesh.triangles):
         raise BidcdError(
             "Fusion left no surface. Check the depth unit, the poses' direction and the workspace, "

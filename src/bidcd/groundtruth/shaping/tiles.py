@@ -1,6 +1,8 @@
 """Sparse evidence as the dense boxes that a convolutional network takes."""
 
 from collections.abc import Iterator
+from functools import cache
+from math import prod
 
 import numpy as np
 
@@ -9,22 +11,59 @@ from bidcd.geometry.blocks import SIDE, Blocks
 from bidcd.groundtruth.shaping.evidence import HALF
 from bidcd.parallel import kernel
 
-TILE_SIDE = 14  # blocks
 CONTEXT = 1  # blocks around a tile, which the network sees too
+MIN_TILE_SIDE = 4
+MAX_TILE_BLOCKS = 2000  # the network needs about 0.2 MB for each
+TILE_OVERHEAD = 20  # what one more run of it costs, in blocks
+
+Span = tuple[tuple[int, int], ...]  # the start and the stop on each axis
 
 
 def tiles(blocks: Blocks) -> Iterator[tuple[Array, Array, Array]]:
-    """Divide blocks among boxes: the indices of each box's own blocks, its first block, and its size in blocks."""
+    """Divide blocks among boxes with little empty space: each box's own blocks, its first block, and its size."""
     if not len(blocks):
         return
-    coordinates = blocks.coordinates
-    lowest = coordinates.min(axis=0)
-    _, tile_of_block = np.unique((coordinates - lowest) // TILE_SIDE, axis=0, return_inverse=True)
-    for tile in range(tile_of_block.max() + 1):
-        own = np.flatnonzero(tile_of_block == tile)
-        lower, upper = coordinates[own].min(axis=0) - CONTEXT, coordinates[own].max(axis=0) + CONTEXT
-        seen = coordinates[np.all((coordinates >= lower) & (coordinates <= upper), axis=1)]
-        yield own, seen.min(axis=0), np.ptp(seen, axis=0) + 1
+    lowest = blocks.coordinates.min(axis=0) - CONTEXT
+    places = blocks.coordinates - lowest
+    is_held = np.zeros(places.max(axis=0) + CONTEXT + 1, bool)
+    is_held[*places.T] = True
+
+    @cache
+    def cheapest(span: Span) -> tuple[float, list[tuple[Span, Span]]]:
+        """The best way of halving a span again and again: its cost, and each tile without and with its context."""
+        own = _occupied(is_held, span)
+        if own is None:
+            return 0, []
+        seen = _occupied(is_held, tuple((start - CONTEXT, stop + CONTEXT) for start, stop in own)) or own
+        size = prod(stop - start for start, stop in seen)
+        best = (size + TILE_OVERHEAD if size <= MAX_TILE_BLOCKS else np.inf), [(own, seen)]
+        for first, second in _halves(span):
+            (first_cost, first_tiles), (second_cost, second_tiles) = cheapest(first), cheapest(second)
+            if first_cost + second_cost < best[0]:
+                best = first_cost + second_cost, first_tiles + second_tiles
+        return best
+
+    for own, seen in cheapest(tuple((0, side) for side in is_held.shape))[1]:
+        (own_start, own_stop), (start, stop) = np.transpose(own), np.transpose(seen)
+        yield np.flatnonzero(np.all((places >= own_start) & (places < own_stop), axis=1)), lowest + start, stop - start
+
+
+def _occupied(is_held: Array, span: Span) -> Span | None:
+    """The smallest span around the blocks within one."""
+    inside = is_held[*(slice(*limits) for limits in span)]
+    if not inside.any():
+        return None
+    along_axes = (np.flatnonzero(inside.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    return tuple(
+        (start + int(held[0]), start + int(held[-1]) + 1) for (start, _), held in zip(span, along_axes, strict=True)
+    )
+
+
+def _halves(span: Span) -> Iterator[tuple[Span, Span]]:
+    for axis, (start, stop) in enumerate(span):
+        if stop - start >= 2 * MIN_TILE_SIDE:
+            before, middle, after = span[:axis], (start + stop) // 2, span[axis + 1 :]
+            yield (*before, (start, middle), *after), (*before, (middle, stop), *after)
 
 
 def to_cells(values: Array, blocks: Blocks, first: Array, size: Array, scale: float) -> Array:
