@@ -27,7 +27,7 @@ CORE_SCORE = 0.25  # after taking off the share that a sound reading stops, as i
 MIN_CORE_VOLUME = 8e-6  # m³
 MIN_CORE_SHARE = 0.17  # of a region. One that sprawls over a bin's walls and heaps has a little core by chance
 SURE_SCORE = 0.5  # a core of this score needs no such share
-NEAR_PEAK = 0.7  # of a region's best scores: what is far below them is whatever the part stands against
+NEAR_PEAK = 0.7  # of a sprawling region's best scores: what is far below them is whatever the part stands against
 MIN_CORE_HEIGHT = 0.015  # above the support. Lower down, flat metal parts fail in the same way
 TALL = 0.045  # above most heaps of metal parts
 TALL_STOP_WEIGHT = 0.5  # up there, a stop is as likely to be a clear part's lid or label
@@ -83,8 +83,11 @@ def find_suspect_regions(
             continue
         if not _stands_in_free_space(inside, score):
             continue
-        is_own_core = _near_peak(inside & is_core, core_score, int(MIN_CORE_VOLUME / grid.voxel**3))
-        points = grid.centres(inside & ndimage.maximum_filter(is_own_core, 2 * SURROUNDINGS_VOXELS + 1))
+        is_own_core = inside & is_core
+        if not is_compact:
+            is_own_core = _near_peak(is_own_core, core_score, int(MIN_CORE_VOLUME / grid.voxel**3))
+            inside &= ndimage.maximum_filter(is_own_core, 2 * SURROUNDINGS_VOXELS + 1)
+        points = grid.centres(inside)
         if surround(samples, points.mean(axis=0)):
             core = grid.centres(is_own_core)[np.argsort(-core_score[is_own_core])]
             dropped = transform_points(invert(base_from_support), points) * (1, 1, 0)
