@@ -24,7 +24,8 @@ def listened_to(cell: Cell) -> Iterator[Senses]:
         deadline = time.monotonic() + FINDING_TIME
         while time.monotonic() < deadline + LISTENING_TIME:
             rclpy.spin_once(node, timeout_sec=0.1)
-            if all(stream.messages for stream in streams):
+            # A latched message can come seconds after the streams.
+            if all(stream.messages for stream in streams) and len(senses.tf.mounts(cell)) == len(cell.cameras):
                 deadline = min(deadline, time.monotonic())
         yield senses
     finally:
