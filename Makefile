@@ -16,8 +16,14 @@ demo: $(VENV)/.runtime
 
 setup: $(VENV)/.development
 
+# Two processes share the tests, but for those of ROS, whose messages a busy machine would lose.
 test: lint
+ifdef TESTS
 	$(BIN)/pytest $(TESTS)
+else
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore test/ros
+	$(BIN)/pytest test/ros || [ $$? = 5 ]  # 5: there is no rclpy, and so no test
+endif
 
 lint: setup
 	$(BIN)/ruff check .

@@ -54,7 +54,18 @@ setup(
     extras_require={
         "cluster": ["distributed>=2024.8"],
         "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.9"],
-        "dev": ["build", "hypothesis", "import-linter", "mypy", "playwright", "psutil", "pypdfium2", "pytest", "ruff"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "playwright",
+            "psutil",
+            "pypdfium2",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+        ],
     },
     entry_points={
         "console_scripts": ["bidcd = bidcd.cli:main", *(f"{node} = bidcd.ros.{node}:main" for node in NODES)]
