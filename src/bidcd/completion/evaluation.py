@@ -1,19 +1,27 @@
 """Completed depth against the truth, always beside the camera's own depth and plain hole filling."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
+from typing import Self
 
 import cv2
 import numpy as np
 
+from bidcd.completion.grasps.outcomes import GraspScore
+from bidcd.completion.grasps.scoring import GRIPPERS, score_grasps
 from bidcd.completion.merge import MIN_CONFIDENCE, TOLERANCE, Completion, Source
 from bidcd.completion.prefill import without_speckles
 from bidcd.geometry.arrays import Depth, Mask, Rgb
+from bidcd.geometry.camera import Intrinsics
 from bidcd.learning.grid import fill_nearest
 from bidcd.pictures import depth_range, paint_depth, paint_error, sheet
-from bidcd.scoring import Score
+from bidcd.scoring import Score, is_close
 
 RAW, RAW_MEASURED, PLAIN_FILL, COMPLETED = "raw, holes as 0", "raw, without holes", "plain filling", "completed"
+TRUSTED = "completed, default"  # what the live topic gives; COMPLETED is the dense depth
+
+ROUNDING = 1e-6  # float32 must not decide on which side a stored error of 5.0 mm falls
+NAME_WIDTH = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +34,7 @@ class Case:
     is_part: Mask | None
     completion: Completion
     plain: Depth
+    intrinsics: Intrinsics | None = None  # without them, no grasps are scored
 
     def picture(self) -> Rgb:
         """Above: colour, raw, plainly filled and completed depth. Below: confidence, and the errors of those three."""
@@ -40,14 +49,68 @@ def fill_plainly(depth: Depth) -> Depth:
     return fill_nearest(depth, without_speckles(depth))[0]
 
 
+@dataclass(frozen=True)
+class Coverage:
+    """Counts of the pixels that have truth. Frames add up with `+`, and a share of no pixels is NaN."""
+
+    pixels: int = 0
+    valid: int = 0
+    far_off: int = 0
+    close: int = 0
+
+    @classmethod
+    def of(cls, depth: Depth, truth: Depth, region: Mask) -> Self:
+        scored = region & (truth > 0)
+        error = np.abs(depth - truth)[scored & (depth > 0)]
+        counted = scored, error > TOLERANCE + ROUNDING, is_close(error)
+        pixels, far_off, close = (int(np.count_nonzero(mask)) for mask in counted)
+        return cls(pixels, error.size, far_off, close)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*np.add(astuple(self), astuple(other)).tolist())
+
+    @property
+    def covered(self) -> float:
+        return self.valid / (self.pixels or np.nan)
+
+    @property
+    def wrong(self) -> float:
+        """The share of the covered pixels that are over 5 mm from the truth."""
+        return self.far_off / (self.valid or np.nan)
+
+    @property
+    def within_2mm(self) -> float:
+        """The share of all pixels, so that a hole counts against it."""
+        return self.close / (self.pixels or np.nan)
+
+
 @dataclass
 class Evaluation:
+    """Totals over frames.
+
+    `coverage` has the methods RAW_MEASURED, PLAIN_FILL, COMPLETED and TRUSTED, on "parts" and "all". `grasps` has the
+    same but COMPLETED, for each of GRIPPERS.
+    """
+
     frames: int = 0
     scores: defaultdict[tuple[str, str], Score] = field(default_factory=lambda: defaultdict(Score))  # method, region
     invented: Counter[str] = field(default_factory=Counter)  # filled or corrected pixels: all, trusted and too far
+    coverage: defaultdict[tuple[str, str], Coverage] = field(default_factory=lambda: defaultdict(Coverage))
+    grasps: defaultdict[tuple[str, str], GraspScore] = field(default_factory=lambda: defaultdict(GraspScore))
 
     def add(self, case: Case) -> None:
         self.frames += 1
+        self._add_errors(case)
+        outputs = {RAW_MEASURED: case.raw, PLAIN_FILL: case.plain, TRUSTED: case.completion.trusted()}
+        regions = {"all": case.truth > 0} | ({} if case.is_part is None else {"parts": case.is_part})
+        for method, depth in {**outputs, COMPLETED: case.completion.depth}.items():
+            for name, region in regions.items():
+                self.coverage[method, name] += Coverage.of(depth, case.truth, region)
+        if case.intrinsics:
+            for key, score in score_grasps(outputs, case.truth, case.is_part, case.intrinsics).items():
+                self.grasps[key] += score
+
+    def _add_errors(self, case: Case) -> None:
         scored = case.truth > 0
         regions = {"all": scored, "holes": case.raw == 0}
         if case.is_part is not None:
@@ -72,23 +135,74 @@ class Evaluation:
         return self.invented["too_far"] / max(self.invented["trusted"], 1)
 
     def table(self, others: dict[str, "Evaluation"] | None = None) -> str:
-        """`others` adds a row for each of those evaluations' completed depth, above this one's."""
+        """Errors, coverage and grasps. `others` adds rows for those evaluations' completed depth, above this one's."""
+        models = {**(others or {}), COMPLETED: self}
+        tables = self._error_lines(models), self._coverage_lines(models), self._grasp_lines(models)
+        return "\n\n".join("\n".join(lines) for lines in tables if lines)
+
+    def _error_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
         regions = list(dict.fromkeys(region for _, region in self.scores))
         rows = [(method, self, method) for method in (RAW, RAW_MEASURED, PLAIN_FILL)]
-        rows += [(name, other, COMPLETED) for name, other in {**(others or {}), COMPLETED: self}.items()]
-        lines = [
-            f"{f'mm, {self.frames} frames':<20}" + "".join(f"{region:>17}" for region in regions),
-            " " * 20 + f"{'RMSE':>9}{'MAE':>8}" * len(regions),
+        rows += [(name, other, COMPLETED) for name, other in models.items()]
+        return [
+            f"{f'mm, {self.frames} frames':<{NAME_WIDTH}}" + "".join(f"{region:>17}" for region in regions),
+            " " * NAME_WIDTH + f"{'RMSE':>9}{'MAE':>8}" * len(regions),
             *(
-                f"{name:<20}" + "".join(_cells(evaluation.scores[method, region]) for region in regions)
+                f"{name:<{NAME_WIDTH}}" + "".join(_cells(evaluation.scores[method, region]) for region in regions)
                 for name, evaluation, method in rows
             ),
             f"{self.invented['trusted'] / max(self.invented['all'], 1):.0%} of the filled and corrected pixels have a "
             f"confidence of {MIN_CONFIDENCE} or more; {self.too_far:.2%} of those are over "
             f"{1000 * TOLERANCE:g} mm too far.",
         ]
-        return "\n".join(lines)
+
+    def _coverage_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
+        regions = [region for region in ("parts", "all") if (COMPLETED, region) in self.coverage]
+        rows = [("raw", self, RAW_MEASURED), (PLAIN_FILL, self, PLAIN_FILL)]
+        for name, model in models.items():
+            rows += [(f"{name}, dense", model, COMPLETED), (f"{name}, default", model, TRUSTED)]
+        return [
+            f"{'Coverage':<{NAME_WIDTH}}" + "".join(f"{region:>39}" for region in regions),
+            " " * NAME_WIDTH + _columns("covered", "wrong", "within 2 mm", width=13) * len(regions),
+            *(
+                f"{name:<{NAME_WIDTH}}" + "".join(_coverage_cells(model.coverage[method, region]) for region in regions)
+                for name, model, method in rows
+            ),
+            f"Wrong is the share of the covered pixels that are over {1000 * TOLERANCE:g} mm off. "
+            "Pixels without truth are not scored.",
+        ]
+
+    def _grasp_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
+        if not self.grasps:
+            return []
+        rows = [("raw", self, RAW_MEASURED), (PLAIN_FILL, self, PLAIN_FILL)]
+        rows += [(f"{name}, default", model, TRUSTED) for name, model in models.items()]
+        heading = _columns("found", "succeed", "unknown", "fail", "collision", "contact", "normal")
+        lines = []
+        for gripper in GRIPPERS:
+            lines.append(f"{f'Grasps, {gripper}':<{NAME_WIDTH}}{heading}")
+            for name, model, method in rows:
+                lines.append(f"{name:<{NAME_WIDTH}}{_grasp_cells(model.grasps[method, gripper])}")
+        if any(model.grasps[method, gripper].unknown for _, model, method in rows for gripper in GRIPPERS):
+            lines.append("The truth is missing where the unknown grasps need it, so the share that fail is a range.")
+        return lines
 
 
 def _cells(score: Score) -> str:
     return f"{score.rmse_mm:>9.2f}{score.mae_mm:>8.2f}" if score.valid else f"{'-':>9}{'-':>8}"
+
+
+def _coverage_cells(coverage: Coverage) -> str:
+    shares = coverage.covered, coverage.wrong, coverage.within_2mm
+    return _columns(*("-" if np.isnan(share) else f"{share:.1%}" for share in shares), width=13)
+
+
+def _grasp_cells(score: GraspScore) -> str:
+    least, most = score.failure_share
+    failing = f"{100 * least:.1f}–{most:.1%}" if score.unknown else f"{least:.1%}"
+    causes = score.collision, score.contact, score.normal
+    return _columns(score.found, score.succeeded, score.unknown, failing if score.found else "-", *causes)
+
+
+def _columns(*cells: object, width: int = 12) -> str:
+    return "".join(f"{cell:>{width}}" for cell in cells)

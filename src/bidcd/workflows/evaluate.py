@@ -44,7 +44,7 @@ class Labelled:
 def completion_case(completer: Completer, one: Labelled) -> Case:
     rgb, raw = one.frame.rgb, one.frame.depth
     completion = completer(rgb, raw, one.frame.intrinsics)
-    return Case(rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw))
+    return Case(rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw), one.frame.intrinsics)
 
 
 def adaptation_case(adapter: Adapter, one: Labelled) -> gan.Case:

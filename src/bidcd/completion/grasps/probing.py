@@ -1,0 +1,70 @@
+"""Holding a gripper against a depth image. Whatever lies behind a surface counts as solid."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Depth, Mask, Points
+from bidcd.geometry.camera import Intrinsics
+from bidcd.parallel import kernel
+
+MIN_DEPTH = 0.01  # nearer points are not projected
+
+
+class Relief(NamedTuple):
+    """What a depth image shows at M points of each of N grippers."""
+
+    heights: Array  # (N, M) metres by which the surface is nearer than the point, along the line of sight; 0 if unknown
+    known: Mask  # (N, M)
+
+    def rises_above(self, height: float) -> Mask:
+        """(N,) whether the surface is higher than `height` at any known point."""
+        return np.asarray((self.known & (self.heights > height)).any(axis=1))
+
+    def is_known(self, share: float) -> Mask:
+        """(N,) whether at least this share of the points is known."""
+        return np.asarray(np.count_nonzero(self.known, axis=1) >= share * self.known.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class DepthProbe:
+    depth: Depth  # 0 for none, never NaN
+    intrinsics: Intrinsics
+
+    def relief(self, camera_from_gripper: Array, pattern: Points) -> Relief:
+        """Read the depth at the (M, 3) `pattern` of a gripper's points, in each of its (N, 4, 4) poses."""
+        shape = len(camera_from_gripper), len(pattern)
+        relief = Relief(np.zeros(shape, np.float32), np.zeros(shape, bool))
+        # One type and layout, so that the kernel is compiled once.
+        arrays = (self.depth, self.intrinsics.matrix, camera_from_gripper, pattern)
+        depth, matrix, poses, points = (np.ascontiguousarray(array, np.float32) for array in arrays)
+        _read_relief(depth, matrix, poses, points, relief.heights, relief.known)
+        return relief
+
+
+def grid_points(xs: Array, ys: Array, z: float = 0) -> Points:
+    """A pattern of points in a gripper's frame, row by row."""
+    x, y = np.meshgrid(xs, ys)
+    return np.stack([x.ravel(), y.ravel(), np.full(x.size, z)], axis=1)
+
+
+@kernel
+def _read_relief(depth: Depth, matrix: Array, poses: Array, pattern: Points, heights: Array, known: Mask) -> None:
+    for index in range(len(poses)):
+        pose = poses[index]
+        range_per_depth = np.sqrt(pose[0, 3] ** 2 + pose[1, 3] ** 2 + pose[2, 3] ** 2) / pose[2, 3]
+        for point in range(len(pattern)):
+            a, b, c = pattern[point, 0], pattern[point, 1], pattern[point, 2]
+            x = pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]
+            y = pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]
+            z = pose[2, 0] * a + pose[2, 1] * b + pose[2, 2] * c + pose[2, 3]
+            if z < MIN_DEPTH:
+                continue
+            column = matrix[0, 0] * x / z + matrix[0, 2] + 0.5
+            row = matrix[1, 1] * y / z + matrix[1, 2] + 0.5
+            if 0 <= row < depth.shape[0] and 0 <= column < depth.shape[1]:
+                surface = depth[int(row), int(column)]
+                if surface > 0:
+                    heights[index, point] = (z - surface) * range_per_depth
+                    known[index, point] = True
