@@ -35,6 +35,7 @@ class Case:
     completion: Completion
     plain: Depth
     intrinsics: Intrinsics | None = None  # without them, no grasps are scored
+    whole_truth: Depth | None = None  # also beyond the workspace, where a gripper may reach
 
     def picture(self) -> Rgb:
         """Above: colour, raw, plainly filled and completed depth. Below: confidence, and the errors of those three."""
@@ -107,7 +108,9 @@ class Evaluation:
             for name, region in regions.items():
                 self.coverage[method, name] += Coverage.of(depth, case.truth, region)
         if case.intrinsics:
-            for key, score in score_grasps(outputs, case.truth, case.is_part, case.intrinsics).items():
+            truth = case.truth if case.whole_truth is None else case.whole_truth
+            is_outside = (truth > 0) & (case.truth == 0)
+            for key, score in score_grasps(outputs, truth, case.is_part, case.intrinsics, ~is_outside).items():
                 self.grasps[key] += score
 
     def _add_errors(self, case: Case) -> None:

@@ -42,9 +42,9 @@ class Labelled:
 
 
 def completion_case(completer: Completer, one: Labelled) -> Case:
-    rgb, raw = one.frame.rgb, one.frame.depth
-    completion = completer(rgb, raw, one.frame.intrinsics)
-    return Case(rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw), one.frame.intrinsics)
+    rgb, raw, intrinsics = one.frame.rgb, one.frame.depth, one.frame.intrinsics
+    completion = completer(rgb, raw, intrinsics)
+    return Case(rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw), intrinsics, one.truth)
 
 
 def adaptation_case(adapter: Adapter, one: Labelled) -> gan.Case:

@@ -28,7 +28,7 @@ def evaluate(
     ] = None,
     config: CellFile = None,
 ) -> None:
-    """Score completed depth beside raw depth and plain hole filling, or a GAN's depth beside the camera's."""
+    """Score completed depth and its grasps beside raw depth and plain filling, or a GAN beside the camera."""
     from bidcd.geometry.workspace import Workspace
     from bidcd.recordings import open_recording, recordings_in
     from bidcd.scenes.splits import split_of

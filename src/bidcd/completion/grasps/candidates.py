@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from bidcd.completion.grasps.probing import MIN_DEPTH, DepthProbe
 from bidcd.geometry.arrays import Array, Mask, Points
 
-SEEDS_ACROSS = 240  # at most, along the image's longer side
+SEEDS_ACROSS = 160  # at most, along the image's longer side
 MIN_SEPARATION = 0.02  # between two grasps that both count
 
 
@@ -26,7 +26,7 @@ class Grasps:
 
 
 def seed_points(probe: DepthProbe, parts: Mask, every: int = 1) -> Points:
-    """The surface's points, in the camera's frame, at a grid of pixels on the parts. Takes `every` nth diagonal."""
+    """The surface's points, in the camera's frame, at a grid of pixels on the parts. `every` thins it by diagonals."""
     step = -(-max(parts.shape) // SEEDS_ACROSS)
     grid = np.s_[step // 2 :: step, step // 2 :: step]
     depth = probe.depth[grid]
@@ -58,9 +58,9 @@ def moved(poses: Array, axis: int, distances: Array | float) -> Array:
     return shifted
 
 
-def suppress_non_maxima(grasps: Grasps, costs: Array) -> Grasps:
-    """Keep the cheapest grasp, drop those near it, and so on."""
-    positions = grasps.poses[:, :3, 3]
+def suppress_non_maxima(grasps: Grasps, costs: Array, insertions: Array | float = 0) -> Grasps:
+    """Keep the cheapest grasp, drop those near it, and so on. Each is taken to be at the surface that it entered."""
+    positions = moved(grasps.poses, 2, -insertions)[:, :3, 3]
     tree = KDTree(positions)
     is_dropped = np.zeros(len(grasps), bool)
     kept = []

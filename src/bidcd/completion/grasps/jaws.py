@@ -21,9 +21,10 @@ MIN_TOUCHING_ROWS = 3
 FRICTION_ANGLE = np.radians(30)
 
 # What the planner asks of its depth image.
-INSERTIONS = 0.02, 0.014, 0.008  # of the fingertips below the surface at the seed, best first
+INSERTIONS = np.array([0.02, 0.014, 0.008])  # of the fingertips below the surface at the seed, best first
 DIRECTIONS = 12  # in half a turn
 SEED_EVERY = 3
+MAX_OFF_CENTRE = 0.005  # of the seed. Another seed finds the same pair otherwise
 MIN_MEASURED = 0.5  # of the points under a finger. Stereo cameras leave a shadow beside most edges
 TIP_CLEARANCE = 0.002
 PLANNED_TOUCHING_ROWS = 5
@@ -57,7 +58,7 @@ def choose_jaws(probe: DepthProbe, parts: Mask) -> Grasps:
     contact = _pad_contact(probe.relief(_finger_poses(grasps), CLOSING_PATH))
     holds = _both((contact.rows >= PLANNED_TOUCHING_ROWS) & (contact.angles <= PLANNED_ANGLE))
     costs = ranks + contact.angles.reshape(2, -1).max(axis=0)  # a good angle is under 1, so it only breaks ties
-    best = suppress_non_maxima(grasps[holds], costs[holds])
+    best = suppress_non_maxima(grasps[holds], costs[holds], INSERTIONS[ranks[holds]])
     return best[~probe.relief(best.poses, PALM).rises_above(0)]
 
 
@@ -68,7 +69,7 @@ def judge_jaws(grasps: Grasps, truth: DepthProbe) -> Array:
     under_palm = truth.relief(grasps.poses, PALM)
     contact = _pad_contact(on_path)
     checks = [
-        (~_both(~under_tips.rises_above(MAX_PENETRATION)), GraspOutcome.COLLISION),
+        (_either(under_tips.rises_above(MAX_PENETRATION)), GraspOutcome.COLLISION),
         (under_palm.rises_above(MAX_PENETRATION), GraspOutcome.COLLISION),
         (~_both(on_path.is_known(MIN_KNOWN)), GraspOutcome.UNKNOWN),
         (~_both(contact.rows >= MIN_TOUCHING_ROWS), GraspOutcome.NO_CONTACT),
@@ -88,10 +89,11 @@ def _edge_pairs(probe: DepthProbe, parts: Mask) -> tuple[Grasps, Array]:
     lines = (approaching(seeds, unit(seeds))[:, None] @ turns).reshape(-1, 4, 4)
     profiles = [probe.relief(lines, grid_points(side * SEARCH, np.zeros(1))) for side in (1, -1)]
     poses, widths, ranks = [], [], []
-    for rank, insertion in enumerate(INSERTIONS):
+    for rank, insertion in enumerate(INSERTIONS.tolist()):
         ahead, behind = (_distance_to_edge(profile, insertion) for profile in profiles)
-        fits = ahead + behind + 2 * CLEARANCE <= OPENING
-        centred = moved(lines[fits], 0, (ahead[fits] - behind[fits]) / 2)
+        off_centre = (ahead - behind) / 2
+        fits = (ahead + behind + 2 * CLEARANCE <= OPENING) & (np.abs(off_centre) <= MAX_OFF_CENTRE)
+        centred = moved(lines[fits], 0, off_centre[fits])
         poses.append(moved(centred, 2, insertion))
         widths.append(ahead[fits] + behind[fits])
         ranks.append(np.full(len(centred), rank))
@@ -99,13 +101,13 @@ def _edge_pairs(probe: DepthProbe, parts: Mask) -> tuple[Grasps, Array]:
 
 
 def _distance_to_edge(profile: Relief, insertion: float) -> Array:
-    """How far the measured surface goes before it falls by `insertion`, or infinity. A hole alone is no edge."""
+    """How far the measured surface goes before it falls by `insertion`, or else OPENING. A hole alone is no edge."""
     is_low = profile.heights < -insertion
     first_low = is_low.argmax(axis=1)
     steps = np.arange(len(SEARCH), dtype=np.uint8)
     is_high = profile.known & (steps < first_low.astype(np.uint8)[:, None])
     last_high = (is_high * steps).max(axis=1)
-    return np.where(first_low > 0, (last_high + 0.5) * SEARCH_STEP, np.inf)
+    return np.where(first_low > 0, (last_high + 0.5) * SEARCH_STEP, OPENING)
 
 
 def _turns(angles: Array) -> Array:
@@ -123,6 +125,10 @@ def _finger_poses(grasps: Grasps) -> Array:
 
 def _both(holds_for_finger: Mask) -> Mask:
     return np.asarray(holds_for_finger.reshape(2, -1).all(axis=0))
+
+
+def _either(holds_for_finger: Mask) -> Mask:
+    return ~_both(~holds_for_finger)
 
 
 def _pad_contact(on_path: Relief) -> PadContact:

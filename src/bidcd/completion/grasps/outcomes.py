@@ -23,7 +23,7 @@ class GraspOutcome(IntEnum):
 def first_outcome(checks: list[tuple[Mask, GraspOutcome]]) -> Array:
     """For each grasp, the outcome of the first condition that holds for it, or else success."""
     conditions, outcomes = zip(*checks, strict=True)
-    return np.select(conditions, outcomes, GraspOutcome.SUCCESS)
+    return np.asarray(np.select(conditions, outcomes, GraspOutcome.SUCCESS))
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class DepthProbe:
         shape = len(camera_from_gripper), len(pattern)
         relief = Relief(np.zeros(shape, np.float32), np.zeros(shape, bool))
         # One type and layout, so that the kernel is compiled once.
-        arrays = (self.depth, self.intrinsics.matrix, camera_from_gripper, pattern)
+        arrays = self.depth, self.intrinsics.matrix, camera_from_gripper, pattern.T
         depth, matrix, poses, points = (np.ascontiguousarray(array, np.float32) for array in arrays)
         _read_relief(depth, matrix, poses, points, relief.heights, relief.known)
         return relief
@@ -50,21 +50,27 @@ def grid_points(xs: Array, ys: Array, z: float = 0) -> Points:
 
 
 @kernel
-def _read_relief(depth: Depth, matrix: Array, poses: Array, pattern: Points, heights: Array, known: Mask) -> None:
+def _read_relief(depth: Depth, matrix: Array, poses: Array, pattern: Array, heights: Array, known: Mask) -> None:
+    """Project in one pass and read in another, so that the compiler can vectorise the first. `pattern` is (3, M)."""
+    half = np.float32(0.5)
+    fx, fy, cx, cy = matrix[0, 0], matrix[1, 1], matrix[0, 2] + half, matrix[1, 2] + half
+    count = pattern.shape[1]
+    columns, rows, depths = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
     for index in range(len(poses)):
         pose = poses[index]
-        range_per_depth = np.sqrt(pose[0, 3] ** 2 + pose[1, 3] ** 2 + pose[2, 3] ** 2) / pose[2, 3]
-        for point in range(len(pattern)):
-            a, b, c = pattern[point, 0], pattern[point, 1], pattern[point, 2]
+        for point in range(count):
+            a, b, c = pattern[0, point], pattern[1, point], pattern[2, point]
             x = pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]
             y = pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]
             z = pose[2, 0] * a + pose[2, 1] * b + pose[2, 2] * c + pose[2, 3]
-            if z < MIN_DEPTH:
-                continue
-            column = matrix[0, 0] * x / z + matrix[0, 2] + 0.5
-            row = matrix[1, 1] * y / z + matrix[1, 2] + 0.5
-            if 0 <= row < depth.shape[0] and 0 <= column < depth.shape[1]:
-                surface = depth[int(row), int(column)]
+            scale = np.float32(1) / max(z, np.float32(MIN_DEPTH))
+            columns[point], rows[point], depths[point] = fx * x * scale + cx, fy * y * scale + cy, z
+        x, y, z = pose[0, 3], pose[1, 3], pose[2, 3]
+        range_per_depth = np.sqrt(x * x + y * y + z * z) / max(z, np.float32(MIN_DEPTH))
+        for point in range(count):
+            row, column = rows[point], columns[point]
+            if depths[point] > MIN_DEPTH and 0 <= row < depth.shape[0] and 0 <= column < depth.shape[1]:
+                surface = depth[np.uint32(row), np.uint32(column)]
                 if surface > 0:
-                    heights[index, point] = (z - surface) * range_per_depth
+                    heights[index, point] = (depths[point] - surface) * range_per_depth
                     known[index, point] = True

@@ -16,21 +16,23 @@ GRIPPERS = {SUCTION: (choose_suction, judge_suction), JAWS: (choose_jaws, judge_
 OUT_OF_REACH = 100.0  # metres
 # For scenes without a parts mask.
 MAX_PART_WIDTH = 0.15
-MIN_PART_HEIGHT = 0.005
+MIN_PART_HEIGHT = 0.01
 
 
 def score_grasps(
-    depths: dict[str, Depth], truth: Depth, is_part: Mask | None, intrinsics: Intrinsics
+    depths: dict[str, Depth], truth: Depth, is_part: Mask | None, intrinsics: Intrinsics, region: Mask | None = None
 ) -> dict[tuple[str, str], GraspScore]:
     """Choose grasps on the parts from each depth image, and judge them. The keys are the image's and the gripper's.
 
     Depth is in metres, with 0 or NaN for none. The choice sees nothing of the truth but which pixels are parts.
+    It is limited to `region`, while the gripper may reach beyond that.
     """
-    has_truth = truth > 0
-    parts = standing_out(truth, intrinsics) if is_part is None else is_part & has_truth
+    parts = standing_out(truth, intrinsics) if is_part is None else is_part
+    if region is not None:
+        parts = parts & region
     known = DepthProbe(np.fmax(truth, 0), intrinsics)
     # Where the truth is missing but the mask shows no part, a grasp has nothing to hold, and at best nothing to hit.
-    is_empty = False if is_part is None else ~has_truth & ~is_part
+    is_empty = False if is_part is None else (known.depth == 0) & ~is_part
     at_best = DepthProbe(np.where(is_empty, np.float32(OUT_OF_REACH), known.depth), intrinsics)
     scores = {}
     for name, depth in depths.items():

@@ -20,6 +20,7 @@ MAX_MISALIGNMENT = np.radians(20)
 # What the planner asks of its depth image.
 MIN_MEASURED = 0.9  # of the points under the cup
 PLANNED_UNEVENNESS = 0.0015
+PLANNED_MISALIGNMENT = np.radians(10)
 MAX_TILT = np.radians(45)  # from the line of sight
 MIN_CUP_PX = 3  # fewer across the cup give no normal
 
@@ -28,7 +29,8 @@ RIDGE = 1e-4  # keeps the fit solvable where nothing is known
 
 def _ring(share_of_cup: float, count: int) -> Points:
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
-    return share_of_cup * CUP_DIAMETER / 2 * np.stack([np.cos(angles), np.sin(angles), np.zeros(count)], axis=1)
+    radius = share_of_cup * CUP_DIAMETER / 2
+    return np.stack([radius * np.cos(angles), radius * np.sin(angles), np.zeros(count)], axis=1)
 
 
 CUP = np.vstack([np.zeros(3), _ring(1 / 3, 6), _ring(2 / 3, 12), _ring(1, 18)])
@@ -56,7 +58,9 @@ def choose_suction(probe: DepthProbe, parts: Mask) -> Grasps:
     under_cup = probe.relief(poses, CUP)
     seat = _seat(poses, under_cup)
     is_on_parts = DepthProbe(parts, probe.intrinsics).relief(poses, CUP).is_known(1)
-    is_good = is_on_parts & under_cup.is_known(MIN_MEASURED) & (seat.unevenness <= PLANNED_UNEVENNESS)
+    is_flat = under_cup.is_known(MIN_MEASURED) & (seat.unevenness <= PLANNED_UNEVENNESS)
+    is_square = dot(seat.normals, poses[:, :3, 2]) >= np.cos(PLANNED_MISALIGNMENT)
+    is_good = is_on_parts & is_flat & is_square
     grasps = Grasps(poses, np.full(len(poses), CUP_DIAMETER))
     best = suppress_non_maxima(grasps[is_good], seat.unevenness[is_good])
     return best[~probe.relief(best.poses, TUBE).rises_above(0)]
