@@ -4,6 +4,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+MODEL_FILES = ["weights/model*", "weights/*/model*", "graphs/*"]
 NODES = ["completion", "fusion", "planner", "recorder", "sim_arm", "sim_cameras", "viewer"]
 
 
@@ -13,13 +14,13 @@ def files(folder: str, pattern: str) -> list[str]:
 
 setup(
     name="bidcd",
-    version="0.4.0",
+    version="0.5.0",
     description="Correct depth on shiny industrial parts, for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.11",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "page/*", "*.json", "*.xml", "cells/*.yaml", "weights/*", "graphs/*"]},
+    package_data={"": ["py.typed", "*.html", "page/*", "*.json", "*.xml", "cells/*.yaml", *MODEL_FILES]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
         ("share/bidcd", ["package.xml"]),

@@ -1,22 +1,16 @@
 #!/usr/bin/env python3
 """Write the weightless ONNX graphs of SAM 2.1 that bidcd ships. Needs the `train` extra and `transformers`."""
 
-import json
-import struct
-
-import onnx
-import onnxscript.optimizer
 import torch
 from torch import Tensor, nn
 from transformers import Sam2Config, Sam2Model
+from weightless import byte_ranges, without_weights
 
-from bidcd.learning.pretrained import GRAPHS, WEIGHTS_FILE
+from bidcd.learning.pretrained import GRAPHS
+from bidcd.learning.rgbd import IMAGENET_DEVIATION, IMAGENET_MEAN
 from bidcd.learning.segment_anything import DECODER_GRAPH, ENCODER_GRAPH, FEATURES, IMAGE_SIDE, SAM_WEIGHTS
 
-IMAGENET_MEAN = 0.485, 0.456, 0.406
-IMAGENET_DEVIATION = 0.229, 0.224, 0.225
 FEATURE_STRIDES = 4, 8, 16
-HEADER_LENGTH = struct.Struct("<Q")  # how a safetensors file starts
 
 
 class Encoder(nn.Module):
@@ -53,44 +47,8 @@ def load_sam() -> Sam2Model:
     return sam.eval()
 
 
-def byte_ranges(weights: bytes) -> dict[str, range]:
-    """Where each tensor lies in a safetensors file."""
-    (length,) = HEADER_LENGTH.unpack_from(weights)
-    start = HEADER_LENGTH.size + length
-    header = json.loads(weights[HEADER_LENGTH.size : start])
-    header.pop("__metadata__", None)
-    return {name: range(*(start + offset for offset in entry["data_offsets"])) for name, entry in header.items()}
-
-
-def without_weights(model: onnx.ModelProto, ranges: dict[str, range]) -> onnx.ModelProto:
-    """Simplify a graph, and replace each of its weights by a reference into the weights file."""
-    weights = [tensor for tensor in model.graph.initializer if tensor.name.startswith("sam.")]
-    input_count = len(model.graph.input)
-    # As inputs, the weights cannot be folded into constants that we would then ship.
-    for tensor in weights:
-        model.graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
-        model.graph.initializer.remove(tensor)
-    model = onnxscript.optimizer.optimize(model)
-    del model.graph.input[input_count:]
-
-    used = {name for node in model.graph.node for name in node.input}
-    for tensor in weights:
-        if tensor.name in used:
-            stored = ranges[tensor.name.removeprefix("sam.")]
-            onnx.external_data_helper.set_external_data(tensor, WEIGHTS_FILE, stored.start, len(stored))
-            tensor.ClearField("raw_data")
-            model.graph.initializer.append(tensor)
-
-    # The exporter's notes hold stack traces with local paths.
-    graph = model.graph
-    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        item.ClearField("metadata_props")
-    graph.ClearField("value_info")
-    return model
-
-
 def main() -> None:
-    ranges = byte_ranges(SAM_WEIGHTS.read())
+    ranges = {f"sam.{name}": stored for name, stored in byte_ranges(SAM_WEIGHTS.read()).items()}
     sam = load_sam()
     image = torch.zeros(IMAGE_SIDE, IMAGE_SIDE, 3, dtype=torch.uint8)
     encoder = torch.onnx.export(Encoder(sam).eval(), (image,), output_names=FEATURES, optimize=False)

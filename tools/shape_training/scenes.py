@@ -12,7 +12,7 @@ from bidcd.sim.placement import lay_down
 from bidcd.sim.scene import Body
 from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.sim.tracer import Tracer
-from bidcd.sim.varied_scene import varied_scene
+from bidcd.sim.varied.clutter import cluttered_scene
 
 FIRST_SEED = 700_000  # far from the seeds that tests and benches use
 KINDS = "table", "bin", "varied", "table", "bin", "varied", "fixture"
@@ -28,7 +28,7 @@ def training_simulation(number):
 
     scene = simulation.scene
     if kind == "varied":
-        scene = _moved_to(varied_scene(rng), scene.focus)
+        scene = _moved_to(cluttered_scene(rng), scene.focus)
     elif kind == "table":
         scene = _crowded(scene, rng)
     simulation.scene = replace(scene, bodies=tuple(_perhaps_polished(body, rng) for body in scene.bodies))

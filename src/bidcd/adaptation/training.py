@@ -75,6 +75,9 @@ class GanTask:
         self._translate, self._judge, self._forecast = map(devices.synchronised, self.modules.values())
         self.recipe: dict[str, Any] = {"preset": asdict(preset), "preservation": asdict(preservation)}
 
+    def prepare_to_fork(self) -> bool:
+        return True  # its views are already in memory
+
     def batch(self, rng: Random) -> dict[str, Array]:
         size, count = self.preset.crop, self.preset.batch_size
         crops = [random_crop(side, *size, rng) for side in self.sides for _ in range(count)]

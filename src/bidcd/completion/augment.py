@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from bidcd.completion.prefill import dominant_plane, plane_image
 from bidcd.completion.samples import Sample
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
 from bidcd.learning.grid import smooth_noise
@@ -14,30 +13,30 @@ from bidcd.learning.grid import smooth_noise
 
 def augmented(sample: Sample, rng: Generator) -> Sample:
     # Stereo shadows fall to one side, so mirroring left to right stands for the rarer, opposite build.
-    for axis, chance in ((0, 0.5), (1, 0.3)):
+    for axis, chance in ((0, 0.25), (1, 0.25)):
         if rng.random() < chance:
             sample = sample.flipped(axis)
-    if rng.random() < 0.25:
+    if rng.random() < 0.12:
         sample = _from_a_better_camera(sample, rng)
     depth, truth = sample.depth, sample.truth
-    if rng.random() < 0.3:
-        depth = _seen_through(sample, rng)
     if rng.random() < 0.3:  # no real table is a plane, and no real camera sees it as one
         bow = 1 + smooth_noise(depth.shape, rng.uniform(50, 150), rng) * np.float32(rng.uniform(0, 1.5) / sample.focal)
         depth, truth = depth * bow, truth * bow
-    if rng.random() < 0.3:
+    if rng.random() < 0.12:
         fold = _folds(depth.shape, sample.focal, rng)
         depth, truth = depth * fold, truth * fold
-    if rng.random() < 0.15:
+    if rng.random() < 0.08:
         ripple = smooth_noise(depth.shape, rng.uniform(2, 8), rng) * np.float32(rng.uniform(0, 0.8) / sample.focal)
         depth = depth * (1 + ripple)
-    if rng.random() < 0.2:
+    if rng.random() < 0.08:
         depth = _with_phantoms(depth, sample.is_part, rng)
     depth = depth * ~_lost(sample.is_part, rng)
-    if rng.random() < 0.1:
+    if rng.random() < 0.05:
         depth = _with_false_matches(depth, rng)
+    if rng.random() < 0.15:  # imperfect alignment with colour
+        depth = np.roll(depth, rng.integers(-2, 3, 2), (0, 1))
     rgb = sample.rgb
-    if rng.random() < 0.2:
+    if rng.random() < 0.08:
         rgb, unlit = _printed_on(sample, rng)
         depth = depth * ~(unlit | _spots(depth.shape, rng))
     return replace(sample, rgb=_recoloured(rgb, rng), depth=depth, truth=truth)
@@ -106,22 +105,6 @@ def _with_phantoms(depth: Depth, is_part: Mask, rng: Generator) -> Depth:
     return np.where(patches, depth * (1 + shift), depth * ~rim)
 
 
-def _seen_through(sample: Sample, rng: Generator) -> Depth:
-    """Upright faces mirror the table and glass shows it, so both read as the table behind them."""
-    truth, is_part = sample.truth, sample.is_part
-    inverse = np.divide(1, truth, out=np.zeros_like(truth), where=truth > 0)
-    plane = plane_image(dominant_plane(inverse * ~is_part, sample.focal), truth.shape)
-    if plane.min() < 0.3:
-        return sample.depth
-    slope = np.hypot(*np.gradient((inverse - plane) * sample.focal / plane))
-    faces = cv2.medianBlur(slope, 5) > rng.choice([rng.uniform(0.3, 1.2), -1], p=[0.85, 0.15])
-    some = smooth_noise(truth.shape, rng.uniform(15, 50), rng) > rng.uniform(-1.2, 0.5)
-    patches = is_part & faces & (plane < inverse) & some
-    noise = smooth_noise(truth.shape, 3, rng) * np.float32(rng.uniform(0.1, 0.7) / sample.focal)
-    rim = cv2.dilate(patches.view(np.uint8), None, iterations=int(rng.integers(3))) > 0
-    return np.where(patches & ((sample.depth > 0) | (rng.random() < 0.5)), (1 + noise) / plane, sample.depth * ~rim)
-
-
 def _with_false_matches(depth: Depth, rng: Generator) -> Depth:
     """Where the true match is out of the search range, islands of any other depth appear."""
     islands = (depth == 0) & (smooth_noise(depth.shape, rng.uniform(3, 7), rng) > rng.uniform(0.5, 2.2))
@@ -131,15 +114,15 @@ def _with_false_matches(depth: Depth, rng: Generator) -> Depth:
 
 def _lost(is_part: Mask, rng: Generator) -> Mask:
     lost, columns = np.zeros_like(is_part), is_part.shape[1]
-    if rng.random() < 0.2:  # glare
+    if rng.random() < 0.12:  # glare
         lost |= is_part & (smooth_noise(lost.shape, rng.uniform(5, 30), rng) > rng.uniform(-0.3, 1.2))
     if rng.random() < 0.1:
         lost |= smooth_noise(lost.shape, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
-    if rng.random() < 0.3:
+    if rng.random() < 0.2:
         lost |= _spots(lost.shape, rng)
     if rng.random() < 0.12:  # the band that only one imager sees
-        lost[:, :: rng.choice([1, -1])][:, : rng.integers(1, columns // 2)] = True
-    if rng.random() < 0.08:  # cracks from aligning depth to a finer colour image
+        lost[:, :: rng.choice([1, -1])][:, : rng.integers(1, columns // 3)] = True
+    if rng.random() < 0.05:  # cracks from aligning depth to a finer colour image
         lost[:: rng.integers(3, 12)] = lost[:, :: rng.integers(3, 12)] = True
     return lost
 
@@ -177,12 +160,13 @@ def _recoloured(rgb: Rgb, rng: Generator) -> Rgb:
     mix = (saturation * mix + (1 - saturation) / 3) * rng.lognormal(0, 0.2) * rng.lognormal(0, 0.04, (3, 1))
     curve = 255 * (np.arange(256) / 255) ** rng.lognormal(0, 0.25)
     rgb = cv2.LUT(cv2.transform(rgb, mix), curve.round().astype(np.uint8))
-    if rng.random() < 0.02:  # the light is off
+    if rng.random() < 0.25:  # uneven light
+        gain = 1 + smooth_noise(rgb.shape[:2], rng.uniform(80, 250), rng) * np.float32(rng.uniform(0, 0.15))
+        rgb = cv2.multiply(rgb, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+    if rng.random() < 0.01:  # the light is off
         rgb = rgb // np.uint8(rng.integers(16, 256))
     if rng.random() < 0.15:
         rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.4, 0.9))
-    if rng.random() < 0.06:  # imperfect alignment with depth
-        rgb = np.roll(rgb, rng.integers(-1, 2, 2), (0, 1))
     if rng.random() < 0.2:
         noise = rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(1, 5))
         rgb = cv2.add(rgb, noise, dtype=cv2.CV_8U)

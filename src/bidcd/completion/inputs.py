@@ -7,89 +7,58 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from bidcd.completion.prefill import (
-    dominant_plane,
-    fill_by_colour,
-    fill_smoothly,
-    plane_image,
-    without_speckles,
-    without_strays,
-)
+from bidcd.completion.version_1.inputs import encode_prefilled
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
-from bidcd.learning.grid import bounded_step, fill_nearest
-from bidcd.learning.rgbd import colour_channels
-from bidcd.parallel import kernel
+from bidcd.geometry.frame import Frame
+from bidcd.learning.grid import bounded_step, subsample
+from bidcd.learning.rgbd import IMAGENET_DEVIATION, IMAGENET_MEAN
 
-Inputs: TypeAlias = dict[str, Array]  # each (channels, H, W) float32
+Inputs: TypeAlias = dict[str, Array]  # one frame's, without a batch axis
 
-FEATURES = 16
-FAST_FOCAL_PX = 360.0  # of the grid, so that a D415's 720p is worked on at 512×288
-NLSPN_ROWS = 432
-IMAGENET_MEAN, IMAGENET_STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+PAPER_ROWS = 432
+BLUR_PER_STEP, MOST_BLUR = 0.25, 1 / 3  # a neighbour's weight in the blur of colour
 
 
 @dataclass(frozen=True)
 class Feed:
-    step: Callable[[Intrinsics], float]  # image pixels per pixel of the grid that the network works on
-    encode: Callable[[Rgb, Depth, float], Inputs]  # from that grid's colour, depth and focal length
+    encode: Callable[[Rgb, Depth, float], Inputs]  # from the grid's colour, depth and focal length
+    focal_px: float | None  # about that of the grid that the network works on; None for the paper's fixed size
+    blurs_colour: bool = False  # before it is subsampled, so that a glass's thin outline is not missed
+    needs_encoder: bool = False
 
     def step_for(self, intrinsics: Intrinsics) -> float:
-        return bounded_step(self.step(intrinsics), intrinsics)
+        """Choose the image pixels per pixel of the grid: a multiple of a half, where the image allows."""
+        if self.focal_px is None:
+            return bounded_step(intrinsics.height / PAPER_ROWS, intrinsics)
+        return bounded_step(round(2 * intrinsics.fx / self.focal_px) / 2, intrinsics)
+
+    def colour_on_grid(self, rgb: Rgb, step: float) -> Rgb:
+        if self.blurs_colour:
+            neighbour = min(BLUR_PER_STEP * (step - 1), MOST_BLUR)
+            weights = np.array([neighbour, 1 - 2 * neighbour, neighbour])
+            rgb = cv2.sepFilter2D(rgb, -1, weights, weights, borderType=cv2.BORDER_REPLICATE)
+        return subsample(rgb, step)
 
 
-def encode_nlspn(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
-    colour = (rgb / np.float32(255) - IMAGENET_MEAN) / IMAGENET_STD
-    return {"rgb": np.ascontiguousarray(colour.transpose(2, 0, 1)), "raw": depth[None]}
+def encode_plainly(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
+    return {"rgb": np.stack(cv2.split(rgb)), "depth": depth[None], "focal": np.array([focal], np.float32)}
 
 
-def encode_fast(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
-    """`features` describe shape in pixel footprints, so that they look alike at any range and focal length."""
-    valid, trusted = depth > 0, without_speckles(depth)
-    inverse = np.divide(1, depth, out=np.zeros_like(depth), where=valid)
-    coefficients = dominant_plane(inverse * trusted, focal)
-    plane = plane_image(coefficients, depth.shape)
-    trusted = without_strays(depth, trusted, plane)
-    relief = inverse - plane
-    nearest, distance = fill_nearest(relief, trusted)
-    np.copyto(nearest, relief, where=valid)
-    smooth = cv2.pyrUp(fill_smoothly(relief[::2, ::2], trusted[::2, ::2]))
-    # A footprint in inverse depth. The plane may pass behind the camera where a fill runs far along it.
-    footprint = np.maximum(plane + smooth, np.float32(0.1)) / np.float32(focal)
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    features = np.empty((FEATURES, *depth.shape), np.float32)
-    features[:3] = colour_channels(rgb)
-    _squash(grey, cv2.blur(grey, (5, 5)), np.full_like(footprint, 2.0), 0.5, features[3])
-    features[4] = 2 * trusted.view(np.int8) - valid
-    close, _ = fill_by_colour(nearest, trusted, features[:3], radii=(2, 4, 6))
-    wide, alike = fill_by_colour(nearest, trusted, features[:3], radii=(7, 11, 16))
-    features[15] = 2 * np.sqrt(alike) - 1
-    for channel, reference, gain in (
-        (5, np.zeros_like(nearest), 0.3),
-        (6, cv2.blur(nearest, (5, 5)), 1.0),
-        (7, cv2.blur(nearest, (21, 21)), 0.5),
-        (8, smooth, 0.5),
-        (13, close, 0.7),
-        (14, wide, 0.5),
-    ):
-        _squash(nearest, reference, footprint, gain, features[channel])
-    features[9] = 0.5 * np.sqrt(np.minimum(distance, 64))
-    features[10] = -cv2.log(footprint * np.float32(focal**2 / 1000))  # log of the footprint in millimetres
-    features[11], features[12] = (np.clip(slope / footprint, -3, 3) for slope in coefficients[:2])
-    return {"features": features, "prior": np.stack([nearest, close, wide, smooth, plane, footprint])}
+def standalone_inputs(frame: Frame) -> Inputs:
+    """Make the inputs of the graph that `bidcd export` writes."""
+    matrix = frame.intrinsics.matrix.astype(np.float32)
+    return {"rgb": np.stack(cv2.split(frame.rgb)), "raw_depth": frame.depth[None], "camera_matrix": matrix}
 
 
-@kernel
-def _squash(values: Array, reference: Array, unit: Array, gain: float, out: Array) -> None:
-    """Linear near zero and a square root beyond, so that noise and gross outliers share one range."""
-    for row in range(out.shape[0]):
-        for column in range(out.shape[1]):
-            difference = (np.float32(values[row, column]) - np.float32(reference[row, column])) / unit[row, column]
-            size = np.abs(difference)
-            out[row, column] = np.float32(gain) * difference / np.sqrt((1 + size) * (1 + np.float32(0.005) * size))
+def encode_for_paper(rgb: Rgb, depth: Depth, focal: float) -> Inputs:
+    colour = (rgb / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
+    return {"rgb": np.ascontiguousarray(colour.transpose(2, 0, 1), np.float32), "raw": depth[None]}
 
 
 FEEDS = {
-    "nlspn-fast": Feed(lambda camera: round(2 * camera.fx / FAST_FOCAL_PX) / 2, encode_fast),
-    "nlspn": Feed(lambda camera: camera.height / NLSPN_ROWS, encode_nlspn),
+    "nlspn-fast": Feed(encode_plainly, focal_px=330),
+    "nlspn": Feed(encode_plainly, focal_px=460, blurs_colour=True, needs_encoder=True),
+    "nlspn-paper": Feed(encode_for_paper, focal_px=None),
+    "nlspn-fast-1": Feed(encode_prefilled, focal_px=360),
 }

@@ -9,16 +9,19 @@ import numpy as np
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.parallel import kernel
 
-# Confidence is the chance of being this close to the truth. Far away, a reading is allowed a share of its depth.
+# Confidence is the chance of being this close to the truth. Far away, the tolerance grows as a stereo camera's noise
+# does, and a reading is allowed more than an estimate.
 TOLERANCE = 0.005
-READING_TOLERANCE = 0.01
+FAR_TOLERANCE, FAR_READING_TOLERANCE = 0.01, 0.02  # times the square of the depth in metres
 MIN_CONFIDENCE = 0.98  # of invented depth
 MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
-SURE_READING = 0.9
+SURE_READING, SURE_ESTIMATE = 0.9, 0.98  # a sure reading gives way only to a sure estimate
+NOISE, NOISE_GROWTH = 0.001, 0.003  # a few deviations of a stereo camera's: metres, and per square metre of depth
 
 EDGE_STEP = 0.012  # of the depth, between neighbours on the network's grid
 TRAINED_RANGE = 3.0  # beyond which a reading is never corrected
 MAX_DEPTH = 10.0
+MAX_ESTIMATE = 0.99 * MAX_DEPTH
 
 
 class Source(IntEnum):
@@ -108,11 +111,11 @@ def _most_alike(
 def _keep_right_readings(raw: Array, reading_confidence: Array, depth: Array, confidence: Array, source: Array) -> None:
     for x in range(len(raw)):
         reading, value = raw[x], depth[x]
-        noise = np.float32(0.001) + np.float32(0.003) * value * value  # a few deviations of a stereo camera's
+        noise = np.float32(NOISE) + np.float32(NOISE_GROWTH) * value * value
         likelier = reading_confidence[x] > confidence[x]
-        likelier |= (reading_confidence[x] > SURE_READING) & (confidence[x] < MIN_CONFIDENCE)
+        likelier |= (reading_confidence[x] > SURE_READING) & (confidence[x] < SURE_ESTIMATE)
         kept = (reading > 0) & ((abs(reading - value) <= noise) | likelier | (value > TRAINED_RANGE))
-        in_range = (value > 0) & (value < np.float32(0.99 * MAX_DEPTH))
+        in_range = (value > 0) & (value < np.float32(MAX_ESTIMATE))
         changed = Source.CORRECTED.value if reading > 0 else Source.FILLED.value
         depth[x] = reading if kept else value * in_range
         confidence[x] = reading_confidence[x] if kept else confidence[x] * in_range

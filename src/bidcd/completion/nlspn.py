@@ -1,73 +1,89 @@
-"""`nlspn`: the network of Park et al. (ECCV 2020), as the BIDCD paper trained it."""
+"""The two shipped networks. Each gives depth, and two logits: that it is right, and that the sensor's reading is."""
 
-import timm
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, pixel_shuffle
 
-from bidcd.completion.propagation import RING, Propagation
+from bidcd.completion.head import Head
+from bidcd.completion.merge import MAX_DEPTH
+from bidcd.completion.prior import COARSE_CHANNELS, FINE_CHANNELS, Prior, squashed
+from bidcd.completion.unet import Conv, UNet
+from bidcd.learning.image_encoder import FEATURE_CHANNELS
 
-STEPS = 18
-SLOPE = 0.2
-
-
-def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    return _normalised(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False))
-
-
-def _up(inputs: int, outputs: int) -> nn.Module:
-    return _normalised(nn.ConvTranspose2d(inputs, outputs, 3, 2, 1, output_padding=1, bias=False))
+CROSS = (0, -2), (0, 2), (-2, 0), (2, 0)
+WIDE_RING = *CROSS, (-1, -1), (-1, 1), (1, -1), (1, 1)
+REFINING_CHANNELS = 8
 
 
-def _normalised(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
-    return nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels), nn.LeakyReLU(SLOPE))
+class FastNlspn(nn.Module):
+    """`nlspn-fast`: one small U-Net, for 30 Hz on a CPU."""
 
+    WIDTHS = 24, 48, 64, 112
+    DILATIONS = (), (1,), (1, 2), (1, 2, 4)
 
-class Head(nn.Module):
-    def __init__(self, hidden: int, outputs: int) -> None:
+    def __init__(self, propagation_steps: int = 1) -> None:
         super().__init__()
-        self.hidden, self.output = _conv(128, hidden), nn.Conv2d(hidden + 64, outputs, 3, padding=1)
+        self.context = Conv(COARSE_CHANNELS, self.WIDTHS[0], 1, gain=0.7)
+        self.unet = UNet(FINE_CHANNELS, self.WIDTHS, self.DILATIONS)
+        self.head = Head(self.WIDTHS[0], CROSS, propagation_steps)
 
-    def forward(self, decoded: Tensor, stem: Tensor) -> Tensor:
-        joined = torch.cat([self.hidden(decoded), stem], dim=1)
-        with torch.autocast(joined.device.type, enabled=False):  # bfloat16 would round depth to 4 mm
-            output: Tensor = self.output(joined.float())
-        return output
+    def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor) -> tuple[Tensor, Tensor]:
+        prior = Prior.of(depth, focal)
+        decoded = self.unet(prior.fine_features(_colour(rgb)), {0: self.context(prior.coarse_features)})
+        relief, logits = self.head(decoded, prior.coarse_fill, prior)
+        return _depth(relief, prior), logits
 
 
 class Nlspn(nn.Module):
-    """Image sides must be multiples of 16."""
+    """`nlspn`: a U-Net that also reads DINOv2's features, and a second one that sees and mends the first's result."""
 
-    def __init__(self, confidence: bool = False, imagenet: bool = False) -> None:
-        """`confidence` weights the neighbours in propagation; BIDCD leaves it out. `imagenet` downloads weights."""
+    WIDTHS = 48, 80, 128, 192
+    DILATIONS = (1,), (1, 1), (1, 2, 1), (1, 2, 4, 1)
+    REFINING_WIDTHS = 48, 64, 96
+    REFINING_DILATIONS = (1,), (1,), (1, 2, 4)
+    SEMANTIC_WIDTH = 192
+
+    def __init__(self, propagation_steps: int = 4) -> None:
         super().__init__()
-        resnet = timm.create_model("resnet34", pretrained=imagenet)
-        self.rgb_stem = nn.Sequential(nn.Conv2d(3, 48, 3, padding=1), nn.LeakyReLU(SLOPE))
-        self.depth_stem = nn.Sequential(nn.Conv2d(1, 16, 3, padding=1), nn.LeakyReLU(SLOPE))
-        stages = [resnet.get_submodule(f"layer{number}") for number in (1, 2, 3, 4)]
-        self.encoder = nn.ModuleList([*stages, _conv(512, 512, stride=2)])
-        self.decoder = nn.ModuleList([_up(512, 256), _up(768, 128), _up(384, 64), _up(192, 64)])
-        self.initial, self.guidance = Head(64, 1), Head(64, len(RING))
-        self.confidence = Head(32, 1) if confidence else None
-        self.offsets_and_affinities = nn.Conv2d(len(RING), 3 * len(RING), 3, padding=1)
-        for parameter in self.offsets_and_affinities.parameters():
-            nn.init.zeros_(parameter)
-        self.propagation = Propagation(RING, STEPS)
-        # Not in the paper: serving needs to know which pixels to trust. It only reads the other layers.
-        self.reliability = nn.Conv2d(128, 2, 1)
+        self.context = Conv(COARSE_CHANNELS, self.WIDTHS[0], 1, gain=0.7)
+        self.semantics = Conv(FEATURE_CHANNELS, self.SEMANTIC_WIDTH, 1)
+        self.to_eighth = Conv(self.SEMANTIC_WIDTH, 4 * self.WIDTHS[2], 1, gain=0.7)
+        self.to_sixteenth = Conv(self.SEMANTIC_WIDTH, self.WIDTHS[3], 1, gain=0.7)
+        self.unet = UNet(FINE_CHANNELS, self.WIDTHS, self.DILATIONS)
+        self.head = Head(self.WIDTHS[0], CROSS, 1)
+        self.refiner = UNet(REFINING_CHANNELS, self.REFINING_WIDTHS, self.REFINING_DILATIONS)
+        self.refining_head = Head(self.REFINING_WIDTHS[0], WIDE_RING, propagation_steps, weighs_neighbours=True)
 
-    def forward(self, rgb: Tensor, raw: Tensor) -> tuple[Tensor, Tensor]:
-        """Depth, and two logits: that it is right, and that the sensor's reading is."""
-        with torch.autocast(raw.device.type, enabled=False):
-            depth_features = self.depth_stem(raw)
-        levels = [torch.cat([self.rgb_stem(rgb), depth_features], dim=1)]
-        for stage in self.encoder:
-            levels.append(stage(levels[-1]))
-        decoded = levels.pop()
-        for up in self.decoder:
-            decoded = torch.cat([up(decoded), levels.pop()], dim=1)
-        (stem,) = levels
-        initial = nn.functional.leaky_relu(self.initial(decoded, stem), SLOPE)
-        guidance = self.offsets_and_affinities(self.guidance(decoded, stem))
-        confidence = torch.sigmoid(self.confidence(decoded, stem)) if self.confidence else None
-        depth = self.propagation(initial, guidance, confidence).clamp(min=0)
-        return depth, self.reliability(decoded.detach()).float()
+    def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """In training, the first estimate follows the final one as a second channel of depth."""
+        prior, colour = Prior.of(depth, focal), _colour(rgb)
+        semantics = torch.relu(self.semantics(features))
+        extras = {
+            0: self.context(prior.coarse_features),
+            2: pixel_shuffle(self.to_eighth(semantics), 2),
+            3: self.to_sixteenth(semantics),
+        }
+        decoded = self.unet(prior.fine_features(colour), extras)
+        first, _ = self.head(decoded, prior.coarse_fill, prior)
+
+        draft = first.detach()
+        refined = self.refiner(torch.cat([colour, _draft_features(draft, prior)], dim=1), {0: decoded})
+        relief, logits = self.refining_head(refined, avg_pool2d(draft, 2), prior)
+        return _depth(torch.cat([relief, first], dim=1) if self.training else relief, prior), logits
+
+
+def _draft_features(draft: Tensor, prior: Prior) -> Tensor:
+    """Describe an estimate's height, its slopes, and how far the readings are from it."""
+    slope_y, slope_x = (draft.roll(-1, axis) - draft.roll(1, axis) for axis in (2, 3))
+    disagreement = (prior.relief - draft) * prior.is_measured
+    shape = squashed(torch.cat([slope_x, slope_y, disagreement], dim=1) / prior.footprint, 0.7)
+    return torch.cat([shape, squashed(draft / prior.footprint, 0.25), 2 * prior.is_measured - 1], dim=1)
+
+
+def _colour(rgb: Tensor) -> Tensor:
+    """Scale 8-bit colour to about zero, with a deviation of about one."""
+    return rgb.float() / 64 - 1.8
+
+
+def _depth(relief: Tensor, prior: Prior) -> Tensor:
+    return 1 / (prior.plane + relief).clamp(min=1 / MAX_DEPTH)

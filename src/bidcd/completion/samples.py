@@ -1,5 +1,6 @@
 """Frames with their truth, on the grid that a network works on."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,10 +11,13 @@ from numpy.random import Generator
 from bidcd.completion.inputs import Feed
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
 from bidcd.learning.grid import padded, subsample
+from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 
-CACHE_BYTES = 3 * 2**30
+CACHE_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 6
+AROUND_PARTS = 0.8  # of the windows
+SEARCH_STEP = 4
 IMAGES = "rgb", "depth", "truth", "is_part", "is_inferred"
 
 
@@ -46,16 +50,14 @@ class Sample:
         return replace(self, **changed)
 
     def random_window(self, rows: int, columns: int, rng: Generator) -> Self:
-        """Of a few, the one with most to learn from: in a whole image, much is bare table or has no truth."""
-        room = np.maximum(np.subtract(self.depth.shape, (rows, columns)), 0)
-        corners = rng.integers(room + 1, size=(2, 2))
-
-        def wrong(corner: Array) -> int:
-            cells = np.s_[corner[0] : corner[0] + rows : 4, corner[1] : corner[1] + columns : 4]
-            truth = self.truth[cells]
-            return int(np.count_nonzero((truth > 0) & (np.abs(self.depth[cells] - truth) > 0.01 * truth)))
-
-        top, left = max(corners, key=wrong)
+        """Cut out a window, mostly around a part: in a whole image, much is bare table or has no truth."""
+        size = np.array([rows, columns])
+        has_truth = self.truth[::SEARCH_STEP, ::SEARCH_STEP] > 0
+        on_parts = has_truth & self.is_part[::SEARCH_STEP, ::SEARCH_STEP]
+        centres = SEARCH_STEP * np.argwhere(on_parts if on_parts.any() and rng.random() < AROUND_PARTS else has_truth)
+        centre = centres[rng.integers(len(centres))] if len(centres) else np.zeros(2)
+        room = np.maximum(np.subtract(self.depth.shape, size), 0)
+        top, left = np.clip(centre - size * rng.uniform(0.25, 0.75, 2), 0, room).astype(int)
         return self.window(top, left, rows, columns)
 
 
@@ -79,6 +81,12 @@ class Samples:
             self._cached_bytes += sum(getattr(sample, name).nbytes for name in IMAGES)
         return sample
 
+    def fill_cache(self) -> None:
+        """Decode frames now, so that processes which are forked later share them."""
+        for _ in parallel_map(self.__getitem__, range(len(self))):
+            if self._cached_bytes >= CACHE_BYTES:
+                break
+
     def _read(self, scene: SceneFolder, frame_id: int) -> Sample:
         frame, layer = scene.frame(frame_id), scene.truth_layer(prefer_exact=False)
         step = self._feed.step_for(frame.intrinsics)
@@ -89,5 +97,5 @@ class Samples:
         if layer is Layer.DEPTH_GT and scene.has(Layer.GT_SUPPORT, frame_id):
             is_inferred = subsample(scene.read(Layer.GT_SUPPORT, frame_id), step) == 0
         truth = subsample(scene.read(layer, frame_id), step)
-        rgb, focal = subsample(frame.rgb, step), frame.intrinsics.fx / step
+        rgb, focal = self._feed.colour_on_grid(frame.rgb, step), frame.intrinsics.fx / step
         return Sample(rgb, depth, truth, is_part, is_inferred, focal, is_exact=layer is Layer.DEPTH_TRUE)

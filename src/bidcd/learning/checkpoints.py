@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from bidcd.atomic import write_atomically
 from bidcd.errors import BidcdError
-from bidcd.learning.description import METADATA_KEY, Description, describe, read_description
+from bidcd.learning.description import METADATA_KEY, Description, describe, read_description, with_present_name
 
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 
 
 def save_weights(path: Path, module: nn.Module, description: Description) -> None:
@@ -41,15 +41,24 @@ def save_checkpoint(path: Path, step: int, recipe: Mapping[str, Any], parts: Map
     write_atomically(path, content.getvalue())
 
 
-def restore_checkpoint(path: Path, recipe: Mapping[str, Any], parts: Mapping[str, Any]) -> int:
-    """Returns the number of steps done."""
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Read the `version`, `step`, `recipe` and `states` of a run. The recipe's model goes by its present name."""
     try:
-        stored = torch.load(path, "cpu", weights_only=True)
+        stored: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
     except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
         raise BidcdError(f"{path} is damaged. Remove it to start the run again.") from None
     if stored["version"] > CHECKPOINT_VERSION:
         raise BidcdError(f"{path} has format version {stored['version']}. Upgrade bidcd to resume it.")
-    before, now = json.loads(stored["recipe"]), json.loads(json.dumps(recipe))
+    recipe = json.loads(stored["recipe"])
+    if stored["version"] < 3 and "model" in recipe:
+        recipe["model"] = with_present_name(recipe["model"])
+    return stored | {"recipe": recipe}
+
+
+def restore_checkpoint(path: Path, recipe: Mapping[str, Any], parts: Mapping[str, Any]) -> int:
+    """Returns the number of steps done."""
+    stored = read_checkpoint(path)
+    before, now = stored["recipe"], json.loads(json.dumps(recipe))
     if stored["version"] == 1:
         now.pop("starting model", None)  # which it did not record
     if changed := [key for key in now if now[key] != before.get(key)]:

@@ -9,7 +9,8 @@ from bidcd.errors import BidcdError
 
 Description: TypeAlias = dict[str, Any]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+RENAMED_AFTER_VERSION_1 = {"nlspn-fast": "nlspn-fast-1", "nlspn": "nlspn-paper"}
 METADATA_KEY = "bidcd"
 
 
@@ -23,7 +24,13 @@ def read_description(metadata: Mapping[str, str], path: Path) -> Description:
     description: Description = json.loads(metadata[METADATA_KEY])
     if description["version"] > FORMAT_VERSION:
         raise BidcdError(f"{path} has format version {description['version']}. Upgrade bidcd to use it.")
-    return description
+    return with_present_name(description) if description["version"] == 1 else description
+
+
+def with_present_name(description: Description) -> Description:
+    """Migrate from version 1, in which two names meant other networks."""
+    architecture = description["architecture"]
+    return description | {"architecture": RENAMED_AFTER_VERSION_1.get(architecture, architecture)}
 
 
 def require_architecture(description: Description, architectures: Collection[str], path: Path) -> None:

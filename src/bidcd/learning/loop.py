@@ -16,9 +16,9 @@ from torch.utils.tensorboard import SummaryWriter
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Rgb
+from bidcd.learning.batches import batches_from_processes, batches_from_threads
 from bidcd.learning.checkpoints import restore_checkpoint, save_checkpoint
 from bidcd.learning.devices import Devices
-from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 
 CHECKPOINT_FILE = "checkpoint.pt"
@@ -39,8 +39,11 @@ class Task(Protocol):
     def recipe(self) -> Mapping[str, Any]:
         """What must be the same for a run to be resumed."""
 
+    def prepare_to_fork(self) -> bool:
+        """Get ready for batches to be made in forked processes, and say whether they can be."""
+
     def batch(self, rng: Generator) -> Mapping[str, Array]:
-        """Called from other threads. All that is random comes from `rng`, which is what makes resuming exact."""
+        """Called from other threads or processes. All that is random comes from `rng`, which is what makes resuming exact."""
 
     def step(self, batch: Mapping[str, Tensor]) -> Mapping[str, float]:
         """Update the weights, and return the losses."""
@@ -73,7 +76,10 @@ def fit(
     if done > steps:
         raise BidcdError(f"{run} has already trained for {done} steps, more than the {steps} asked for.")
     remaining = range(done, steps)
-    batches = parallel_map(lambda step: task.batch(np.random.default_rng([seed, devices.rank, step])), remaining)
+    forks = devices.device.type == "cuda" and task.prepare_to_fork()
+    batches = (batches_from_processes if forks else batches_from_threads)(
+        lambda step: task.batch(np.random.default_rng([seed, devices.rank, step])), remaining, devices
+    )
     history: defaultdict[str, list[float]] = defaultdict(list)
     with ExitStack() as stack:
         log = stack.enter_context(SummaryWriter(run, purge_step=done + 1)) if devices.is_main else None
@@ -81,7 +87,7 @@ def fit(
             for optimiser, rates in zip(task.optimisers.values(), peaks, strict=True):
                 for group, peak in zip(optimiser.param_groups, rates, strict=True):
                     group["lr"] = peak * rate_share(step, steps)
-            losses = task.step(devices.tensors(batch))
+            losses = task.step(batch)
             if not np.isfinite(list(losses.values())).all():
                 raise BidcdError(f"Training diverged at step {step + 1}. Try a lower learning rate.")
             if log is None:

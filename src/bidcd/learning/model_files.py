@@ -4,18 +4,21 @@ from pathlib import Path
 
 from bidcd.errors import BidcdError
 
-COMPLETION_MODEL, GAN_MODEL = "nlspn-fast", "sim-d415"
+COMPLETION_MODEL, ACCURATE_MODEL, GAN_MODEL = "nlspn-fast", "nlspn", "sim-d415"
+PAPER_MODEL = "nlspn-paper"
 SHIPPED = {
-    COMPLETION_MODEL: Path(__file__).parents[1] / "completion" / "weights",
+    COMPLETION_MODEL: Path(__file__).parents[1] / "completion" / "weights" / COMPLETION_MODEL,
+    ACCURATE_MODEL: Path(__file__).parents[1] / "completion" / "weights" / ACCURATE_MODEL,
     GAN_MODEL: Path(__file__).parents[1] / "adaptation" / "weights",
 }
 WEIGHTS_FILE, ONNX_FILE = "model.safetensors", "model.onnx"
+FLOAT_ONNX_FILE = "model-float.onnx"  # beside an ONNX_FILE that has 8-bit layers
 
 
 def model_file(model: str | Path, name: str) -> Path:
     """The file that `model` is, or else the one called `name` in its folder."""
-    if model == "nlspn":
-        raise BidcdError("No weights ship for nlspn. Train it with bidcd train completion, and name the run's folder.")
+    if model == PAPER_MODEL:
+        raise BidcdError(f"No weights ship for {model}. Train it with bidcd train completion, and name the run.")
     path = SHIPPED[model] if isinstance(model, str) and model in SHIPPED else Path(model).expanduser()
     if path.is_dir():
         path /= name

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -26,6 +26,7 @@ class StoredNetwork(ABC):
     architecture: str
     options: dict[str, Any]
     module: nn.Module
+    notes: dict[str, Any] = field(default_factory=dict)  # stored with it, for whoever serves it
 
     @classmethod
     @abstractmethod
@@ -40,6 +41,7 @@ class StoredNetwork(ABC):
         tensors, description = load_weights(path)
         require_architecture(description, cls.ARCHITECTURES, path)
         network = cls.new(description["architecture"], **description["options"])
+        network.notes.update(description.get("notes", {}))
         try:
             network.module.load_state_dict(tensors)
         except RuntimeError:
@@ -50,13 +52,21 @@ class StoredNetwork(ABC):
     def description(self) -> Description:
         return {"architecture": self.architecture, "options": self.options}
 
+    @property
+    def description_with_notes(self) -> Description:
+        return self.description | {"notes": self.notes}
+
     def save(self, path: Path) -> None:
-        save_weights(path, self.module, self.description)
+        save_weights(path, self.module, self.description_with_notes)
 
     def export(self, path: Path) -> dict[str, float]:
         """Write ONNX, and return each output's largest difference from PyTorch."""
         examples = [self.example(64, 96), self.example(144, 112)]
-        return export_onnx(self.module, self.description, path, examples, self.OUTPUTS)
+        return export_onnx(self.module, self.description_with_notes, path, examples, self.OUTPUTS)
+
+    def export_for_others(self, path: Path) -> dict[str, float]:
+        """Like `export`, but for programs other than bidcd."""
+        return self.export(path)
 
     def finish(self, run: Path) -> None:
         """Write the two files of a finished run."""

@@ -1,4 +1,4 @@
-"""Hidden layers in 8 bits, which a CPU convolves three times as fast."""
+"""Hidden layers in 8 bits, which a CPU convolves two or three times as fast."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quant_pre_process, quantize_static
 
-from bidcd.atomic import move_durably, scratch_beside
+from bidcd.atomic import move_durably, scratch_beside, write_atomically
 from bidcd.geometry.arrays import Array
+from bidcd.learning.model_files import FLOAT_ONNX_FILE
 from bidcd.learning.serving import Served
 
 TOLERANCE = 2e-4  # the median change in the first output, as a share of it, on the worst example in ten
@@ -24,7 +25,10 @@ class _Examples(CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise(path: Path, examples: Sequence[Mapping[str, Array]]) -> bool:
-    """Replace an exported network, unless that would change its results on `examples`. Says whether it did."""
+    """Replace an exported network, unless that would change its results on `examples`. Says whether it did.
+
+    The float network stays beside it, for a GPU.
+    """
     with scratch_beside(path) as scratch:
         folded, small = scratch / "folded.onnx", scratch / "small.onnx"
         quant_pre_process(path, folded, skip_symbolic_shape=True)
@@ -46,18 +50,20 @@ def quantise(path: Path, examples: Sequence[Mapping[str, Array]]) -> bool:
             if node.op_type == "Shape":  # or a whole input is converted back to float, only to be measured
                 node.input[0] = node.input[0].removesuffix("_DequantizeLinear_Output")
         onnx.save(model, small)
-        exact, quick = Served(path), Served(small)
+        exact, quick = Served(path, on_cpu=True), Served(small, on_cpu=True)
         changes = [np.median(np.abs(quick(example)[0] / exact(example)[0] - 1)) for example in examples]
         if is_alike := bool(np.quantile(changes, 0.9) <= TOLERANCE):
+            write_atomically(path.with_name(FLOAT_ONNX_FILE), path.read_bytes())
             move_durably(small, path)
         return is_alike
 
 
 def _hidden_layers(graph: onnx.GraphProto) -> list[str]:
-    """What leads to the last convolution. That one stays in float: its outputs are finer than 256 levels."""
-    needed, names = {[node for node in graph.node if node.op_type == "Conv"][-1].input[0]}, []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed.update(node.input)
+    """Name what lies between the first convolutions and the last. That one's outputs are finer than 256 levels."""
+    last = [node.op_type for node in graph.node][::-1].index("Conv") + 1
+    convolved, names = set[str](), []
+    for node in graph.node[:-last]:
+        if node.op_type == "Conv" or convolved.intersection(node.input):
+            convolved.update(node.output)
             names.append(node.name)
     return names

@@ -10,6 +10,8 @@ from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 
 READING_RANGE = 0.01, 66.0  # what lies outside is a hole; 16-bit millimetres end at 65.5 m
+IMAGENET_MEAN = 0.485, 0.456, 0.406
+IMAGENET_DEVIATION = 0.229, 0.224, 0.225
 
 
 def checked_frame(rgb: ArrayLike, depth: ArrayLike, intrinsics: Intrinsics | ArrayLike) -> Frame:

@@ -12,6 +12,7 @@ from bidcd.learning.model_files import ONNX_FILE, WEIGHTS_FILE
 from bidcd.progress import Progress
 
 MAX_CROP = 2048
+STEPS = 2000
 
 Say = Callable[[str], None]
 
@@ -20,7 +21,7 @@ Say = Callable[[str], None]
 class Schedule:
     """None stands for what suits the network."""
 
-    steps: int = 2000
+    steps: int | None = None
     batch_size: int | None = None
     crop: tuple[int, int] | None = None
     learning_rate: float | None = None
@@ -39,7 +40,7 @@ class Schedule:
         def report(step: int, figures: Mapping[str, float]) -> None:
             say(f"Step {step}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
 
-        steps, seed, save_every = self.steps, self.seed, self.save_every
+        steps, seed, save_every = self.steps or STEPS, self.seed, self.save_every
         fit(task, run, devices, steps=steps, seed=seed, save_every=save_every, report=report, progress=progress)
 
 

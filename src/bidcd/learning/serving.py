@@ -14,27 +14,34 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.learning.description import read_description, require_architecture
 from bidcd.learning.extras import needs_torch
-from bidcd.learning.model_files import ONNX_FILE, model_file
+from bidcd.learning.model_files import FLOAT_ONNX_FILE, ONNX_FILE, model_file
 from bidcd.parallel import MAX_WORKERS
 
-PROVIDERS = "CUDAExecutionProvider", "CPUExecutionProvider"  # the first comes with onnxruntime-gpu
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"  # the first comes with onnxruntime-gpu
 
 
-def onnx_session(model: bytes, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
-    """Load a model onto the GPU if there is one, or else onto the cores that this process may use."""
+def has_cuda() -> bool:
+    return CUDA in onnxruntime.get_available_providers()
+
+
+def onnx_session(
+    model: bytes, options: onnxruntime.SessionOptions, *, on_cpu: bool = False
+) -> onnxruntime.InferenceSession:
+    """Load a model onto this process's GPU if there is one, or else onto the cores that it may use."""
     options.intra_op_num_threads = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
     # Spinning between operators would take the cores from the camera driver and the planner.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
-    return onnxruntime.InferenceSession(model, options, providers)
+    # TF32 keeps 10 bits of each number, which is half a millimetre at half a metre.
+    cuda = CUDA, {"device_id": int(os.environ.get("LOCAL_RANK", 0)), "use_tf32": 0}
+    return onnxruntime.InferenceSession(model, options, [cuda, CPU] if has_cuda() and not on_cpu else [CPU])
 
 
 class Served:
     """Threads may share one."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, on_cpu: bool = False) -> None:
         try:
-            self._session = onnx_session(path.read_bytes(), onnxruntime.SessionOptions())
+            self._session = onnx_session(path.read_bytes(), onnxruntime.SessionOptions(), on_cpu=on_cpu)
         except (Fail, InvalidArgument, InvalidGraph, InvalidProtobuf):
             raise BidcdError(f"{path} is damaged, or not an ONNX model.") from None
         self.description = read_description(self._session.get_modelmeta().custom_metadata_map, path)
@@ -58,6 +65,8 @@ def serve(model: str | Path, architectures: Collection[str], network_class: str)
             pkgutil.resolve_name(network_class).load(path).export(Path(folder) / ONNX_FILE)
             return Served(Path(folder) / ONNX_FILE)
     served = Served(path)
+    if served.device == "CUDA" and path.name == ONNX_FILE and path.with_name(FLOAT_ONNX_FILE).is_file():
+        served = Served(path.with_name(FLOAT_ONNX_FILE))  # CUDA lacks the 8-bit operators, and leaves them to the CPU
     require_architecture(served.description, architectures, path)
     return served
 

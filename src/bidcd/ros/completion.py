@@ -93,7 +93,7 @@ class CompletionNode(Node):
         started, info, taken_ns = time.monotonic(), self._info, stamp_ns(pair.depth)
         try:
             frame = decode_frame(pair.colour, pair.depth, info, self._correction, self._colour_from_depth)
-            completion = self._completer(frame.rgb, frame.depth, frame.intrinsics)
+            completion = self._completer.complete_frame(frame)
         except BidcdError as error:
             self._statistics.malformed += 1
             self._problem, self._problem_at = str(error), time.monotonic()

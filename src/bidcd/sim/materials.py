@@ -23,8 +23,12 @@ class Material:
     mirror: float = 0.0  # share of light that is reflected, or for a clear material let through, as an image
     gloss: float = 0.02  # share that makes highlights
     roughness: float = 0.4  # radians of surface slope
-    texture: Texture = Texture.WEAR
+    texture: int = Texture.WEAR  # index into the scene's textures
     casts_shadow: bool = True
+    texels_per_metre: float = 1600.0
+    fresnel: float = 0.0  # 1 for glass or varnish, which mirrors the panorama, and most at a grazing angle
+    haze: float = 0.0  # share of light that is scattered at a grazing angle, as by dust and scratches
+    waviness: float = 0.0  # radians of slope over a few centimetres, as in blown plastic or sheet metal
 
 
 # Steel, aluminium, zinc, brass and copper.

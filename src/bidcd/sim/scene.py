@@ -1,7 +1,7 @@
 """What stands in the cell, and how it is lit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from bidcd.sim.fixture import Fixture
 from bidcd.sim.materials import Material
 from bidcd.sim.parts import PartMaker, built_in_part, jar
 from bidcd.sim.placement import FEW_PLACES, MANY_PLACES, lay_down
+from bidcd.sim.shading import NO_PANORAMA
 from bidcd.sim.shapes import box
 
 Layout: TypeAlias = Literal["table", "bin", "fixture"]
@@ -47,6 +48,8 @@ class Scene:
     ambient: Array
     fixture: Fixture | None = None
     bounces: int = BOUNCES  # how often a ray is followed on from a mirror or through glass
+    panorama: Array = field(default_factory=lambda: NO_PANORAMA)  # windows and ceiling lights, seen in reflections
+    shadow_blur: float = 0.0  # radians, seen from a lamp
 
     def with_bodies(self, *bodies: Body) -> Self:
         return replace(self, bodies=(*self.bodies, *bodies))

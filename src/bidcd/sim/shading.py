@@ -10,9 +10,12 @@ from bidcd.parallel import kernel
 
 Vector: TypeAlias = tuple[float, float, float]
 
-TEXELS_PER_METRE = 1600.0
 GLASS_INDEX = 1.5
+GLASS_REFLECTANCE = 0.04  # face on
 RAY_OFFSET = 2e-5
+WAVE_TEXELS_PER_METRE = 120.0
+NO_PANORAMA = np.zeros((2, 2, 3), np.float32)
+EVEN_STEPS = 0.7548776662, 0.5698402910  # multiples of these cover the unit square evenly
 
 
 class Surfaces(NamedTuple):
@@ -25,6 +28,10 @@ class Surfaces(NamedTuple):
     roughness: Array
     is_clear: Array
     texture: Array
+    texels_per_metre: Array
+    fresnel: Array
+    haze: Array
+    waviness: Array
     textures: Array
 
 
@@ -39,6 +46,8 @@ class Lights(NamedTuple):
     slide: Array  # (rows, columns, 1) over the same field as the shadow map
     spill: float  # share of the power that leaves outside that field
     ambient: Array
+    panorama: Array  # (rows, columns, 3) radiance, from straight up to straight down and once around
+    shadow_blur: float  # in texels of the shadow maps
 
 
 @kernel
@@ -68,6 +77,18 @@ def _texel(texture: Array, x: float, y: float) -> Vector:
     u, v = x / (2 * last), y / (2 * last)
     u, v = 2 * last * abs(u - np.rint(u)), 2 * last * abs(v - np.rint(v))
     return bilinear(texture, u, v, 0), bilinear(texture, u, v, 1), bilinear(texture, u, v, 2)
+
+
+@kernel
+def _surroundings(panorama: Array, direction: Vector) -> Vector:
+    u = (0.5 + np.arctan2(direction[1], direction[0]) / (2 * np.pi)) * (panorama.shape[1] - 1.001)
+    v = min(max(0.5 - 0.5 * direction[2], 0.0), 1.0) * (panorama.shape[0] - 1.001)
+    return bilinear(panorama, u, v, 0), bilinear(panorama, u, v, 1), bilinear(panorama, u, v, 2)
+
+
+@kernel
+def _tilted(normal: Vector, slope: float, wear: Vector) -> Vector:
+    return _unit(_along(normal, slope, (wear[0] - 0.875, wear[1] - 0.875, wear[2] - 0.875)))
 
 
 @kernel
@@ -119,8 +140,9 @@ def shade(
         direction, target, hit = _unit(heading), pixel[ray], triangle[ray]
         if hit < 0:
             room = 8 * (_texel(wear, 12 * direction[0], 12 * direction[1])[0] - 0.75)
+            beyond = _surroundings(lights.panorama, direction)
             for channel in range(3):
-                radiance[target, channel] += weight[ray, channel] * ambient[channel] * room
+                radiance[target, channel] += weight[ray, channel] * (ambient[channel] * room + beyond[channel])
             continue
 
         body, second, third = surfaces.body[hit], barycentric[ray, 0], barycentric[ray, 1]
@@ -130,12 +152,24 @@ def shade(
         entering = _dot(normal, direction) < 0
         normal = _unit(_along((0.0, 0.0, 0.0), 1.0 if entering else -1.0, normal))
 
-        x, y = TEXELS_PER_METRE * (point[0] + 0.7 * point[2]), TEXELS_PER_METRE * (point[1] + 0.6 * point[2])
-        texel = _texel(textures[surfaces.texture[body]], x, y)
+        x, y = point[0] + 0.7 * point[2], point[1] + 0.6 * point[2]
+        fineness = surfaces.texels_per_metre[body]
+        texel = _texel(textures[surfaces.texture[body]], fineness * x, fineness * y)
         finish, roughness = normal, surfaces.roughness[body]
+        if surfaces.waviness[body] > 0:
+            wave = _texel(wear, WAVE_TEXELS_PER_METRE * x, WAVE_TEXELS_PER_METRE * y)
+            finish = _tilted(finish, 20 * surfaces.waviness[body], wave)
         if surfaces.texture[body] == 0:
-            finish = _unit(_along(normal, 3 * roughness, (texel[0] - 0.875, texel[1] - 0.875, texel[2] - 0.875)))
+            finish = _tilted(finish, 3 * roughness, texel)
             texel = (texel[0], texel[0], texel[0])
+
+        grazing = 1 - min(abs(_dot(direction, finish)), 1.0)
+        mirrored = _along(direction, -2 * _dot(direction, finish), finish)
+        reflectance = surfaces.fresnel[body] * (GLASS_REFLECTANCE + (1 - GLASS_REFLECTANCE) * grazing**5)
+        reflection = _surroundings(lights.panorama, mirrored) if reflectance > 0 else (0.0, 0.0, 0.0)
+        haze = surfaces.haze[body] * grazing**2
+        # Neighbouring pixels test different places in the shadow maps, which the lens then blurs into a penumbra.
+        across, down = (target * EVEN_STEPS[0]) % 1 - 0.5, (target * EVEN_STEPS[1]) % 1 - 0.5
 
         sky = 0.75 + 0.25 * normal[2]
         scattered, glare = (sky * ambient[0], sky * ambient[1], sky * ambient[2]), (0.0, 0.0, 0.0)
@@ -148,9 +182,10 @@ def shade(
                 continue
             projection, shadow = lights.projection[light], lights.shadow[light]
             u, v, depth = project(projection, point[0], point[1], point[2])
+            u, v = u + lights.shadow_blur * across, v + lights.shadow_blur * down
             share = lights.spill
             if is_inside(shadow, u, v):
-                slack = depth * lights.texel_angle[light] * 2 / max(facing, 0.15)
+                slack = depth * lights.texel_angle[light] * (2 + lights.shadow_blur / 2) / max(facing, 0.15)
                 share = _lit_share(shadow, u, v, depth - slack) * bilinear(
                     slide, u * slide_scale[0], v * slide_scale[1], 0
                 )
@@ -162,18 +197,20 @@ def shade(
 
         for channel in range(3):
             albedo = surfaces.albedo[body, channel] * texel[channel]
-            leaving = surfaces.diffuse[body] * albedo * scattered[channel] + surfaces.gloss[body] * glare[channel]
+            leaving = (surfaces.diffuse[body] + haze) * albedo * scattered[channel]
+            leaving += surfaces.gloss[body] * glare[channel] + reflectance * reflection[channel]
             radiance[target, channel] += weight[ray, channel] * leaving
 
         if surfaces.mirror[body] > 0:
             if surfaces.is_clear[body]:
                 direction = _refracted(direction, finish, 1 / GLASS_INDEX if entering else GLASS_INDEX)
             else:
-                direction = _along(direction, -2 * _dot(direction, finish), finish)
+                direction = mirrored
             start = _along(point, RAY_OFFSET if _dot(direction, normal) > 0 else -RAY_OFFSET, normal)
             pixel[onward] = target
+            passed_on = surfaces.mirror[body] * (1 - reflectance) * (1 - haze)
             for axis in range(3):
                 rays[onward, axis], rays[onward, 3 + axis] = start[axis], direction[axis]
-                weight[onward, axis] = weight[ray, axis] * surfaces.mirror[body] * surfaces.albedo[body, axis]
+                weight[onward, axis] = weight[ray, axis] * passed_on * surfaces.albedo[body, axis]
             onward += 1
     return onward

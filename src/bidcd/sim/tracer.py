@@ -14,7 +14,7 @@ from bidcd.geometry.projection import projection_matrix
 from bidcd.geometry.raycasting import Raycaster, camera_rays
 from bidcd.geometry.transforms import look_along
 from bidcd.sim.scene import Scene
-from bidcd.sim.shading import Lights, Surfaces, shade
+from bidcd.sim.shading import NO_PANORAMA, Lights, Surfaces, shade
 
 FAINTEST_RAY = 0.02
 CREASE = np.radians(25)
@@ -46,15 +46,24 @@ class Tracer:
             roughness=np.array([look.roughness for look in looks], float),
             is_clear=np.array([look.kind == "clear" for look in looks]),
             texture=np.array([look.texture for look in looks]),
+            texels_per_metre=np.array([look.texels_per_metre for look in looks], float),
+            fresnel=np.array([look.fresnel for look in looks], float),
+            haze=np.array([look.haze for look in looks], float),
+            waviness=np.array([look.waviness for look in looks], float),
             textures=scene.textures,
         )
 
     @cached_property
     def room_lights(self) -> Lights:
+        return self.lamp_lights(LAMP_FIELD)
+
+    def lamp_lights(self, field: Intrinsics) -> Lights:
+        """Light the scene by its lamps, whose shadow maps each cover `field`."""
         lamps, focus = self.scene.lamps, self.scene.focus
         poses = [look_along(lamp.position, focus - lamp.position) for lamp in lamps]
         power = np.array([lamp.colour * np.sum((focus - lamp.position) ** 2) for lamp in lamps])
-        return self.spotlights(LAMP_FIELD, poses, power, np.ones((2, 2), np.float32), 1.0, self.scene.ambient)
+        lights = self.spotlights(field, poses, power, np.ones((2, 2), np.float32), 1.0, self.scene.ambient)
+        return lights._replace(panorama=self.scene.panorama, shadow_blur=self.scene.shadow_blur * field.fx)
 
     def spotlights(
         self, field: Intrinsics, poses: Sequence[Transform], power: Array, slide: Array, spill: float, ambient: Array
@@ -68,6 +77,8 @@ class Tracer:
             slide=np.ascontiguousarray(slide[..., None]),
             spill=spill,
             ambient=ambient,
+            panorama=NO_PANORAMA,
+            shadow_blur=0.0,
         )
 
     def trace(self, intrinsics: Intrinsics, base_from_camera: Transform, lights: Lights) -> Traced:

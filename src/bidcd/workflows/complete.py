@@ -66,7 +66,7 @@ def _complete_frames(
     def complete(frame: Frame) -> bool:
         if copies_frames:
             writer.add_frame(frame)
-        completion = completer(frame.rgb, frame.depth, frame.intrinsics)
+        completion = completer.complete_frame(frame)
         writer.add_image(Layer.DEPTH_COMPLETED, frame.id, completion.depth)
         writer.add_image(Layer.CONFIDENCE, frame.id, (255 * completion.confidence).astype(np.uint8))
         return bool(frame.depth.any())

@@ -43,7 +43,7 @@ class Labelled:
 
 def completion_case(completer: Completer, one: Labelled) -> Case:
     rgb, raw, intrinsics = one.frame.rgb, one.frame.depth, one.frame.intrinsics
-    completion = completer(rgb, raw, intrinsics)
+    completion = completer.complete_frame(one.frame)
     return Case(rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw), intrinsics, one.truth)
 
 

@@ -1,33 +1,58 @@
 """Training or fine-tuning a completion model, from scenes or bags to a file that the node serves."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
 from bidcd.adaptation import Adapter
-from bidcd.completion import Completer
-from bidcd.completion.inputs import FEEDS
+from bidcd.completion.known_cameras import KnownCameras
 from bidcd.completion.networks import Network
 from bidcd.completion.training import CompletionTask
 from bidcd.errors import BidcdError
+from bidcd.learning.checkpoints import read_checkpoint
 from bidcd.learning.devices import training_devices
-from bidcd.learning.model_files import COMPLETION_MODEL, ONNX_FILE, WEIGHTS_FILE, model_file
+from bidcd.learning.loop import CHECKPOINT_FILE
+from bidcd.learning.model_files import (
+    ACCURATE_MODEL,
+    COMPLETION_MODEL,
+    ONNX_FILE,
+    PAPER_MODEL,
+    SHIPPED,
+    WEIGHTS_FILE,
+    model_file,
+)
 from bidcd.learning.quantise import quantise
 from bidcd.learning.runs import Say, Schedule, refuse_to_overwrite
 from bidcd.progress import Progress, silent
-from bidcd.recordings import open_recording
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
-from bidcd.workflows.evaluate import evaluate_model
-from bidcd.workflows.training_data import labelled_scenes, train_and_validation
+from bidcd.workflows.training_data import FEW_SCENES, labelled_scenes, split_by_name, train_and_validation
+from bidcd.workflows.training_report import final_report
 
-# Batch size, crop and learning rate. Those of nlspn are its paper's.
-DEFAULTS = {"nlspn-fast": (8, (128, 160), 3e-3), "nlspn": (12, (432, 768), 1e-3)}
-FINE_TUNING_SHARE = 0.15  # of that learning rate
-SCORED_FRAMES = 200
+
+class Defaults(NamedTuple):
+    steps: int
+    batch_size: int
+    crop: tuple[int, int]
+    learning_rate: float
+    is_served_in_8_bits: bool = False
+
+
+DEFAULTS = {  # the shipped networks' take about ten minutes on two cores
+    COMPLETION_MODEL: Defaults(2000, 8, (128, 160), 3e-3, is_served_in_8_bits=True),
+    ACCURATE_MODEL: Defaults(500, 4, (160, 160), 2e-3),
+    PAPER_MODEL: Defaults(2000, 12, (432, 768), 1e-3),
+    "nlspn-fast-1": Defaults(2000, 8, (128, 160), 3e-3, is_served_in_8_bits=True),
+}
+FROM_SCRATCH = COMPLETION_MODEL, ACCURATE_MODEL, PAPER_MODEL
+FINE_TUNING_SHARE = 0.15  # of the learning rate
+SPLIT_KEY = "fewest scenes for a split by name"  # in a recipe; runs without it always split by name
+
+Split = Callable[[Sequence[SceneFolder]], tuple[list[SceneFolder], list[SceneFolder]]]
 
 
 @dataclass(frozen=True)
@@ -38,20 +63,20 @@ class TrainOptions:
     schedule: Schedule = Schedule()
 
     def __post_init__(self) -> None:
-        if self.from_scratch and self.model not in FEEDS:
-            raise BidcdError(f"To train from scratch, the model must be one of: {', '.join(FEEDS)}.")
+        if self.from_scratch and self.model not in FROM_SCRATCH:
+            raise BidcdError(f"To train from scratch, the model must be one of: {', '.join(FROM_SCRATCH)}.")
 
     @property
     def start(self) -> Path | None:
         """The weights to fine-tune."""
-        return None if self.from_scratch or self.model == "nlspn" else model_file(self.model, WEIGHTS_FILE)
+        return None if self.from_scratch or self.model == PAPER_MODEL else model_file(self.model, WEIGHTS_FILE)
 
     @property
     def start_identity(self) -> str | None:
         """Shipped weights go by their name: they change between releases, and a run must still resume."""
         if self.start is None:
             return None
-        return self.model if self.model == COMPLETION_MODEL else hashlib.sha256(self.start.read_bytes()).hexdigest()
+        return self.model if self.model in SHIPPED else hashlib.sha256(self.start.read_bytes()).hexdigest()
 
 
 def train_completion(
@@ -59,42 +84,63 @@ def train_completion(
 ) -> None:
     """Repeating a call resumes its run."""
     refuse_to_overwrite(run)
-    start, schedule = options.start, options.schedule
     camera = Adapter(options.adapt).redraw if options.adapt else None
     with training_devices() as devices:
         with devices.main_first():
-            torch.manual_seed(schedule.seed)
-            network = Network.load(start) if start else Network.new(options.model, imagenet=not options.from_scratch)
-            train, validation = train_and_validation(list(labelled_scenes(inputs, run / "scenes", progress)))
+            torch.manual_seed(options.schedule.seed)
+            network, options, split = _starting_point(run, options)
+            train, validation = split(list(labelled_scenes(inputs, run / "scenes", progress)))
         if camera and all(scene.truth_layer(prefer_exact=False) is Layer.DEPTH_GT for scene in train):
             raise BidcdError("--adapt would do nothing: it needs scenes that have depth_true/ and no depth_gt/.")
-        batch_size, crop, rate = DEFAULTS[network.architecture]
+        defaults, schedule = DEFAULTS[network.architecture], options.schedule
+        usual_rate = defaults.learning_rate * (FINE_TUNING_SHARE if options.start else 1)
         task = CompletionTask(
             network,
             train,
             validation,
             devices,
-            batch_size=schedule.batch_size or batch_size,
-            crop=schedule.crop or crop,
-            learning_rate=schedule.learning_rate or rate * (FINE_TUNING_SHARE if start else 1),
+            batch_size=schedule.batch_size or defaults.batch_size,
+            crop=schedule.crop or defaults.crop,
+            learning_rate=schedule.learning_rate or usual_rate,
             camera=camera,
         )
         task.recipe |= {"starting model": options.start_identity, "GAN": options.adapt}
+        if split is train_and_validation:
+            task.recipe[SPLIT_KEY] = FEW_SCENES
         if devices.is_main:
             say(f"Training {network.architecture} on {devices.device}: {len(task.train)} frames of {len(train)} scenes")
-            say(f"Validating on: {', '.join(scene.path.name for scene in validation)}")
-        schedule.fit(task, run, devices, say, progress)
+            say(f"Validating on {len(task.validation)} frames of: {', '.join(scene.path.name for scene in validation)}")
+        replace(schedule, steps=schedule.steps or defaults.steps).fit(task, run, devices, say, progress)
     if devices.is_main:
+        _note_cameras(network, train, say)
         network.finish(run)
-        if network.architecture == "nlspn-fast" and not quantise(run / ONNX_FILE, task.examples()):
+        if defaults.is_served_in_8_bits and not quantise(run / ONNX_FILE, task.examples()):
             say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
-        say(_scores(run, options.model if start else None, validation, progress))
+        say(final_report(run, options.model if options.start else None, train, validation, progress))
 
 
-def _scores(run: Path, before: str | None, validation: Sequence[SceneFolder], progress: Progress) -> str:
-    recordings = [open_recording(scene.path) for scene in validation]
-    every = -(-sum(map(len, validation)) // SCORED_FRAMES)
-    after = evaluate_model(Completer(run), recordings, every=every, progress=progress)
-    if before is None:
-        return after.table()
-    return after.table({"before fine-tuning": evaluate_model(Completer(before), recordings, every=every)})
+def _starting_point(run: Path, options: TrainOptions) -> tuple[Network, TrainOptions, Split]:
+    """Choose the network and the split. A run of checkpoint format 1 or 2 keeps those that its command then meant."""
+    recipe = read_checkpoint(run / CHECKPOINT_FILE)["recipe"] if (run / CHECKPOINT_FILE).exists() else {}
+    split = split_by_name if recipe and SPLIT_KEY not in recipe else train_and_validation
+    model = recipe.get("model", {})
+    if model.get("architecture") == PAPER_MODEL and options.model == ACCURATE_MODEL:
+        options = replace(options, model=PAPER_MODEL)
+    if model.get("architecture") == "nlspn-fast-1" and options.model == COMPLETION_MODEL:
+        return Network.new("nlspn-fast-1", **model["options"]), options, split
+    if options.start:
+        return Network.load(options.start), options, split
+    return Network.new(options.model, imagenet=not options.from_scratch), options, split
+
+
+def _note_cameras(network: Network, scenes: Sequence[SceneFolder], say: Say) -> None:
+    """Store the depth error that these scenes' cameras have, beside those that the model already knows."""
+    findings = []
+    for scene in scenes:
+        for frame_id in {camera: frame_id for frame_id, camera in scene.cameras.items()}.values():
+            frame = scene.frame(frame_id)
+            findings.append((frame.intrinsics, frame.depth_correction))
+    found = KnownCameras.agreed_on(findings).corrections
+    network.notes.update(KnownCameras(KnownCameras.in_notes(network.notes).corrections | found).as_notes())
+    if found:
+        say(f"The model also removes the depth error of {len(found)} of your cameras, wherever no cell file does.")

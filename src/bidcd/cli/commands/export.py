@@ -12,7 +12,7 @@ def register(app: typer.Typer) -> None:
 
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .onnx file to write.")],
-    model: Annotated[str, typer.Argument(help="A training run's folder or a .safetensors file.")] = "nlspn-fast",
+    model: Annotated[str, typer.Argument(help="A shipped model, a run's folder or a .safetensors file.")] = "nlspn-fast",
 ) -> None:
     """Write a model as ONNX, for any image size, and check it against PyTorch."""
     from bidcd.learning.extras import needs_torch
@@ -28,5 +28,6 @@ def export(
         from bidcd.completion.networks import Network
         from bidcd.learning.serving import architecture_of
 
-    differences = (Gan if architecture_of(weights) in Gan.ARCHITECTURES else Network).load(weights).export(output)
+    network = (Gan if architecture_of(weights) in Gan.ARCHITECTURES else Network).load(weights)
+    differences = network.export_for_others(output)
     print(f"{output} differs from PyTorch by at most:", ", ".join(f"{k} {v:.2g}" for k, v in differences.items()))

@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 
 from bidcd.cli.console import Output, Seed, progress_bar
 
-Steps = Annotated[int, typer.Option(min=1, help="Batches to train on.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Batches to train on. [default: to suit the network]")]
 BatchSize = Annotated[int | None, typer.Option(min=1, max=1024, help="Per process. [default: to suit the network]")]
 Crop = Annotated[
     tuple[int, int] | None,
@@ -36,13 +36,13 @@ def completion(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Scene folders, bags, or folders of them.")],
     output: Output,
     model: Annotated[
-        str, typer.Option(metavar="M", help="Where to start: the shipped model, nlspn, or an earlier run's folder.")
+        str, typer.Option(metavar="M", help="Where to start: nlspn-fast, nlspn, nlspn-paper, or a run's folder.")
     ] = "nlspn-fast",
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Start from random weights.")] = False,
     adapt: Annotated[
         str | None, typer.Option(metavar="M", help="A GAN, such as sim-d415, to redraw raw depth from exact truth.")
     ] = None,
-    steps: Steps = 2000,
+    steps: Steps = None,
     batch_size: BatchSize = None,
     crop: Crop = None,
     learning_rate: Rate = None,
@@ -86,7 +86,7 @@ def gan(
     ] = "surface",
     preservation_weight: Annotated[float, typer.Option(min=0, max=1000, help="Per millimetre.")] = 0.3,
     percentile: Annotated[float, typer.Option(min=0, max=100, help="The margin of equation 2.")] = 20,
-    steps: Steps = 2000,
+    steps: Steps = None,
     batch_size: BatchSize = None,
     crop: Crop = None,
     learning_rate: Rate = None,
@@ -109,10 +109,10 @@ def gan(
 @group.command()
 def scenes(
     output: Output,
-    count: Annotated[int, typer.Option("--scenes", min=1, max=100_000, help="How many scenes of 16 frames.")] = 100,
+    count: Annotated[int, typer.Option("--scenes", min=1, max=100_000, help="How many scenes of 8 frames.")] = 100,
     seed: Seed = 0,
 ) -> None:
-    """Simulate the widely varied scenes and cameras that the shipped completion model learned from."""
+    """Simulate the widely varied scenes and cameras that the shipped completion models learned from."""
     from bidcd.workflows.training_data import simulate_varied
 
     simulate_varied(output, range(seed, seed + count), progress_bar)

@@ -7,15 +7,14 @@ the plane that most of the image lies on. A fill that runs off the measured area
 import cv2
 import numpy as np
 
+from bidcd.completion.speckles import without_speckles
 from bidcd.geometry.arrays import Array, Depth, Mask
 from bidcd.parallel import kernel
 
 PLANE_TRIALS = np.random.default_rng(0).random((3, 128))  # fixed, so that a frame always gives the same result
 PLANE_TOLERANCE = 2.0  # in pixel footprints: the width of a pixel at its depth
-SPECKLE_PX = 30
 STRAY_PX = 500
 STRAY_DISTANCE = 0.05  # behind the plane, as a share of its depth
-SPECKLE_STEP = 0.01  # of the depth
 COLOUR_TOLERANCE = 0.3  # summed over the channels, in units of 64 grey levels
 
 
@@ -44,16 +43,6 @@ def dominant_plane(inverse: Array, focal: float) -> Array:
         near = np.abs(pixels @ plane - values) < tolerance
         plane = plane + np.linalg.lstsq(pixels[near], values[near] - pixels[near] @ plane, rcond=None)[0]
     return np.asarray(plane, np.float32)
-
-
-def without_speckles(depth: Depth, size_px: int = SPECKLE_PX) -> Mask:
-    """The readings that belong to a patch of some size, if any do. Cracks of a pixel or two do not divide one."""
-    valid = depth > 0
-    levels = (cv2.log(np.maximum(depth, np.float32(0.01)) * np.float32(100)) * (4 / SPECKLE_STEP)).astype(np.int16)
-    levels = np.where(valid, levels, cv2.dilate(levels, None))
-    cv2.filterSpeckles(levels, 0, size_px, 4)
-    kept = valid & (levels > 0)
-    return np.asarray(kept if kept.any() else valid)
 
 
 def without_strays(depth: Depth, trusted: Mask, plane: Array) -> Mask:

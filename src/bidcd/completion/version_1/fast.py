@@ -1,63 +1,27 @@
-"""`nlspn-fast`: a small U-Net that picks among guesses at the depth, rather than regressing it."""
+"""A small U-Net that picks among guesses at the depth, rather than regressing it."""
 
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, conv2d, interpolate, max_pool2d, pixel_shuffle, relu
+from torch.nn.functional import avg_pool2d, interpolate, max_pool2d, pixel_shuffle, relu
 
-from bidcd.completion.inputs import FEATURES
 from bidcd.completion.merge import MAX_DEPTH
 from bidcd.completion.propagation import Propagation
+from bidcd.completion.unet import Merge, Stage
+from bidcd.completion.version_1.inputs import FEATURES
 
 WIDTHS = 32, 48, 80, 128  # at 1/2, 1/4, 1/8 and 1/16 of the working grid
-DEPTHS = 1, 1, 2, 3
+DILATIONS = (1,), (1,), (1, 1), (1, 1, 1)
 TAPS = (0, -2), (0, 2), (-2, 0), (2, 0)
 COARSE_OUTPUTS, FINE_OUTPUTS = 5, 8
 
 
-class Conv(nn.Module):
-    """A convolution whose weight is a matrix, which is what the Muon optimiser takes."""
-
-    def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float = 1.0) -> None:
-        super().__init__()
-        self.shape, self.stride, self.padding = (outputs, size, size, inputs), stride, (size - 1) // 2
-        fan_in = size * size * inputs
-        self.matrix = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
-        self.bias = nn.Parameter(torch.zeros(outputs))
-
-    def forward(self, image: Tensor) -> Tensor:
-        return conv2d(image, self.matrix.view(self.shape).permute(0, 3, 1, 2), self.bias, self.stride, self.padding)
-
-
-class Stage(nn.Module):
-    def __init__(self, inputs: int, width: int, depth: int, size: int) -> None:
-        super().__init__()
-        self.down = Conv(inputs, width, size, stride=2)
-        self.layers = nn.ModuleList(Conv(width, width, gain=0.5) for _ in range(depth))
-
-    def forward(self, image: Tensor) -> Tensor:
-        image = relu(self.down(image))
-        for layer in self.layers:
-            image = relu(layer(image) + image)
-        return image
-
-
-class Merge(nn.Module):
-    def __init__(self, coarse: int, width: int) -> None:
-        super().__init__()
-        self.narrow, self.mix = Conv(coarse, width, 1), Conv(width, width, gain=0.5)
-
-    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
-        joined = interpolate(self.narrow(coarse), scale_factor=2.0) + skip
-        return relu(self.mix(joined) + joined)
-
-
-class FastNlspn(nn.Module):
+class PrefilledNlspn(nn.Module):
     def __init__(self, propagation_steps: int = 2) -> None:
         super().__init__()
         sizes = 4, 3, 3, 3
-        self.stages = nn.ModuleList(map(Stage, (FEATURES, *WIDTHS), WIDTHS, DEPTHS, sizes))
+        self.stages = nn.ModuleList(map(Stage, (FEATURES, *WIDTHS), WIDTHS, DILATIONS, sizes))
         self.merges = nn.ModuleList(Merge(coarse, width) for coarse, width in pairwise(reversed(WIDTHS)))
         self.head = nn.Conv2d(WIDTHS[0], COARSE_OUTPUTS + 3 * len(TAPS) + 4 * FINE_OUTPUTS, 1)
         self.propagation = Propagation(TAPS, propagation_steps)
