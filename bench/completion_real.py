@@ -12,7 +12,7 @@ import numpy as np
 
 from bidcd.completion import Completer
 from bidcd.completion.evaluation import Case, fill_plainly
-from bidcd.completion.prefill import without_speckles
+from bidcd.completion.speckles import without_speckles
 from bidcd.learning.grid import fill_nearest
 from bidcd.scenes.folder import SceneFolder
 

@@ -3,11 +3,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from known_scene import CAMERA, orbit, render
 
 from bidcd.completion import Completer, Completion, Source
 from bidcd.completion.merge import merge
-from bidcd.completion.prefill import dominant_plane
+from bidcd.completion.plane import dominant_plane
 from bidcd.errors import BidcdError
 from bidcd.learning.model_files import SHIPPED
 
@@ -93,7 +94,7 @@ def test_bad_models_are_named(tmp_path):
         with pytest.raises(BidcdError, match=message):
             Completer(tmp_path / model)
     with pytest.raises(BidcdError, match="No weights ship"):
-        Completer("nlspn")
+        Completer("nlspn-paper")
 
 
 def test_serving_imports_neither_torch_nor_open3d():
@@ -103,10 +104,12 @@ def test_serving_imports_neither_torch_nor_open3d():
 
 def test_the_dominant_plane_ignores_what_stands_on_it():
     rows, columns = np.indices((90, 120))
-    inverse = 0.002 * columns - 0.003 * rows + 2.5
+    plane = 0.002 * columns - 0.003 * rows + 2.5
+    inverse = plane.copy()
     inverse[20:70, 30:90] += 0.3
     inverse[::3, ::5] = 0
-    np.testing.assert_allclose(dominant_plane(inverse, 460), (0.002, -0.003, 2.5), rtol=1e-4)
+    image = torch.tensor(inverse, dtype=torch.float32)[None, None]
+    np.testing.assert_allclose(dominant_plane(image, torch.tensor(460.0)).over(image)[0, 0], plane, rtol=1e-3)
 
 
 def test_an_edge_follows_colour_and_leaves_no_floating_pixels():

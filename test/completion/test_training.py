@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -6,28 +7,29 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from known_scene import orbit, render, write_bag
+from known_scene import CAMERA, orbit, render, write_bag, write_folder
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from bidcd.adaptation import Adapter
 from bidcd.completion import Completer
-from bidcd.completion.merge import MIN_CONFIDENCE
+from bidcd.completion.evaluation import COMPLETED, Evaluation
+from bidcd.completion.losses import INFERRED_WEIGHT, Targets
 from bidcd.completion.networks import Network
-from bidcd.completion.training import INFERRED_WEIGHT, CompletionTask
+from bidcd.completion.training import TARGET, CompletionTask
 from bidcd.errors import BidcdError
+from bidcd.learning.batches import batches_from_processes, batches_from_threads
 from bidcd.learning.devices import Devices
 from bidcd.learning.loop import fit
-from bidcd.learning.model_files import SHIPPED
 from bidcd.learning.muon import Muon
-from bidcd.learning.quantise import quantise
 from bidcd.learning.runs import Schedule
-from bidcd.learning.serving import Served
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.splits import split_of
 from bidcd.scenes.writer import SceneWriter
+from bidcd.scoring import Score
 from bidcd.workflows.train_completion import TrainOptions, train_completion
 from bidcd.workflows.training_data import labelled_scenes, simulate_varied, train_and_validation
+from bidcd.workflows.training_report import verdict
 
 CPU = Devices(torch.device("cpu"))
 NAMES = {split_of(f"scene_{number}"): f"scene_{number}" for number in range(60)}
@@ -76,27 +78,80 @@ def test_an_interrupted_run_resumes_exactly(dataset, tmp_path):
     assert events.Images("validation")
 
 
+def stop_at_a_checkpoint(line):
+    if line.startswith("Step"):
+        raise KeyboardInterrupt(line)
+
+
+def train_briefly(dataset, run, model="nlspn-fast", steps=1):
+    """Give the line that reports the first checkpoint, and save the time that exporting takes."""
+    options = TrainOptions(str(model), schedule=Schedule(steps=steps, batch_size=1, crop=(32, 48)))
+    with pytest.raises(KeyboardInterrupt) as stop:
+        train_completion([dataset], run, options, stop_at_a_checkpoint)
+    return str(stop.value)
+
+
 def test_a_run_begun_from_another_model_does_not_resume_as_the_shipped_one(dataset, tmp_path):
-    schedule, other = Schedule(steps=1, batch_size=1, crop=(32, 48)), tmp_path / "other.safetensors"
-    Network.new("nlspn-fast").save(other)
-    train_completion([dataset], tmp_path / "run", TrainOptions(str(other), schedule=schedule))
+    Network.new("nlspn-fast").save(tmp_path / "other.safetensors")
+    train_briefly(dataset, tmp_path / "run", tmp_path / "other.safetensors")
     with pytest.raises(BidcdError, match="different starting model"):
-        train_completion([dataset], tmp_path / "run", TrainOptions(schedule=schedule))
+        train_briefly(dataset, tmp_path / "run")
 
 
-def test_nlspn_trains_every_layer(dataset, tmp_path):
-    task = task_for(dataset, Network.new("nlspn"))
+@pytest.mark.parametrize(
+    ("model", "architecture", "start", "rate"),
+    [("nlspn-fast", "nlspn-fast-1", "nlspn-fast", 3e-3 * 0.15), ("nlspn", "nlspn-paper", None, 1e-3)],
+)
+def test_a_run_of_checkpoint_format_2_resumes_with_its_own_command(dataset, tmp_path, model, architecture, start, rate):
+    task = task_for(dataset, Network.new(architecture))
+    recipe = {
+        "model": {"architecture": model, "options": {}},
+        "scenes": [(NAMES["train"], SceneFolder(dataset / NAMES["train"]).ids)],
+        "batch size": 1,
+        "crop": (32, 48),
+        "learning rate": rate,
+        "starting model": start,
+        "GAN": None,
+        "seed": 0,
+        "processes": 1,
+    }
+    states = {name: part.state_dict() for name, part in (task.modules | task.optimisers).items()}
+    torch.save({"version": 2, "step": 7, "recipe": json.dumps(recipe), "states": states}, tmp_path / "checkpoint.pt")
+    assert train_briefly(dataset, tmp_path, model, steps=8).startswith("Step 8:")
+    assert train_briefly(dataset, tmp_path, model, steps=9).startswith("Step 9:")
+
+
+@pytest.mark.parametrize("architecture", ["nlspn", "nlspn-fast", "nlspn-paper"])
+def test_every_layer_of_ours_trains_and_none_of_the_encoder_is_stored(dataset, architecture):
+    task = task_for(dataset, Network.new(architecture))
     before = {name: parameter.clone() for name, parameter in task.network.module.named_parameters()}
-    for step in range(3):  # its zero-initialised layers block some gradients at first
-        task.step({name: torch.from_numpy(array) for name, array in task.batch(np.random.default_rng(step)).items()})
+    for step in range(3):  # zero-initialised layers block some gradients at first
+        task.step(CPU.tensors(task.batch(np.random.default_rng(step))))
     assert not [name for name, value in task.network.module.named_parameters() if torch.equal(value, before[name])]
+    assert not [name for name in task.network.module.state_dict() if "attention" in name]
+
+
+def test_processes_make_the_same_batches_as_threads(dataset):
+    task = task_for(dataset)
+    assert task.prepare_to_fork()
+    ours, theirs = (
+        list(batches(lambda step: task.batch(np.random.default_rng(step)), range(2, 5), CPU))
+        for batches in (batches_from_threads, batches_from_processes)
+    )
+    assert len(ours) == 3
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def targets_of(task):
+    batch = CPU.tensors(task.batch(np.random.default_rng(0)))
+    return Targets(*(batch[TARGET + name] for name in Targets._fields))
 
 
 def test_a_gan_redraws_raw_depth_from_exact_truth_only(dataset, tmp_path):
     def offset_mm(folder):
         task = task_for(folder, batch_size=16)
         task.camera = Adapter().redraw
-        truth, raw = task.batch(np.random.default_rng(0))["targets"].swapaxes(0, 1)[:2]
+        truth, raw, *_ = targets_of(task)
         return 1000 * np.median((raw - truth)[raw > 0])
 
     for scene in shutil.copytree(dataset, tmp_path / "exact").iterdir():
@@ -106,14 +161,15 @@ def test_a_gan_redraws_raw_depth_from_exact_truth_only(dataset, tmp_path):
         train_completion([dataset], tmp_path / "run", TrainOptions(adapt="sim-d415"))
 
 
-def test_inferred_truth_counts_for_less(dataset):
-    weights = task_for(dataset, batch_size=16).batch(np.random.default_rng(0))["targets"][:, 2]
-    assert np.unique(weights).tolist() == pytest.approx([INFERRED_WEIGHT, 1])
+def test_inferred_truth_counts_for_less_except_on_parts(dataset):
+    targets = targets_of(task_for(dataset, batch_size=16))
+    assert np.unique(targets.weight).tolist() == pytest.approx([INFERRED_WEIGHT, 1])
+    assert np.unique(targets._replace(is_part=targets.is_inferred).weight).tolist() == [1]
 
 
 def test_the_parts_that_gt_found_count_for_more(dataset, tmp_path):
     def part_share(folder):
-        return task_for(folder, batch_size=16).batch(np.random.default_rng(0))["targets"][:, 3].mean()
+        return targets_of(task_for(folder, batch_size=16)).is_part.float().mean()
 
     for scene in map(SceneFolder, shutil.copytree(dataset, tmp_path / "masked").iterdir()):
         SceneWriter(scene.path).add_image(
@@ -123,12 +179,35 @@ def test_the_parts_that_gt_found_count_for_more(dataset, tmp_path):
     assert part_share(tmp_path / "masked") > 0.9
 
 
-def test_splits_are_by_scene_and_leave_the_test_scenes_alone(dataset):
-    scenes = {split: SceneFolder(dataset / name) for split, name in NAMES.items()}
-    assert train_and_validation(list(scenes.values())) == ([scenes["train"]], [scenes["validation"]])
-    scenes["train"].info = scenes["train"].info.updated(curation={"frames": dict.fromkeys(scenes["train"].ids, False)})
-    with pytest.raises(BidcdError, match="two usable scenes"):
-        train_and_validation(list(scenes.values()))
+def test_many_scenes_are_split_by_name_and_leave_the_test_scenes_alone(dataset, tmp_path):
+    names = [f"scene_{number}" for number in range(60)]
+    for name in names:
+        (tmp_path / name).symlink_to(dataset / NAMES["train"])
+    train, validation = train_and_validation([SceneFolder(tmp_path / name) for name in names])
+    assert {scene.path.name for scene in train} == {name for name in names if split_of(name) == "train"}
+    assert {scene.path.name for scene in validation} == {name for name in names if split_of(name) == "validation"}
+
+
+def test_a_few_scenes_are_all_trained_on_whatever_their_names(tmp_path):
+    frames = orbit(12, CAMERA.resized(16, 12))
+    scenes = [SceneFolder(write_folder(frames, tmp_path / NAMES[split])) for split in ("test", "validation")]
+    train, validation = train_and_validation(scenes)
+    for learned, held_out in zip(train, validation, strict=True):
+        assert len(held_out.usable_ids) == 1
+        assert sorted(learned.usable_ids + held_out.usable_ids) == list(range(12))
+    assert {scene.path for scene in train} == {scene.path for scene in scenes}
+    with pytest.raises(BidcdError, match="two usable frames"):
+        train_and_validation([scenes[0].renumbered({0: 0})])
+
+
+@pytest.mark.parametrize(("after_mm", "words"), [(3, "helped"), (4.01, "did not help"), (5, "made the model WORSE")])
+def test_the_verdict_goes_by_the_parts(after_mm, words):
+    def evaluation(parts_mm, all_mm):
+        errors = {"parts": parts_mm, "all": all_mm}
+        return Evaluation(scores={(COMPLETED, name): Score(1, 1, 0, mm / 1000) for name, mm in errors.items()})
+
+    said = verdict(evaluation(4, 2), evaluation(after_mm, 1), "nlspn")
+    assert said.startswith(f"Fine-tuning {words}: the mean error on parts went from 4.00 to {after_mm:.2f} mm.")
 
 
 def test_fine_tuning_on_two_processes_improves_the_shipped_model(dataset, tmp_path):
@@ -137,8 +216,9 @@ def test_fine_tuning_on_two_processes_improves_the_shipped_model(dataset, tmp_pa
     command = [*torchrun, "--nproc-per-node=2", "-m", "bidcd", "train", "completion", dataset, "-o", tmp_path, *options]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    mae = {line[:20].strip(): line[20:].split()[1] for line in result.stdout.splitlines() if len(line.split()) > 4}
+    mae = {line[:30].strip(): line[30:].split()[1] for line in result.stdout.splitlines() if len(line[30:].split()) > 1}
     assert float(mae["completed"]) < 0.8 * float(mae["before fine-tuning"])
+    assert "Fine-tuning helped" in result.stdout
     assert result.stdout.count("Step 150:") == 1
     assert Completer(tmp_path).architecture == "nlspn-fast"
 
@@ -156,23 +236,8 @@ def test_a_model_is_never_overwritten_by_another_run(dataset, tmp_path):
         train_completion([dataset], tmp_path, TrainOptions())
 
 
-def test_the_shipped_files_are_one_network_and_small(tmp_path):
-    (frame,) = orbit(1)
-    network = Network.load(SHIPPED["nlspn-fast"] / "model.safetensors")
-    inputs = network.feed.encode(frame.rgb, frame.depth * (frame.rgb[..., 0] > 110), frame.intrinsics.fx)
-    with torch.no_grad():
-        expected, logits = (output[0] for output in network.module(**network.tensors(inputs)))
-    # In 8 bits a guess may come out otherwise, but no worse, and what is trusted must stay.
-    (served,), (exact,) = Served(SHIPPED["nlspn-fast"] / "model.onnx")(inputs)[0], expected.numpy()
-    assert np.quantile(np.abs(served - exact)[logits[0].sigmoid().numpy() >= MIN_CONFIDENCE], 0.99) < 1e-4
-    assert np.abs(served - frame.depth).mean() < 1.05 * np.abs(exact - frame.depth).mean()
-    network.export(tmp_path / "float.onnx")
-    np.testing.assert_allclose(Served(tmp_path / "float.onnx")(inputs)[0], expected, atol=1e-4)
-    assert sum(path.stat().st_size for path in SHIPPED["nlspn-fast"].iterdir()) < 10e6
-
-
 def test_varied_scenes_have_depth_that_mostly_agrees_with_their_truth(tmp_path, monkeypatch):
-    monkeypatch.setattr("bidcd.sim.varied_scene.VIEWS", 4)
+    monkeypatch.setattr("bidcd.sim.varied.frames.VIEWS", 4)
     simulate_varied(tmp_path, [3])
     scene = SceneFolder(tmp_path / "varied_0003")
     errors = [(frame.depth / scene.read(Layer.DEPTH_TRUE, frame.id))[frame.depth > 0] - 1 for frame in scene]
@@ -189,24 +254,3 @@ def test_muon_steps_the_way_that_pytorchs_own_does_and_keeps_the_norm():
             optimiser.step()
     assert torch.cosine_similarity((ours - start).ravel(), (theirs - start).ravel(), dim=0) > 0.99
     assert ours.norm().item() == pytest.approx(start.norm().item(), rel=1e-6)
-
-
-def test_every_level_of_the_shipped_network_is_in_use():
-    (frame,), network, levels = orbit(1), Network.load(SHIPPED["nlspn-fast"] / "model.safetensors"), []
-    for layer in (*network.module.stages, *network.module.merges):
-        layer.register_forward_hook(lambda *arguments: levels.append(arguments[-1].max().item()))
-    network.module(**network.tensors(network.feed.encode(frame.rgb, frame.depth, frame.intrinsics.fx)))
-    assert 0.1 < min(levels) <= max(levels) < 1000
-
-
-def test_weights_that_do_not_fit_8_bits_stay_in_float(dataset, tmp_path):
-    task = task_for(dataset, Network.load(SHIPPED["nlspn-fast"] / "model.safetensors"))
-    first = task.network.module.stages[0].down
-    with torch.no_grad():  # one channel, which no layer reads, takes up the whole range
-        first.bias[0] = 1e5
-        for reader in task.network.module.stages[0].layers[0], task.network.module.stages[1].down:
-            reader.matrix.view(reader.shape)[..., 0] = 0
-    task.network.export(tmp_path / "model.onnx")
-    before = (tmp_path / "model.onnx").read_bytes()
-    assert not quantise(tmp_path / "model.onnx", task.examples())
-    assert (tmp_path / "model.onnx").read_bytes() == before

@@ -65,7 +65,8 @@ def gan_task():
 
 
 def completion_task():
-    return CompletionTask(Network.new("nlspn-fast"), [], [], CPU, batch_size=8, crop=(128, 160), learning_rate=3e-3)
+    network = Network.new("nlspn-fast-1")
+    return CompletionTask(network, [], [], CPU, batch_size=8, crop=(128, 160), learning_rate=3e-3)
 
 
 @pytest.mark.parametrize(("name", "new_task"), [("gan", gan_task), ("completion", completion_task)])

@@ -60,6 +60,7 @@ def check_install() -> Iterator[Finding]:
     yield Finding("ok", "python", f"{platform.python_version()} at {sys.executable}")
     yield attempt("libraries", _import_libraries)
     yield _check_compiler()
+    yield _check_provider()
     if distro := os.environ.get("ROS_DISTRO"):
         yield Finding("ok" if distro == "jazzy" else "warn", "ROS", f"{distro}; bidcd is made for jazzy")
         yield attempt("ROS packages", _find_ros_packages, "warn")
@@ -115,6 +116,15 @@ def _check_compiler() -> Finding:
         remedy = "Set NUMBA_CACHE_DIR to a folder that you can write to."
         return Finding("warn", "numba", f"Kernels run, but every command must compile them again. {remedy}")
     return Finding("ok", "numba", f"kernels run, and are cached in {folder}")
+
+
+def _check_provider() -> Finding:
+    """Say where networks run, by loading the shipped one in another process."""
+    program = "from bidcd.learning.serving import describe_provider; print(describe_provider())"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    if result.returncode:
+        return Finding("warn", "networks", _last_line(result.stderr).partition(": ")[2])
+    return Finding("ok", "networks", _last_line(result.stdout))
 
 
 def _last_line(output: str) -> str:

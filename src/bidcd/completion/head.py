@@ -15,7 +15,9 @@ START_GAIN = 0.1  # so that an untrained network gives about the smooth fill
 
 
 class Head(nn.Module):
-    def __init__(self, width: int, taps: Sequence[tuple[int, int]], steps: int, weighs_neighbours: bool = False) -> None:
+    def __init__(
+        self, width: int, taps: Sequence[tuple[int, int]], steps: int, weighs_neighbours: bool = False
+    ) -> None:
         """`weighs_neighbours` by NLSPN's confidence, in propagation."""
         super().__init__()
         self.weighs_neighbours = weighs_neighbours

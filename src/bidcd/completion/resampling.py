@@ -62,7 +62,9 @@ def _pixel_of(cell: Tensor, step: Tensor) -> Tensor:
 class Merged(nn.Module):
     """From a network's outputs on its grid to the image's depth, confidence and source."""
 
-    def forward(self, rgb: Tensor, reading: Tensor, step: Tensor, estimate: Tensor, logits: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, rgb: Tensor, reading: Tensor, step: Tensor, estimate: Tensor, logits: Tensor
+    ) -> tuple[Tensor, ...]:
         (rows, down), (columns, across) = (_neighbours(side, step) for side in rgb.shape[2:])
         corners = list(product(rows, columns))
         values = [_at(estimate, *corner) for corner in corners]

@@ -47,7 +47,9 @@ def export_standalone(
     steps.append(Step(Merged(), {name: name for name in ("rgb", "reading", "step", "estimate", "logits")}, OUTPUTS))
 
     examples = [standalone_inputs(checked_frame(*example_frame(*shape), EXAMPLE_MATRIX)) for shape in EXAMPLE_SHAPES]
-    results = [_run(steps, {name: torch.from_numpy(one)[None] for name, one in example.items()}) for example in examples]
+    results = [
+        _run(steps, {name: torch.from_numpy(one)[None] for name, one in example.items()}) for example in examples
+    ]
     model = _joined(steps, results[0])
     onnx.helper.set_model_props(model, {METADATA_KEY: describe(description | {"standalone": True})})
     return write_checked(model, path, examples, [{name: values[name] for name in OUTPUTS[:2]} for values in results])

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.optim import AdamW, Optimizer
 
 from bidcd.completion.augment import augmented, overlaid
-from bidcd.completion.inputs import Inputs
+from bidcd.completion.inputs import Feed, Inputs
 from bidcd.completion.losses import Targets, confidence_loss, depth_loss, paper_loss
 from bidcd.completion.networks import Network
 from bidcd.completion.samples import Sample, Samples
@@ -77,12 +77,6 @@ class CompletionTask:
         items = [self._arrays(sample) for sample in samples]
         return {name: np.stack([item[name] for item in items]) for name in items[0]}
 
-    def examples(self) -> list[Inputs]:
-        """Typical inputs, from which to learn the range of each layer's values."""
-        rng = np.random.default_rng(0)
-        windows = (self.train[index].random_window(*self.crop, rng) for index in rng.choice(len(self.train), EXAMPLES))
-        return [self.network.feed.encode(window.rgb, window.depth, window.focal) for window in windows]
-
     def _arrays(self, sample: Sample) -> dict[str, Array]:
         focal = np.full((1, 1), sample.focal, np.float32)
         targets = sample.truth, sample.depth, sample.is_part, sample.is_inferred, focal
@@ -117,6 +111,13 @@ class CompletionTask:
                 painted = [paint_depth(image, *depth_range(sample.truth)) for image in (sample.depth, depth)]
                 rows.append([sample.rgb, *painted, paint_error(depth, sample.truth)])
         return {name: score.mae_mm for name, score in scores.items() if score.valid}, sheet(rows)
+
+
+def typical_inputs(samples: Samples, feed: Feed, crop: tuple[int, int]) -> list[Inputs]:
+    """Draw inputs from which to learn the range of each layer's values."""
+    rng = np.random.default_rng(0)
+    windows = (samples[index].random_window(*crop, rng) for index in rng.choice(len(samples), EXAMPLES))
+    return [feed.encode(window.rgb, window.depth, window.focal) for window in windows]
 
 
 def _optimisers(module: torch.nn.Module, rate: float) -> dict[str, Optimizer]:

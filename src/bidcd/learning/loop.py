@@ -43,7 +43,7 @@ class Task(Protocol):
         """Get ready for batches to be made in forked processes, and say whether they can be."""
 
     def batch(self, rng: Generator) -> Mapping[str, Array]:
-        """Called from other threads or processes. All that is random comes from `rng`, which is what makes resuming exact."""
+        """Called from other threads or processes. All that is random comes from `rng`, so resuming is exact."""
 
     def step(self, batch: Mapping[str, Tensor]) -> Mapping[str, float]:
         """Update the weights, and return the losses."""

@@ -4,6 +4,7 @@ import os
 import pkgutil
 import tempfile
 from collections.abc import Collection, Mapping
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.learning.description import read_description, require_architecture
 from bidcd.learning.extras import needs_torch
-from bidcd.learning.model_files import FLOAT_ONNX_FILE, ONNX_FILE, model_file
+from bidcd.learning.model_files import COMPLETION_MODEL, FLOAT_ONNX_FILE, ONNX_FILE, model_file
 from bidcd.parallel import MAX_WORKERS
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"  # the first comes with onnxruntime-gpu
@@ -69,6 +70,26 @@ def serve(model: str | Path, architectures: Collection[str], network_class: str)
         served = Served(path.with_name(FLOAT_ONNX_FILE))  # CUDA lacks the 8-bit operators, and leaves them to the CPU
     require_architecture(served.description, architectures, path)
     return served
+
+
+def describe_provider() -> str:
+    """Say what the shipped model runs on, or raise if onnxruntime-gpu is installed and yet CUDA is not used."""
+    device = Served(model_file(COMPLETION_MODEL, ONNX_FILE)).device
+    if device != "CUDA" and (problem := cuda_problem()):
+        raise BidcdError(problem)
+    return f"run on {device}, with ONNX Runtime {onnxruntime.__version__}"
+
+
+def cuda_problem() -> str | None:
+    """Say why a network that is not on CUDA should have been, if onnxruntime-gpu is installed."""
+    if not any(distributions(name="onnxruntime-gpu")):
+        return None
+    if has_cuda():
+        return "onnxruntime-gpu cannot load CUDA, so networks run on the CPU. Install the CUDA and cuDNN that it needs."
+    return (
+        "onnxruntime has overwritten onnxruntime-gpu, so networks run on the CPU. "
+        "Run: pip uninstall --yes onnxruntime onnxruntime-gpu && pip install onnxruntime-gpu"
+    )
 
 
 def architecture_of(path: Path) -> str:

@@ -18,6 +18,7 @@ from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
+from bidcd.learning.serving import cuda_problem
 from bidcd.messages import encoding, topics
 from bidcd.messages.decoding import stamp_ns
 from bidcd.messages.frames import decode_frame
@@ -54,6 +55,8 @@ class CompletionNode(Node):
         self._scheduler = Scheduler(self._complete, stream=self._settings.stream)
         mode = "streaming" if self._settings.stream else "waiting for triggers"
         self.get_logger().info(f"{self._completer.architecture} on {self._completer.device}, {mode}")
+        if self._completer.device != "CUDA" and (problem := cuda_problem()):
+            self.get_logger().warning(problem)
 
     def _depth_correction(self) -> DepthCorrection:
         if not self._settings.cell:

@@ -11,7 +11,7 @@ import torch
 from bidcd.adaptation import Adapter
 from bidcd.completion.known_cameras import KnownCameras
 from bidcd.completion.networks import Network
-from bidcd.completion.training import CompletionTask
+from bidcd.completion.training import CompletionTask, typical_inputs
 from bidcd.errors import BidcdError
 from bidcd.learning.checkpoints import read_checkpoint
 from bidcd.learning.devices import training_devices
@@ -114,7 +114,8 @@ def train_completion(
     if devices.is_main:
         _note_cameras(network, train, say)
         network.finish(run)
-        if defaults.is_served_in_8_bits and not quantise(run / ONNX_FILE, task.examples()):
+        examples = typical_inputs(task.train, network.feed, task.crop)
+        if defaults.is_served_in_8_bits and not quantise(run / ONNX_FILE, examples):
             say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
         say(final_report(run, options.model if options.start else None, train, validation, progress))
 

@@ -12,7 +12,9 @@ def register(app: typer.Typer) -> None:
 
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .onnx file to write.")],
-    model: Annotated[str, typer.Argument(help="A shipped model, a run's folder or a .safetensors file.")] = "nlspn-fast",
+    model: Annotated[
+        str, typer.Argument(help="A shipped model, a run's folder or a .safetensors file.")
+    ] = "nlspn-fast",
 ) -> None:
     """Write a model as ONNX, for any image size, and check it against PyTorch."""
     from bidcd.learning.extras import needs_torch

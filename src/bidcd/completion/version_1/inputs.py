@@ -4,7 +4,13 @@ import cv2
 import numpy as np
 
 from bidcd.completion.speckles import without_speckles
-from bidcd.completion.version_1.prefill import dominant_plane, fill_by_colour, fill_smoothly, plane_image, without_strays
+from bidcd.completion.version_1.prefill import (
+    dominant_plane,
+    fill_by_colour,
+    fill_smoothly,
+    plane_image,
+    without_strays,
+)
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.learning.grid import fill_nearest
 from bidcd.learning.rgbd import colour_channels

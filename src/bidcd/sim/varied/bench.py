@@ -11,11 +11,13 @@ from bidcd.sim.placement import at_rest, lay_down
 from bidcd.sim.scene import AIR_GAP, Body, Lamp, Scene
 from bidcd.sim.shapes import box, lathe, tube
 from bidcd.sim.varied import looks
-from bidcd.sim.varied.objects import Piece, carton, large_part, lump, pieces_of, vessel
+from bidcd.sim.varied.objects import Assembly, Piece, carton, large_part, lump, pieces_of, vessel
 
 BOUNCES = 10  # enough to see through two vessels
 ROOM_HEIGHT = 2.0
 NEAREST_FURNITURE = 0.9  # from the middle of the bench
+MATERIALS = looks.glass, looks.shiny_metal, looks.plastic
+VESSEL_SHARES, SOLID_SHARES, FITTING_SHARES = (0.72, 0.14, 0.14), (0.08, 0.42, 0.5), (0.15, 0.15, 0.7)  # of those
 
 
 def bench_scene(rng: Generator) -> Scene:
@@ -62,7 +64,7 @@ def _things(reach: Array, floor: float, pile: bool, rng: Generator) -> list[Body
     bodies = []
     for shape in lay_down(shapes, -reach, reach, floor, pile, rng, places=12, upright=True):
         pieces = pieces_of(shape)
-        is_vessel = type(shape) is not Mesh
+        is_vessel = isinstance(shape, Assembly)
         for piece, mesh in pieces.items():
             bodies.append(Body(mesh, _material(piece, is_vessel, rng), is_part=True))
     return bodies
@@ -71,11 +73,9 @@ def _things(reach: Array, floor: float, pile: bool, rng: Generator) -> list[Body
 def _material(piece: Piece, is_vessel: bool, rng: Generator) -> Material:
     if piece is Piece.LABEL:
         return looks.plastic(rng, printed_share=0.9)
-    if piece is Piece.FITTING:
-        shares = 0.15, 0.15, 0.7
-    else:
-        shares = (0.72, 0.14, 0.14) if is_vessel else (0.08, 0.42, 0.5)
-    return (looks.glass, looks.shiny_metal, looks.plastic)[rng.choice(3, p=shares)](rng)
+    of_body = VESSEL_SHARES if is_vessel else SOLID_SHARES
+    shares = FITTING_SHARES if piece is Piece.FITTING else of_body
+    return MATERIALS[rng.choice(len(MATERIALS), p=shares)](rng)
 
 
 def _tote(reach: Array, rng: Generator) -> Body:

@@ -103,8 +103,9 @@ def _fittings(outside: Array, wall: float, rng: Generator) -> list[tuple[Piece, 
         fittings.append((Piece.FITTING, lathe([(0, level[0, 1]), *level, (0, level[-1, 1])])))
     if rng.random() < 0.15:
         start = rng.integers(2, PROFILE_POINTS // 2)
+        gap = np.array([FIT, 0])
         band = outside[start : start + rng.integers(3, 8)]
-        fittings.append((Piece.LABEL, lathe([*(band + (2 * FIT, 0)), *(band[::-1] + (FIT, 0))])))
+        fittings.append((Piece.LABEL, lathe([*(band + 2 * gap), *(band[::-1] + gap)])))
     if rng.random() < 0.2:  # a spout or a straw
         spout = tube(0, rng.uniform(0.002, 0.006), height, height + rng.uniform(0.005, 0.03))
         fittings.append((Piece(rng.integers(2)), spout.moved(rigid(translation=(mouth * rng.random(), 0, 0)))))
