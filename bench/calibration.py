@@ -1,6 +1,6 @@
 """How close `bidcd calibrate` comes to the simulated cameras' mounts and depth, and what that does for ground truth.
 
-    python bench/calibration.py FOLDER [--seeds 5] [--scenes 1]
+    python bench/calibration.py FOLDER [--seeds 5] [--scenes 1] [--eye-to-hand]
 
 Bags are rendered into FOLDER once, and reused.
 """
@@ -11,28 +11,56 @@ from pathlib import Path
 import numpy as np
 from measure import bidcd
 
-from bidcd.config.cell import Cell
+from bidcd.bags.writer import BagWriter
+from bidcd.calibration.cell_file import pose_values
+from bidcd.config.cell import Cell, default_cell
+from bidcd.config.viewpoints import aim_at
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.transforms import separation
+from bidcd.messages import encoding, topics
 from bidcd.scenes.info import read_info
+from bidcd.sim.board import HeldBoardSimulation
 from bidcd.sim.d415 import D415
+from bidcd.sim.driver import as_published, driver_links
 from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.simulate import simulate_scenes
-from bidcd.workflows.simulate_board import simulate_board
+from bidcd.workflows.simulate_board import printed_sheet, simulate_board
 
 OPTIONS = SimOptions(views=30)
 DISTANCE = 0.4  # at which depth is scored
 
 
-def calibrate(folder: Path, seed: int) -> list[tuple[float, ...]]:
+def fixed_camera_options() -> SimOptions:
+    """The default cell with one camera, on a stand 0.9 m from the workspace."""
+    cell = default_cell()
+    mount = {"parent": cell.base_frame, **pose_values(aim_at(cell.workspace.focus, 0.9, 1.1, 0.5))}
+    return SimOptions(Cell.checked(cell.to_values() | {"cameras": {"overhead": {"mount": mount}}}, "The bench's cell"))
+
+
+def record_held_board(bag: Path, seed: int, options: SimOptions) -> None:
+    """Write a bag that has the arm's tf and no cell, so nothing tells `calibrate` where the camera is."""
+    writer = BagWriter(bag)
+    for view in HeldBoardSimulation(seed, options, printed_sheet()):
+        arm = options.cell.base_frame, options.cell.robot.flange, view.base_from_flange
+        messages = [encoding.tf_message(topics.TF, view.stamp_ns, [arm])]
+        for simulated in view.frames:
+            messages.append(encoding.tf_message(topics.TF_STATIC, view.stamp_ns, driver_links(simulated.frame.camera)))
+            messages += encoding.camera_messages(as_published(simulated.frame), view.stamp_ns)
+        writer.append(messages)
+
+
+def calibrate(folder: Path, seed: int, *, is_eye_to_hand: bool) -> list[tuple[float, ...]]:
     """By camera: the mount's error in millimetres and degrees, then depth errors in millimetres."""
-    bag, cell_file = folder / f"board_{seed:04d}", folder / f"cell_{seed:04d}.yaml"
-    if not bag.exists():
-        simulate_board(folder, seed, OPTIONS)
+    options, prefix = (fixed_camera_options(), "held_") if is_eye_to_hand else (OPTIONS, "")
+    bag, cell_file = folder / f"{prefix}board_{seed:04d}", folder / f"{prefix}cell_{seed:04d}.yaml"
+    if is_eye_to_hand and not bag.exists():
+        record_held_board(bag, seed, options)
+    elif not bag.exists():
+        simulate_board(folder, seed, options)
     cell_file.unlink(missing_ok=True)
     (seconds, memory), errors = bidcd("calibrate", bag, "-o", cell_file), []
     cell = Cell.load(cell_file)
-    for true in Simulation(seed, OPTIONS).cameras:
+    for true in Simulation(seed, options).cameras:
         found = cell.cameras[true.name]
         distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)
         raw, _ = depth_errors(true.sensor, NO_CORRECTION)
@@ -69,8 +97,10 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=5, help="how many cells to calibrate")
     parser.add_argument("--scenes", type=int, default=1, help="for how many of them to make ground truth")
+    parser.add_argument("--eye-to-hand", action="store_true", help="a fixed camera, and no ground truth")
     arguments = parser.parse_args()
-    errors = [error for seed in range(arguments.seeds) for error in calibrate(arguments.folder, seed)]
+    folder, held = arguments.folder, arguments.eye_to_hand
+    errors = [error for seed in range(arguments.seeds) for error in calibrate(folder, seed, is_eye_to_hand=held)]
     print(f"mean: {describe(np.mean(errors, axis=0))}\nworst: {describe(np.max(errors, axis=0))}")
-    for seed in range(min(arguments.scenes, arguments.seeds)):
-        compare_ground_truth(arguments.folder, seed)
+    for seed in range(0 if held else min(arguments.scenes, arguments.seeds)):
+        compare_ground_truth(folder, seed)

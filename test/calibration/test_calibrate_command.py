@@ -133,7 +133,7 @@ def test_the_board_is_written_by_itself(bidcd, tmp_path):
 
 def test_a_bag_that_does_not_fit_the_cell_says_why(plain_bag, tmp_path):
     with pytest.raises(BidcdError, match=r"--flange.*tool0"):
-        BoardBag(plain_bag)
+        calibrate(plain_bag, board_size=SIZE[1:])
     with pytest.raises(BidcdError, match="mounted on 'panda_link8', which tf"):
         BoardBag(plain_bag, default_cell())
     with pytest.raises(BidcdError, match="not a bag"):

@@ -13,7 +13,7 @@ from bidcd.geometry.transforms import from_rpy
 MOUNT = from_rpy((0.01, -0.00002, 0.03), np.radians((1.5, -2, 90)))
 CORRECTION = DepthCorrection(0.99, 0.02, (0.03, -0.01))
 FOUND = CameraCalibration("hand", MOUNT, (0, 0), DepthFit(CORRECTION), [])
-CALIBRATION = Calibration("base", {"left": FOUND, "right": FOUND}, Board(), np.eye(4), 1, 0)
+CALIBRATION = Calibration("base", {"left": FOUND, "right": FOUND}, Board(), "base", np.eye(4), 1, 0)
 
 BEFORE = """\
 # Zelle 3, Halle Süd

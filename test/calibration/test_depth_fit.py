@@ -27,7 +27,7 @@ def see(base_from_camera, rng, spoil=lambda reading: reading):
     true = invert(base_from_camera) @ BASE_FROM_BOARD
     reading = PLANTED.distort(plane_depth(true), CAMERA) + rng.normal(0, 0.0005, CAMERA.shape)
     seen = from_vector(rng.normal(0, POSE_ERROR)) @ true
-    depth = BoardDepth.measure(spoil(reading), CAMERA, seen, Board())
+    depth = BoardDepth.measure(spoil(reading), CAMERA, seen, Board().corners)
     return Sighting("camera", 0, np.eye(4), seen, np.diag(POSE_ERROR**2), 0.2, depth)
 
 
@@ -80,7 +80,7 @@ def test_a_board_that_stays_small_and_central_leaves_the_curvature_at_zero():
 def test_a_fixed_camera_cannot_tell_offset_from_scale_however_often_it_looks():
     rng, pose = np.random.default_rng(3), aim_at(np.zeros(3), 0.6, 1.2, 2.0)
     sighting = see(pose, rng)
-    once, often = (fit_depth([sighting] * count, is_fixed=True) for count in (1, 30))
+    once, often = (fit_depth([sighting] * count, has_one_view=True) for count in (1, 30))
     assert often.held == once.held
     assert often.correction.vector == pytest.approx(once.correction.vector, abs=1e-6)
     assert "offset" in often.held

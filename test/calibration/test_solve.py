@@ -15,13 +15,14 @@ from bidcd.config.cell import default_cell
 from bidcd.config.viewpoints import aim_at
 from bidcd.errors import BidcdError
 from bidcd.geometry.transforms import from_rpy, from_vector, invert, rigid, separation, to_vector, transform_points
-from bidcd.sim.board import board_flange_poses
+from bidcd.sim.board import FLANGE_FROM_SHEET, board_flange_poses, holding_flange_poses
 from bidcd.sim.rig import with_kinematic_error
 
 CELL = default_cell()
 FOCUS = CELL.workspace.focus
 MOUNTS = {name: camera.mount.parent_from_camera for name, camera in CELL.cameras.items()}
 BOARD = from_rpy(FOCUS, (np.pi, 0, 0.4)) @ rigid(translation=-Board().centre)
+STAND = aim_at(FOCUS, 0.9, 1.1, 0.5)
 CORNERS = Board().corners
 SIGHTING_ERROR = np.array([*np.radians([0.03, 0.03, 0.013]), 0.00025, 0.00025, 0.0001])  # as at 720p
 
@@ -44,6 +45,18 @@ def record(poses, mounts=MOUNTS, seed=0, **how):
         actual = with_kinematic_error(reported, rng)
         sightings += [see(name, stop, reported, actual @ mount, rng, **how) for name, mount in mounts.items()]
     return sightings
+
+
+def record_held(poses, cameras, seed=0, **how):
+    rng, sightings = np.random.default_rng([seed, 1]), []
+    for stop, reported in enumerate(poses):
+        board = with_kinematic_error(reported, rng) @ FLANGE_FROM_SHEET @ rigid(translation=-Board().centre)
+        sightings += [see(name, stop, reported, pose, rng, board, **how) for name, pose in cameras.items()]
+    return sightings
+
+
+def held_tour(count=16):
+    return holding_flange_poses(STAND, count, np.random.default_rng(0))
 
 
 def solved(sightings, measured=None):
@@ -82,7 +95,7 @@ def test_cameras_may_miss_the_board_at_different_stops():
 def test_bad_stops_are_named_and_have_no_pull():
     jolt, bad = from_rpy((0.01, 0.02, 0), (0.05, 0, 0)), {3, 11, 12, 25}
     sightings = [
-        replace(one, base_from_parent=one.base_from_parent @ jolt) if one.stamp_ns in bad else one
+        replace(one, base_from_flange=one.base_from_flange @ jolt) if one.stamp_ns in bad else one
         for one in record(tour())
     ]
     calibration = solved(sightings)
@@ -98,9 +111,38 @@ def test_a_fixed_camera_is_placed_by_the_same_board():
     assert "offset" in calibration.cameras["overhead"].depth.held
 
 
-def test_fixed_cameras_alone_are_refused():
-    with pytest.raises(BidcdError, match="needs a camera on the arm"):
-        solve([], {"overhead": "base"}, "base")
+def test_fixed_cameras_are_placed_by_a_board_on_the_gripper_whatever_the_cell_says():
+    stands = {"left": STAND, "right": STAND @ from_rpy((0.2, 0, 0), (0, -0.3, 0))}
+    parents = {"left": "flange", "right": None, "wrist": "flange"}
+    calibration = solve(record_held(held_tour(), stands), parents, "base")
+    assert (calibration.cameras.keys(), calibration.board_parent) == (stands.keys(), "flange")
+    assert calibration.board_centre == pytest.approx(FLANGE_FROM_SHEET[:3, 3], abs=0.001)
+    for name, camera in calibration.cameras.items():
+        assert camera.parent == "base"
+        assert np.all(np.less(separation(camera.parent_from_camera, stands[name]), 3 * np.array(camera.uncertainty)))
+        assert camera.uncertainty[0] < 0.001
+
+
+def test_a_board_that_keeps_its_place_in_the_image_is_refused():
+    rng = np.random.default_rng(0)
+    sightings = [see("overhead", stop, pose, STAND, rng) for stop, pose in enumerate(held_tour())]
+    with pytest.raises(BidcdError, match="fasten the board to the gripper"):
+        solved(sightings)
+
+
+def test_a_tour_that_fits_both_arrangements_is_left_to_the_cell():
+    rest, turns = held_tour(1)[0], np.random.default_rng(0).uniform(-0.5, 0.5, (16, 2))
+    pans_and_tilts = [rest @ from_vector(np.array([pan, 0, tilt, 0, 0, 0])) for pan, tilt in turns]
+    sightings = record_held(pans_and_tilts, {"overhead": STAND})
+    with pytest.raises(BidcdError, match="as well as a fixed camera"):
+        solve(sightings, {"overhead": None}, "base", Board())
+    assert solved(sightings, Board()).is_eye_to_hand
+
+
+@pytest.mark.parametrize(("scale", "square"), [(0.985, r"24\.[567]"), (3.2, r"(79|80)\.\d")])
+def test_a_wrong_square_size_is_refused_even_if_it_was_stated(scale, square):
+    with pytest.raises(BidcdError, match=f"squares of {square} mm"):
+        solved(record_held(held_tour(), {"overhead": STAND}, print_scale=scale), Board())
 
 
 @pytest.mark.parametrize(
@@ -121,7 +163,7 @@ def test_poses_that_leave_the_answer_open_are_refused_with_what_to_record(poses,
 def test_an_answer_that_is_too_uncertain_is_refused():
     rng = np.random.default_rng(0)
     sightings = [
-        replace(one, base_from_parent=one.base_from_parent @ rigid(translation=rng.normal(0, 0.002, 3)))
+        replace(one, base_from_flange=one.base_from_flange @ rigid(translation=rng.normal(0, 0.002, 3)))
         for one in record(tour(10))
     ]
     with pytest.raises(BidcdError, match=r"only to ±1\.\d mm"):
@@ -147,6 +189,11 @@ def test_poses_at_one_distance_need_the_size_stated():
     with pytest.raises(BidcdError, match="cannot confirm"):
         solved(record(rigs, mounts))
     assert_on_target(solved(record(rigs, mounts), Board()), mounts)
+    too_deep = [
+        replace(one, depth=replace(one.depth, readings=1.03 * one.depth.readings)) for one in record(rigs, mounts)
+    ]
+    with pytest.raises(BidcdError, match=r"By the cameras' depth.*squares of 26\.0 mm"):
+        solved(too_deep, Board())
 
 
 @pytest.mark.parametrize(

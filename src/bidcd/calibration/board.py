@@ -1,52 +1,59 @@
-"""The ChArUco board. Its frame starts at the pattern's top left corner: x right, y down, z into the paper.
+"""A printed ChArUco board. Its frame starts at the pattern's top left corner: x right, y down, z into the paper."""
 
-Users keep their printed boards, so the pattern must never change.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Self
 
-import cv2
 import numpy as np
 
+from bidcd.calibration.pattern import Pattern
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Points
 
-SQUARES = (10, 7)
 SQUARE_MM = 25
-MARKER_MM = 18
-MARKER_GAP = (1 - MARKER_MM / SQUARE_MM) / 2  # the white around a marker, in squares
-NOMINAL_SIZE = np.multiply(SQUARES, SQUARE_MM) / 1000
+NOMINAL_SIZE = np.multiply(Pattern().squares, SQUARE_MM) / 1000
 # A4's short side and Letter's long one, so the page fits both sheets without being shrunk.
 PAGE_SIZE = np.array([0.2794, 0.210])
+SQUARE_LIMITS_MM = (4, 500)
+PRINT_SCALE_LIMITS = (0.4, 4)
 MAX_STRETCH = 0.03
-
-
-def charuco() -> Any:
-    """OpenCV's description of the pattern, in squares."""
-    dictionary = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
-    return cv2.aruco.CharucoBoard(SQUARES, 1.0, MARKER_MM / SQUARE_MM, dictionary)
+SQUARE_PX = 2 * SQUARE_MM  # every edge of bidcd's own pattern lies on a half millimetre
 
 
 @dataclass(frozen=True)
 class Board:
-    """One print of the pattern, with the size that it came out at."""
+    """One print of a pattern, with the size that it came out at, in metres."""
 
     width: float = NOMINAL_SIZE[0]
     height: float = NOMINAL_SIZE[1]
+    pattern: Pattern = field(default_factory=Pattern)
 
     def __post_init__(self) -> None:
-        scale = self.size / NOMINAL_SIZE
-        if not (np.all((scale >= 0.4) & (scale <= 4)) and abs(scale[0] / scale[1] - 1) <= MAX_STRETCH):
-            raise BidcdError(
-                f"A print of the board cannot measure {self}. Give the width, then the height, of the whole "
-                f"pattern in millimetres. At true scale it is {Board()}."
-            )
+        across, down = square_mm = 1000 * self.square
+        if not (_is_within(square_mm, SQUARE_LIMITS_MM) and abs(across / down - 1) <= MAX_STRETCH):
+            raise self._size_error(self)
+
+    @classmethod
+    def with_squares(cls, square_mm: float, pattern: Pattern) -> Self:
+        """Make the board whose squares have this side."""
+        width, height = np.multiply(pattern.squares, square_mm) / 1000
+        return cls(width, height, pattern)
+
+    def measured_as(self, width: float, height: float) -> Self:
+        """Return the print of this board that came out at this size, in metres."""
+        printed = replace(self, width=width, height=height)
+        if not _is_within(printed.size / self.size, PRINT_SCALE_LIMITS):
+            raise self._size_error(printed)
+        return printed
 
     @property
     def size(self) -> Array:
         return np.array([self.width, self.height])
+
+    @property
+    def square(self) -> Array:
+        """A square's width and height."""
+        return np.asarray(self.size / self.pattern.squares)
 
     @property
     def centre(self) -> Points:
@@ -55,13 +62,14 @@ class Board:
     @property
     def corners(self) -> Points:
         """Where four squares meet, by ChArUco id."""
-        return np.asarray(np.reshape(charuco().getChessboardCorners(), (-1, 3)) * np.append(self.size / SQUARES, 0))
+        in_squares = np.reshape(self.pattern.charuco().getChessboardCorners(), (-1, 3))
+        return np.asarray(in_squares * np.append(self.square, 0))
 
     @property
     def ink(self) -> Array:
         """(N, 2, 2): the lower and upper x and y of each black rectangle."""
-        square_px = 2 * SQUARE_MM  # every edge of the pattern lies on a half millimetre
-        black = charuco().generateImage((SQUARES[0] * square_px, SQUARES[1] * square_px)) == 0
+        columns, rows = self.pattern.squares
+        black = self.pattern.charuco().generateImage((columns * SQUARE_PX, rows * SQUARE_PX)) == 0
         bands = np.append(np.flatnonzero(np.diff(black, axis=0, prepend=~black[:1]).any(axis=1)), len(black))
         rectangles = [
             [(left, top), (right, bottom)]
@@ -72,3 +80,14 @@ class Board:
 
     def __str__(self) -> str:
         return f"{1000 * self.width:.1f} × {1000 * self.height:.1f} mm"
+
+    def _size_error(self, printed: Self) -> BidcdError:
+        columns, rows = self.pattern.squares
+        return BidcdError(
+            f"A print of {columns} × {rows} squares cannot measure {printed}. Give the width, then the height, of the "
+            "whole pattern in millimetres. For another board, give --squares and --square-size too."
+        )
+
+
+def _is_within(values: Array, limits: tuple[float, float]) -> bool:
+    return bool(np.all((values >= limits[0]) & (values <= limits[1])))

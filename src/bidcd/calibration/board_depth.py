@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from bidcd.calibration.board import SQUARES, Board
 from bidcd.geometry.arrays import Array, Depth, Points, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.depth_correction import DepthCorrection
@@ -25,9 +24,12 @@ class BoardDepth:
     readings: Array  # what the camera measured there, in metres
 
     @classmethod
-    def measure(cls, reading: Depth, intrinsics: Intrinsics, camera_from_board: Transform, board: Board) -> Self:
-        """Each patch's error is the median of its pixels', so that a few false matches do not count."""
-        points = transform_points(camera_from_board, _patches(board))
+    def measure(cls, reading: Depth, intrinsics: Intrinsics, camera_from_board: Transform, corners: Points) -> Self:
+        """Read the depth between the corners that were seen, which are in the board's frame.
+
+        Each patch's error is the median of its pixels', so that a few false matches do not count.
+        """
+        points = transform_points(camera_from_board, _patches(corners))
         pixels = np.rint(intrinsics.project(points)).astype(int)
         is_inside = np.all((pixels >= 0) & (pixels < reading.shape[::-1]), axis=-1)
         measured = np.zeros(is_inside.shape)
@@ -67,10 +69,10 @@ class BoardDepth:
         return float(np.median(np.abs(corrected - self.true_depth)))
 
 
-def _patches(board: Board) -> Points:
-    """(patches, points, 3): a grid between the board's outermost corners."""
-    square = board.size / SQUARES
+def _patches(corners: Points) -> Points:
+    """(patches, points, 3): a grid between the outermost corners. Past those, the board may be hidden or may end."""
+    lower, upper = corners[:, :2].min(axis=0), corners[:, :2].max(axis=0)
     columns, rows = PATCHES
-    x, y = map(np.linspace, square, board.size - square, (columns * PIXELS_A_SIDE, rows * PIXELS_A_SIDE))
+    x, y = map(np.linspace, lower, upper, (columns * PIXELS_A_SIDE, rows * PIXELS_A_SIDE))
     x, y = np.broadcast_arrays(x.reshape(columns, 1, PIXELS_A_SIDE, 1), y.reshape(1, rows, 1, PIXELS_A_SIDE))
     return np.stack([x, y, np.zeros_like(x)], axis=-1).reshape(columns * rows, -1, 3)

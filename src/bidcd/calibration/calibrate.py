@@ -4,16 +4,34 @@ from pathlib import Path
 
 from bidcd.calibration.board import Board
 from bidcd.calibration.cell_file import calibrated_values, save, with_values
+from bidcd.calibration.other_board import describe_other_board
 from bidcd.calibration.recording import BoardBag
 from bidcd.calibration.result import Calibration
 from bidcd.calibration.solve import solve
+from bidcd.errors import BidcdError
 from bidcd.progress import Progress, silent
 
 
-def calibrate_bag(bag: BoardBag, measured: Board | None = None, progress: Progress = silent) -> Calibration:
-    """`measured` is the print, if its size is known. Otherwise the poses must confirm that it is at true scale."""
-    parents = {camera: bag.posed_frame(camera) for camera in bag.cameras}
-    return solve(bag.sightings(measured or Board(), progress), parents, str(bag.base_frame), measured)
+def calibrate_bag(
+    bag: BoardBag, measured: Board | None = None, progress: Progress = silent, nominal: Board | None = None
+) -> Calibration:
+    """Calibrate the bag's cameras, whether the arm carried them or the board.
+
+    `measured` is the print, if its size is known. Otherwise the poses must confirm the size of `nominal`, which is
+    bidcd's own board by default.
+    """
+    board = measured or nominal or Board()
+    sightings = bag.sightings(board, progress)
+    try:
+        calibration = solve(sightings, bag.listed_parents, str(bag.base_frame), measured, nominal, bag.arm_link)
+    except BidcdError as error:
+        if other := describe_other_board(bag.spread_frames(), board.pattern, was_sighted=bool(sightings)):
+            raise BidcdError(f"{error}\n{other}" if sightings else other) from None
+        raise
+    for name, camera in calibration.cameras.items():
+        if camera.parent != calibration.base_frame:
+            bag.check_link_is_named(name)
+    return calibration
 
 
 def write_cell(calibration: Calibration, bag: BoardBag, source: Path | None, target: Path) -> Path | None:

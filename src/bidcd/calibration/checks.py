@@ -1,11 +1,9 @@
 """When a recording cannot give a trustworthy answer, and what to do then."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bidcd.calibration.board import Board
-from bidcd.calibration.hand_eye import HandEye
 from bidcd.calibration.result import Calibration, CameraCalibration
 from bidcd.calibration.sighting import Sighting
 from bidcd.config.depth_terms import DepthTerms
@@ -19,18 +17,27 @@ MAX_RESIDUAL = (0.004, np.radians(0.6))
 MAX_OUTLIER_SHARE = 0.25
 MAX_UNCERTAINTY = (0.001, np.radians(0.2))
 MAX_FIXED_UNCERTAINTY = (0.003, np.radians(0.2))
-MAX_SCALE_DEVIATION = 0.005  # enough to catch "fit to page", which shrinks a print by 3% or more
-UNKNOWN_SCALE_DEVIATION = 0.02  # past this the fit follows noise, which pulls the scale towards zero
-SCALE_TOLERANCE = 0.005
 MAX_DEPTH_ERROR = 0.05  # a healthy D415 is within 2%
 MAX_TABLE_TILT = np.radians(1.5)
 MAX_TABLE_OFFSET = 0.01
 
 WHAT_TO_RECORD = (
-    "Record about 30 stops around the board, 0.3 to 0.5 m from it, with the cameras tilted 10° to 45° towards "
-    "every side and the wrist turned to different angles."
+    "Record about 30 stops, some with the board near and some far (0.3 to 0.5 m from a camera on the arm), with the "
+    "view of it tilted 10° to 45° towards every side and the wrist turned to different angles."
 )
 RECALIBRATE = "Check the board's size and the camera's depth unit, or recalibrate the camera itself."
+
+
+def check_tour(views: Mapping[str, Sequence[Sighting]], toured: Sequence[str]) -> None:
+    """Require a good tour from each camera in whose images the board moves, and at least one such camera."""
+    best = max(views, key=lambda name: len(views[name]))
+    for name in toured or [best]:
+        check_poses(name, views[name])
+    if not toured:
+        raise BidcdError(
+            f"The arm moved, but the board stayed in one place in the images of {best}. For a fixed camera, fasten the "
+            "board to the gripper. For a camera on the arm, lay it on the table."
+        )
 
 
 def check_poses(camera: str, sightings: Sequence[Sighting]) -> None:
@@ -40,12 +47,12 @@ def check_poses(camera: str, sightings: Sequence[Sighting]) -> None:
             f"{camera} saw the board from {len(sightings)} different poses with the arm at rest, and {MIN_POSES} "
             f"are the least that will do. {WHAT_TO_RECORD} Rest for a second at each, with the board in view."
         )
-    rotations = np.array([sighting.base_from_parent[:3, :3] for sighting in sightings])
+    rotations = np.array([sighting.base_from_flange[:3, :3] for sighting in sightings])
     swings = np.linalg.svd((rotations - rotations.mean(axis=0)).reshape(-1, 3), compute_uv=False)
     most, _, least = swings / np.sqrt(len(rotations))
     if least < MIN_SWING:
         motion = "hardly turned" if most < MIN_SWING else "turned about one axis only"
-        raise BidcdError(f"{camera} {motion}, which leaves its position on the arm open. {WHAT_TO_RECORD}")
+        raise BidcdError(f"The wrist {motion}, which leaves the position of {camera} open. {WHAT_TO_RECORD}")
 
 
 def check_agreement(camera: str, errors: Array, is_outlier: Mask) -> None:
@@ -55,25 +62,9 @@ def check_agreement(camera: str, errors: Array, is_outlier: Mask) -> None:
         raise BidcdError(
             f"No one mount of {camera} fits its views: they disagree by a median {1000 * distance:.1f} mm and "
             f"{np.degrees(angle):.2f}°, and {is_outlier.sum()} of {len(errors)} by far more. Check that the board did "
-            "not move, that the camera is tight on the link named as its mount.parent, and that the clocks of the "
-            "cameras and the arm agree. Then record again."
-        )
-
-
-def check_board_size(fit: HandEye, board: Board, *, was_measured: bool) -> None:
-    """A print that is 1% off would put every mount 4 mm off, with hardly a trace in the residuals."""
-    remedy = "Measure the whole pattern from edge to edge, and give that as --board-size WIDTH HEIGHT, in millimetres."
-    is_known = fit.scale_deviation < UNKNOWN_SCALE_DEVIATION
-    if is_known and abs(fit.scale - 1) > max(4 * fit.scale_deviation, SCALE_TOLERANCE):
-        width, height = 1000 * fit.scale * board.size
-        raise BidcdError(
-            f"By the arm's motion, the board measures about {width:.0f} × {height:.0f} mm, not {board}. "
-            f"Was it scaled in printing? {remedy}"
-        )
-    if not was_measured and fit.scale_deviation > MAX_SCALE_DEVIATION:
-        raise BidcdError(
-            "These poses cannot confirm that the board was printed at true scale. Record more of them, both near "
-            f"(0.3 m) and far (0.5 m), or state the size. {remedy}"
+            "not move on the table or slip in the gripper, that the camera is tight, that mount.parent or --flange "
+            "names the link that carried the one or the other, and that the clocks of the cameras and the arm agree. "
+            "Then record again."
         )
 
 
@@ -91,9 +82,14 @@ def check_camera(name: str, camera: CameraCalibration, *, is_fixed: bool) -> Non
         raise BidcdError(f"The depth of {name} is too warped to correct. {error} {RECALIBRATE}") from None
 
 
+def depth_ratios(sightings: Sequence[Sighting]) -> Array:
+    """Divide the depth that was read on each patch of the board by the depth that the board's pose gives."""
+    return np.concatenate([sighting.depth.readings / sighting.depth.true_depth for sighting in sightings])
+
+
 def check_readings(name: str, sightings: Sequence[Sighting]) -> None:
     """That the camera has depth on the board, and that it is near enough to the truth to be corrected."""
-    ratios = np.concatenate([sighting.depth.readings / sighting.depth.true_depth for sighting in sightings])
+    ratios = depth_ratios(sightings)
     if not len(ratios):
         raise BidcdError(
             f"{name} measured no depth on the board. Record it within the range that the camera's disparity shift "
@@ -107,6 +103,8 @@ def check_readings(name: str, sightings: Sequence[Sighting]) -> None:
 
 def check_table(calibration: Calibration, workspace: Workspace | None) -> None:
     """The arm plans around the table that the cell file describes, so it must be where the cameras found it."""
+    if calibration.is_eye_to_hand:
+        return
     otherwise = "If the board does not lie on the table, add --off-table."
     if calibration.board_tilt > MAX_TABLE_TILT:
         raise BidcdError(

@@ -32,9 +32,9 @@ class DepthFit:
     held: tuple[str, ...] = ()  # those of TERMS that the views cannot determine, and that are therefore zero
 
 
-def fit_depth(sightings: Sequence[Sighting], *, is_fixed: bool = False) -> DepthFit:
-    """At least one sighting must have depth. Those of a fixed camera repeat one view, and count as one."""
-    problem = _Problem([sighting for sighting in sightings if len(sighting.depth)], is_fixed)
+def fit_depth(sightings: Sequence[Sighting], *, has_one_view: bool = False) -> DepthFit:
+    """At least one sighting must have depth. With `has_one_view`, they repeat one view, and count as one."""
+    problem = _Problem([sighting for sighting in sightings if len(sighting.depth)], has_one_view)
     residuals = problem.shifts - np.median(problem.shifts)
     for _ in range(ROUNDS):
         information, evidence = problem.normal_equations(residuals)
@@ -69,7 +69,7 @@ def _determined(information: Array) -> Mask:
 class _Problem:
     """One row for each patch of each view. The unknowns are TERMS, then the heights of the pattern's bumps."""
 
-    def __init__(self, sightings: Sequence[Sighting], is_fixed: bool) -> None:
+    def __init__(self, sightings: Sequence[Sighting], has_one_view: bool) -> None:
         views = [sighting.depth for sighting in sightings]
         self.shifts = np.concatenate([1 / view.true_depth - 1 / view.readings for view in views])
         bumps = _bumps(np.vstack([view.image_xy for view in views]))
@@ -77,7 +77,7 @@ class _Problem:
         self._prior = np.append(PRIOR, np.full(bumps.shape[1], PATTERN_DEVIATION))
         self._rows = np.split(np.arange(len(self.shifts)), np.cumsum([len(view) for view in views])[:-1])
         self._pose_covariances = [_pose_covariance(sighting) for sighting in sightings]
-        self._repeats = len(views) if is_fixed else 1
+        self._repeats = len(views) if has_one_view else 1
 
     def normal_equations(self, residuals: Array) -> tuple[Array, Array]:
         """The information matrix and vector, with patches weighted by their residuals from the last round."""

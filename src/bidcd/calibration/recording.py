@@ -1,24 +1,31 @@
 """Reading a bag of the board."""
 
-from functools import partial
+from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
 
 from bidcd.bags.bag import Bag
 from bidcd.bags.storage import storage_files
+from bidcd.calibration.arm_link import find_arm_end, moving_joints
 from bidcd.calibration.board import Board
 from bidcd.calibration.sighting import Sighting, sight_board
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
+from bidcd.geometry.frame import Frame
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import TRUTH_FOLDER
+from bidcd.sampling import sample_evenly
+
+SPREAD_FRAMES = 12
 
 
 class BoardBag(Bag):
-    """Each frame has the pose of its camera's parent link, so tf need not know where the camera is.
+    """Each frame has the pose of the end of the arm, so tf need not know where the cameras are.
 
-    What `cell` sets takes the place of what was stored with the recording. `flange` carries any camera it lacks.
+    What `cell` sets takes the place of what was stored with the recording. `flange` is the link that carries the board,
+    or any camera that the cell lacks.
     """
 
     def __init__(self, path: Path, cell: Cell | None = None, flange: str | None = None) -> None:
@@ -36,20 +43,48 @@ class BoardBag(Bag):
     def settings(self) -> Cell:
         return (self.cell or Cell()).overridden_by(self._given)
 
+    @cached_property
+    def listed_parents(self) -> dict[str, str | None]:
+        """Each camera's parent by the cell: a link of the arm, the base frame for any other, or None if unlisted."""
+        fixed = dict.fromkeys(self._mount_parents, self.base_frame)
+        return dict.fromkeys(self.cameras) | fixed | self._arm_parents
+
+    @cached_property
+    def arm_link(self) -> str:
+        """The link that carries the cameras or the board."""
+        named = set(self._arm_parents.values())
+        if self._flange and (not named or self.cameras.keys() - self._mount_parents.keys()):
+            named.add(self._in_tf(self._flange, "--flange is"))
+        if len(named) > 1:
+            raise BidcdError(
+                f"All cameras on the arm must be on one link, but their parents are {', '.join(sorted(named))}."
+            )
+        if named:
+            return named.pop()
+        robot, base_frame = self.settings.robot, self.settings.base_frame
+        if robot and moving_joints(self.tree, robot.flange, base_frame):
+            return robot.flange
+        # If nothing moves, any frame will do: there is then one pose, which is refused as too few.
+        optical_frames = list(self.optical_frames.values())
+        return find_arm_end(self.tree, base_frame, optical_frames) or base_frame or optical_frames[0]
+
     def posed_frame(self, camera: str) -> str:
-        listed, frames = self.settings.cameras, self.tree.frames
-        parent = listed[camera].mount.parent if camera in listed else self._flange
-        if parent is None:
+        return self.arm_link
+
+    def check_link_is_named(self, camera: str) -> None:
+        """Raise unless the user chose the link for this camera's mount. tf has several that move as one."""
+        if not (self._flange or camera in self._arm_parents):
+            listed = ", ".join(self.settings.cameras) or "none"
+            cause = "has it fixed" if camera in self._mount_parents else f"lists {listed}"
             raise BidcdError(
-                f"{self.path} has a camera named {camera}, but the cell lists {', '.join(listed) or 'none'}. Give a "
-                f"cell file that lists it, or name the link that carries it with --flange. tf has: {', '.join(frames)}."
+                f"In {self.path}, {camera} rides on the arm, but the cell {cause}. Give a cell file that mounts it "
+                f"there, or name the link that carries it with --flange. tf has: {', '.join(self.tree.frames)}."
             )
-        if parent not in frames:
-            raise BidcdError(
-                f"{camera} is mounted on '{parent}', which tf in {self.path} lacks. Were /tf and /tf_static "
-                f"recorded? Its frames are: {', '.join(frames) or 'none'}."
-            )
-        return parent
+
+    def spread_frames(self) -> Iterator[Frame]:
+        """Read a few frames, from all cameras and all parts of the recording."""
+        cameras = {index: burst[0].camera for index, burst in enumerate(self.bursts)}
+        return self.read(sorted(sample_evenly(cameras, SPREAD_FRAMES)))
 
     def sightings(self, board: Board, progress: Progress = silent) -> list[Sighting]:
         found = progress(parallel_map(partial(sight_board, board=board), self), "Finding the board", len(self))
@@ -61,6 +96,26 @@ class BoardBag(Bag):
         link = optical.removesuffix("_color_optical_frame") + "_link"
         stamp_ns = self.bursts[len(self) // 2][0].depth_ns
         return (link, self.tree.lookup(optical, link, stamp_ns)) if link in self.tree.ancestry(optical) else None
+
+    @cached_property
+    def _mount_parents(self) -> dict[str, str]:
+        """The `mount.parent` of each of the bag's cameras that the cell lists."""
+        listed = {name: camera.mount.parent for name, camera in self.settings.cameras.items() if name in self.cameras}
+        return {name: self._in_tf(parent, f"{name} is mounted on") for name, parent in listed.items()}
+
+    @cached_property
+    def _arm_parents(self) -> dict[str, str]:
+        """Those of `_mount_parents` that move."""
+        parents, base_frame = self._mount_parents, self.settings.base_frame
+        return {name: parent for name, parent in parents.items() if moving_joints(self.tree, parent, base_frame)}
+
+    def _in_tf(self, frame: str, role: str) -> str:
+        if frame not in self.tree.frames:
+            raise BidcdError(
+                f"{role} '{frame}', which tf in {self.path} lacks. Were /tf and /tf_static recorded? "
+                f"Its frames are: {', '.join(self.tree.frames) or 'none'}."
+            )
+        return frame
 
     def _check_serials(self) -> None:
         """A calibrated cell lets a real arm move, so it must come from the very cameras that the cell names."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from bidcd.calibration.board_size import UNKNOWN_SCALE_DEVIATION, size_tolerance
 from bidcd.calibration.cell_file import depth_values, pose_values
-from bidcd.calibration.checks import UNKNOWN_SCALE_DEVIATION
 from bidcd.calibration.recording import BoardBag
 from bidcd.calibration.result import Calibration, CameraCalibration, Errors
 from bidcd.geometry.arrays import Transform
@@ -15,7 +15,7 @@ from bidcd.geometry.transforms import separation
 def describe(calibration: Calibration, bag: BoardBag) -> str:
     start_ns = bag.bursts[0][0].depth_ns
     sections = [_residuals(name, camera, start_ns) for name, camera in calibration.cameras.items()]
-    sections += [_result(name, camera, bag) for name, camera in calibration.cameras.items()]
+    sections += [_result(name, calibration, bag) for name in calibration.cameras]
     return "\n\n".join("\n".join(lines) for lines in [*sections, _cell(calibration, bag)])
 
 
@@ -31,17 +31,21 @@ def _residuals(name: str, camera: CameraCalibration, start_ns: int) -> Iterator[
         )
 
 
-def _result(name: str, camera: CameraCalibration, bag: BoardBag) -> Iterator[str]:
+def _result(name: str, calibration: Calibration, bag: BoardBag) -> Iterator[str]:
+    camera = calibration.cameras[name]
     mount, views = camera.parent_from_camera, camera.views
     yield f"{name}: {bag.optical_frames[name]} (z forward, x right) in {camera.parent}"
     yield f"  mount        {_pose(mount)}"
     yield f"  uncertainty  {_errors(camera.uncertainty)}"
-    if before := bag.settings.cameras.get(name):
+    before = bag.settings.cameras.get(name)
+    if before and before.mount.parent != camera.parent:
+        yield f"  change       the cell had it on {before.mount.parent}"
+    elif before:
         distance, angle = separation(before.mount.parent_from_camera, mount)
         yield f"  change       {_errors((float(distance), float(angle)))} from the cell's mount"
     if link := bag.camera_from_link(name):
         yield f"  for a URDF   {link[0]} is at {_pose(mount @ link[1])}"
-    yield from _depth(camera, is_fixed=camera.parent == bag.base_frame)
+    yield from _depth(camera, has_one_view=camera.parent == calibration.board_parent)
     distance, angle, corners = np.median([(*view.pose, view.reprojection_px) for view in views], axis=0)
     yield (
         f"  residuals    median of {len(views)} views ({sum(view.is_outlier for view in views)} outliers): "
@@ -49,29 +53,53 @@ def _result(name: str, camera: CameraCalibration, bag: BoardBag) -> Iterator[str
     )
 
 
-def _depth(camera: CameraCalibration, *, is_fixed: bool) -> Iterator[str]:
+def _depth(camera: CameraCalibration, *, has_one_view: bool) -> Iterator[str]:
     raw, corrected = np.nanmedian([(view.raw_depth, view.corrected_depth) for view in camera.views], axis=0)
     yield f"  depth        {1000 * raw:.2f} mm off the board as it reads, and {1000 * corrected:.2f} mm when corrected"
     yield f"  correction   {_listed(depth_values(camera.depth.correction))}"
     if camera.depth.held:
         yield f"  held at 0    {', '.join(camera.depth.held)}, which these views cannot determine"
-    if camera.depth.held and not is_fixed:
+    if camera.depth.held and not has_one_view:
         yield "               To fit every term, show the board near and far, and in every part of the image."
 
 
 def _cell(calibration: Calibration, bag: BoardBag) -> Iterator[str]:
+    yield from _board_size(calibration)
+    yield _held_board(calibration) if calibration.is_eye_to_hand else _table(calibration, bag)
+    for name in sorted((bag.settings.cameras.keys() | bag.cameras.keys()) - calibration.cameras.keys()):
+        cause = "did not see the board move" if name in bag.cameras else "is not in this bag"
+        yield f"{name} {cause}, so it stays as it was."
+
+
+def _board_size(calibration: Calibration) -> Iterator[str]:
     scale, deviation = calibration.board_scale, calibration.board_scale_deviation
-    check = f"makes it {scale:.2%} ± {deviation:.2%} of" if deviation < UNKNOWN_SCALE_DEVIATION else "cannot check"
+    is_known = deviation < UNKNOWN_SCALE_DEVIATION
+    check = f"makes it {scale:.2%} ± {deviation:.2%} of" if is_known else "cannot check"
     yield f"Board: taken as {calibration.board}; the arm's motion {check} that."
+    tolerance = size_tolerance(deviation)
+    distance = np.median([view.distance for camera in calibration.cameras.values() for view in camera.views])
+    yield (
+        f"       A size that is {tolerance:.1%} off could pass, and would move a mount by "
+        f"{1000 * tolerance * distance:.1f} mm."
+    )
+
+
+def _held_board(calibration: Calibration) -> str:
+    centre = (np.round(calibration.board_centre, 4) + 0.0).tolist()
+    return (
+        f"Eye-to-hand: the board rode on {calibration.board_parent}, with its centre at xyz: {centre}. "
+        "The table was not checked."
+    )
+
+
+def _table(calibration: Calibration, bag: BoardBag) -> str:
     workspace = bag.settings.workspace
     expected = f"the cell expects {workspace.focus[2]:.4f} m" if workspace else "the cell has no workspace yet"
     x, y, z = np.round(calibration.board_centre, 4) + 0.0
-    yield (
+    return (
         f"Table: {np.degrees(calibration.board_tilt):.2f}° off level in {calibration.base_frame}, and at "
         f"z = {z:.4f} m where x = {x:.3f} and y = {y:.3f}; {expected}."
     )
-    for name in sorted(bag.settings.cameras.keys() - calibration.cameras.keys()):
-        yield f"{name} is not in this bag, so it stays as it was."
 
 
 def _pose(pose: Transform) -> str:

@@ -16,7 +16,8 @@ Errors: TypeAlias = tuple[float, float]
 @dataclass(frozen=True)
 class ViewResidual:
     stamp_ns: int
-    pose: Errors  # between where the robot and where the board put the flange, or a fixed camera
+    distance: float  # from the camera to the board, in metres
+    pose: Errors  # between where the robot and where the board put the flange, or a fixed camera that has one view
     reprojection_px: float
     # How far depth is from the board's, as the median over its patches in metres; NaN without depth.
     raw_depth: float
@@ -38,15 +39,21 @@ class Calibration:
     base_frame: str
     cameras: dict[str, CameraCalibration]
     board: Board
-    base_from_board: Transform
+    board_parent: str  # the base frame, or the link that carried the board
+    parent_from_board: Transform
     board_scale: float  # as the arm's motion measures it, against `board`
     board_scale_deviation: float
 
     @property
+    def is_eye_to_hand(self) -> bool:
+        return self.board_parent != self.base_frame
+
+    @property
     def board_centre(self) -> Array:
-        return transform_points(self.base_from_board, self.board.centre)
+        """In the frame of the board's parent."""
+        return transform_points(self.parent_from_board, self.board.centre)
 
     @property
     def board_tilt(self) -> float:
-        """Radians from level, in the base frame."""
-        return float(np.arccos(np.clip(-self.base_from_board[2, 2], -1, 1)))
+        """Radians from level, in the frame of the board's parent."""
+        return float(np.arccos(np.clip(-self.parent_from_board[2, 2], -1, 1)))

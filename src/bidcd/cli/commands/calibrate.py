@@ -22,17 +22,31 @@ def calibrate(
     board: Annotated[Path | None, typer.Option(metavar="PDF", help="Write the board, to print.")] = None,
     board_size: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="WIDTH HEIGHT", help="The printed pattern, in mm. [default: 250 175]"),
+        typer.Option(metavar="WIDTH HEIGHT", help="The whole pattern as you measured it, in mm."),
     ] = None,
     flange: Annotated[
-        str | None, typer.Option(metavar="FRAME", help="The link that carries cameras which the cell does not list.")
+        str | None,
+        typer.Option(metavar="FRAME", help="The link that carries the board, or cameras which the cell does not list."),
     ] = None,
     off_table: Annotated[
         bool, typer.Option("--off-table", help="The board does not lie on the table, so do not check the table.")
     ] = False,
+    squares: Annotated[
+        tuple[int, int] | None, typer.Option(metavar="ACROSS DOWN", help="The squares of your own ChArUco board.")
+    ] = None,
+    square_size: Annotated[float | None, typer.Option(metavar="MM", help="The side of one of its squares.")] = None,
+    marker_size: Annotated[float | None, typer.Option(metavar="MM", help="The side of one of its markers.")] = None,
+    dictionary: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its markers' dictionary, such as DICT_5X5_100.")
+    ] = None,
+    legacy_pattern: Annotated[
+        bool, typer.Option("--legacy-pattern", help="It has an even number of rows, and starts with a marker.")
+    ] = False,
+    first_id: Annotated[int, typer.Option(metavar="ID", help="The id of its first marker.")] = 0,
 ) -> None:
-    """Find each camera's mount and depth error, from a bag of a printed board."""
-    if board and not (bag or config or output or board_size or flange or off_table):
+    """Find each camera's mount and depth error, from a bag of a board on the table or on the gripper."""
+    own_board = squares, square_size, marker_size, dictionary, legacy_pattern, first_id
+    if board and not (bag or config or output or board_size or flange or off_table or any(own_board)):
         from bidcd.calibration.printing import write_board
 
         write_board(board)
@@ -41,7 +55,7 @@ def calibrate(
     if board or not bag:
         raise BidcdError("Give either --board PDF by itself, to print the board, or a bag that shows the board.")
 
-    from bidcd.calibration.board import Board
+    from bidcd.calibration.board_options import board_from_options
     from bidcd.calibration.calibrate import calibrate_bag, write_cell
     from bidcd.calibration.checks import check_table
     from bidcd.calibration.recording import BoardBag
@@ -51,9 +65,12 @@ def calibrate(
     if output and output.is_dir():
         raise BidcdError(f"{output} is a folder. Name the cell file to write, such as {output / 'cell.yaml'}.")
     source, target = config or (output if output and output.exists() else None), output or config
-    measured = Board(board_size[0] / 1000, board_size[1] / 1000) if board_size else None
+    nominal = board_from_options(
+        squares, square_size, marker_size, dictionary, is_legacy=legacy_pattern, first_id=first_id
+    )
+    measured = nominal.measured_as(board_size[0] / 1000, board_size[1] / 1000) if board_size else None
     recording = BoardBag(bag, Cell.load(source) if source else None, flange)
-    calibration = calibrate_bag(recording, measured, progress_bar)
+    calibration = calibrate_bag(recording, measured, progress_bar, nominal)
     print(describe(calibration, recording), end="\n\n", flush=True)
     if not off_table:
         check_table(calibration, recording.settings.workspace)
