@@ -62,14 +62,14 @@ class Board:
     @property
     def corners(self) -> Points:
         """Where four squares meet, by ChArUco id."""
-        in_squares = np.reshape(self.pattern.charuco().getChessboardCorners(), (-1, 3))
+        in_squares = np.reshape(self.pattern.charuco.getChessboardCorners(), (-1, 3))
         return np.asarray(in_squares * np.append(self.square, 0))
 
     @property
     def ink(self) -> Array:
         """(N, 2, 2): the lower and upper x and y of each black rectangle."""
         columns, rows = self.pattern.squares
-        black = self.pattern.charuco().generateImage((columns * SQUARE_PX, rows * SQUARE_PX)) == 0
+        black = self.pattern.charuco.generateImage((columns * SQUARE_PX, rows * SQUARE_PX)) == 0
         bands = np.append(np.flatnonzero(np.diff(black, axis=0, prepend=~black[:1]).any(axis=1)), len(black))
         rectangles = [
             [(left, top), (right, bottom)]

@@ -1,6 +1,7 @@
 """The layout of a ChArUco board, whatever size it is printed at. Lengths are in squares."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -65,8 +66,9 @@ class Pattern:
         """The white around a marker."""
         return (1 - self.marker_ratio) / 2
 
+    @cached_property
     def charuco(self) -> Any:
-        """Build OpenCV's description of the pattern."""
+        """OpenCV's description of the pattern. It warns of narrow margins each time that one is made."""
         ids = np.array(self.ids, np.int32)
         board = cv2.aruco.CharucoBoard(self.squares, 1.0, self.marker_ratio, load_dictionary(self.dictionary), ids)
         board.setLegacyPattern(self.is_legacy)
@@ -91,4 +93,4 @@ def marker_squares(columns: int, count: int, *, starts_white: bool) -> Array:
     """List the column and row of each of a board's first `count` markers."""
     row, column = np.divmod(np.arange(2 * count + columns), columns)
     is_white = (row + column) % 2 != starts_white
-    return np.column_stack([column, row])[is_white][:count]
+    return np.asarray(np.column_stack([column, row])[is_white][:count])

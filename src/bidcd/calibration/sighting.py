@@ -38,7 +38,7 @@ class Sighting:
 def sight_board(frame: Frame, board: Board) -> Sighting | None:
     """None unless the board is clearly seen. The frame's pose must be that of the arm's flange."""
     grey = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)
-    pixels, ids, _, _ = cv2.aruco.CharucoDetector(board.pattern.charuco()).detectBoard(grey)
+    pixels, ids, _, _ = cv2.aruco.CharucoDetector(board.pattern.charuco).detectBoard(grey)
     if ids is None:
         return None
     points, matrix = board.corners[ids.ravel()], frame.intrinsics.matrix
