@@ -9,6 +9,7 @@ from numpy.random import Generator
 from bidcd.completion.samples import Sample
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
 from bidcd.learning.grid import smooth_noise
+from bidcd.learning.image_encoder import FEATURE_STRIDE
 
 
 def augmented(sample: Sample, rng: Generator) -> Sample:
@@ -69,7 +70,14 @@ def overlaid(back: Sample, front: Sample, rng: Generator) -> Sample:
         truth=np.where(covered, front.truth * scale, back.truth),
         is_part=np.where(covered, front.is_part, back.is_part),
         is_inferred=np.where(covered, front.is_inferred, back.is_inferred),
+        features=_overlaid_features(back.features, front.features, covered),
     )
+
+
+def _overlaid_features(back: Array | None, front: Array | None, covered: Mask) -> Array | None:
+    if back is None or front is None:
+        return None
+    return np.where(covered[FEATURE_STRIDE // 2 :: FEATURE_STRIDE, FEATURE_STRIDE // 2 :: FEATURE_STRIDE], front, back)
 
 
 def _ramp(shape: tuple[int, ...], rng: Generator) -> Array:

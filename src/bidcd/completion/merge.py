@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Rgb
+from bidcd.learning.grid import subsample
 from bidcd.parallel import kernel
 
 # Confidence is the chance of being this close to the truth. Far away, the tolerance grows as a stereo camera's noise
@@ -22,6 +23,8 @@ EDGE_STEP = 0.012  # of the depth, between neighbours on the network's grid
 TRAINED_RANGE = 3.0  # beyond which a reading is never corrected
 MAX_DEPTH = 10.0
 MAX_ESTIMATE = 0.99 * MAX_DEPTH
+
+BLEND, NEAR, FAR, SURE, SURE_OF_READING = range(5)  # what is kept of a widened row
 
 
 class Source(IntEnum):
@@ -47,16 +50,19 @@ class Completion:
 def merge(rgb: Rgb, raw: Depth, estimate: Depth, logits: Array, step: float) -> Completion:
     """`estimate` and the two `logits` are at every `step`th pixel."""
     # One more row and column, so that every pixel has four neighbours.
-    grids = estimate, *(0.5 + 0.5 * np.tanh(0.5 * logits))
-    estimate, sure, sure_of_reading = (cv2.copyMakeBorder(grid, 0, 1, 0, 1, cv2.BORDER_REPLICATE) for grid in grids)
+    grids = subsample(rgb, step), estimate, *(0.5 + 0.5 * np.tanh(0.5 * logits))
+    grid_rgb, estimate, sure, sure_of_reading = (
+        cv2.copyMakeBorder(grid, 0, 1, 0, 1, cv2.BORDER_REPLICATE) for grid in grids
+    )
     result = Completion(np.empty_like(raw), np.empty_like(raw), np.empty(raw.shape, np.uint8))
-    _merge(rgb, raw, estimate, sure, sure_of_reading, step, result.depth, result.confidence, result.source)
+    _merge(rgb, grid_rgb, raw, estimate, sure, sure_of_reading, step, result.depth, result.confidence, result.source)
     return result
 
 
 @kernel
 def _merge(
     rgb: Rgb,
+    grid_rgb: Rgb,
     raw: Depth,
     estimate: Depth,
     estimate_chance: Array,
@@ -66,45 +72,67 @@ def _merge(
     confidence: Array,
     source: Array,
 ) -> None:
-    """Row by row, in short passes that the compiler can vectorise."""
-    places = np.arange(raw.shape[1]) / step
+    """Row by row, in short passes that the compiler can vectorise. Each row of the grid is widened only once."""
+    width = raw.shape[1]
+    places = np.arange(width) / step
     lefts, rights = np.floor(places).astype(np.uint32), np.ceil(places).astype(np.uint32)
     across = (places - lefts).astype(np.float32)
-    blend, near, far, sure, sure_of_reading = np.empty((5, estimate.shape[1]), np.float32)
-    reading_confidence = np.empty(raw.shape[1], np.float32)
+    widened, widened_rows = np.empty((2, 5, width), np.float32), 0  # an even row of the grid, and an odd one
+    reading_confidence, on_edge = np.empty(width, np.float32), np.empty(width, np.bool_)
     for row in range(raw.shape[0]):
         top, bottom = int(np.floor(row / step)), int(np.ceil(row / step))
-        down = np.float32(row / step - top)
-        for x in range(len(blend)):
-            upper, lower = estimate[top, x], estimate[bottom, x]
-            blend[x], near[x], far[x] = upper + down * (lower - upper), min(upper, lower), max(upper, lower)
-            sure[x] = min(estimate_chance[top, x], estimate_chance[bottom, x])
-            sure_of_reading[x] = min(reading_chance[top, x], reading_chance[bottom, x])
-        for column in range(raw.shape[1]):
-            left, right = lefts[column], rights[column]
-            value = blend[left] + across[column] * (blend[right] - blend[left])
-            if max(far[left], far[right]) - min(near[left], near[right]) > np.float32(EDGE_STEP) * value:
-                value = _most_alike(rgb, row, column, estimate, top, bottom, left, right, step)
-            depth[row, column], confidence[row, column] = value, min(sure[left], sure[right])
-            reading_confidence[column] = min(sure_of_reading[left], sure_of_reading[right])
-        _keep_right_readings(raw[row], reading_confidence, depth[row], confidence[row], source[row])
+        for y in range(widened_rows, bottom + 1):
+            _widen(estimate[y], estimate_chance[y], reading_chance[y], lefts, rights, across, widened[y % 2])
+        widened_rows = bottom + 1
+        upper, lower, down = widened[top % 2], widened[bottom % 2], np.float32(row / step - top)
+        values, sure = depth[row], confidence[row]
+        for x in range(width):
+            values[x] = upper[BLEND, x] + down * (lower[BLEND, x] - upper[BLEND, x])
+        for x in range(width):
+            spread = max(upper[FAR, x], lower[FAR, x]) - min(upper[NEAR, x], lower[NEAR, x])
+            on_edge[x] = spread > np.float32(EDGE_STEP) * values[x]
+        np.minimum(upper[SURE], lower[SURE], sure)
+        np.minimum(upper[SURE_OF_READING], lower[SURE_OF_READING], reading_confidence)
+        _follow_colour(on_edge, rgb[row], grid_rgb, estimate, (top, bottom), lefts, rights, values)
+        _keep_right_readings(raw[row], reading_confidence, values, sure, source[row])
 
 
 @kernel
-def _most_alike(
-    rgb: Rgb, row: int, column: int, estimate: Depth, top: int, bottom: int, left: int, right: int, step: float
-) -> float:
-    """On a depth edge: the estimate of the neighbour whose colour is closest."""
-    best, value = np.int32(1 << 30), estimate[top, left]
-    for y in (top, bottom):
-        for x in (left, right):
-            v, u = min(int(y * step + 0.5), rgb.shape[0] - 1), min(int(x * step + 0.5), rgb.shape[1] - 1)
-            unlike = np.int32(0)
-            for channel in range(3):
-                unlike += abs(np.int32(rgb[v, u, channel]) - np.int32(rgb[row, column, channel]))
-            if unlike < best:
-                best, value = unlike, estimate[y, x]
-    return value  # type: ignore[no-any-return]
+def _widen(
+    estimate: Array, sure: Array, sure_of_reading: Array, lefts: Array, rights: Array, across: Array, widened: Array
+) -> None:
+    """Bring a row of the grid to the image's width, from the cells to the left and right of each pixel."""
+    for x in range(len(lefts)):
+        left, right = lefts[x], rights[x]
+        widened[BLEND, x] = estimate[left] + across[x] * (estimate[right] - estimate[left])
+        widened[NEAR, x], widened[FAR, x] = min(estimate[left], estimate[right]), max(estimate[left], estimate[right])
+        widened[SURE, x] = min(sure[left], sure[right])
+        widened[SURE_OF_READING, x] = min(sure_of_reading[left], sure_of_reading[right])
+
+
+@kernel
+def _follow_colour(
+    on_edge: Array,
+    colours: Array,
+    grid_rgb: Rgb,
+    estimate: Depth,
+    rows: tuple[int, int],
+    lefts: Array,
+    rights: Array,
+    values: Array,
+) -> None:
+    """Give each of a row's pixels on a depth edge the estimate of the neighbour whose colour is closest."""
+    for pixel in range(len(values)):
+        if not on_edge[pixel]:
+            continue
+        least_unlike = np.int32(1 << 30)
+        for y in rows:
+            for x in (lefts[pixel], rights[pixel]):
+                unlike = np.int32(0)
+                for channel in range(3):
+                    unlike += abs(np.int32(grid_rgb[y, x, channel]) - np.int32(colours[pixel, channel]))
+                if unlike < least_unlike:
+                    least_unlike, values[pixel] = unlike, estimate[y, x]
 
 
 @kernel
@@ -113,8 +141,8 @@ def _keep_right_readings(raw: Array, reading_confidence: Array, depth: Array, co
         reading, value = raw[x], depth[x]
         noise = np.float32(NOISE) + np.float32(NOISE_GROWTH) * value * value
         likelier = reading_confidence[x] > confidence[x]
-        likelier |= (reading_confidence[x] > SURE_READING) & (confidence[x] < SURE_ESTIMATE)
-        kept = (reading > 0) & ((abs(reading - value) <= noise) | likelier | (value > TRAINED_RANGE))
+        likelier |= (reading_confidence[x] > np.float32(SURE_READING)) & (confidence[x] < np.float32(SURE_ESTIMATE))
+        kept = (reading > 0) & ((abs(reading - value) <= noise) | likelier | (value > np.float32(TRAINED_RANGE)))
         in_range = (value > 0) & (value < np.float32(MAX_ESTIMATE))
         changed = Source.CORRECTED.value if reading > 0 else Source.FILLED.value
         depth[x] = reading if kept else value * in_range

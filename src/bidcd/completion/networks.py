@@ -41,8 +41,8 @@ class Network(StoredNetwork):
         return Dinov2.pretrained()
 
     def with_features(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Add the encoder's features to a batch, if the module needs them."""
-        if not self.feed.needs_encoder:
+        """Add the encoder's features to a batch, if the module needs them and they are not there yet."""
+        if not self.feed.needs_encoder or "features" in inputs:
             return dict(inputs)
         if self.encoder.mean.device != inputs["rgb"].device:
             self.encoder.to(inputs["rgb"].device)

@@ -56,7 +56,7 @@ def _grid_pixels(last: int, step: Tensor) -> Tensor:
 
 
 def _pixel_of(cell: Tensor, step: Tensor) -> Tensor:
-    return torch.floor(cell * step + 0.5).long()
+    return torch.round(cell * step).long()
 
 
 class Merged(nn.Module):

@@ -10,7 +10,8 @@ from numpy.random import Generator
 
 from bidcd.completion.inputs import Feed
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
-from bidcd.learning.grid import padded, subsample
+from bidcd.learning.grid import network_shape, padded, subsample
+from bidcd.learning.image_encoder import FEATURE_STRIDE, ImageEncoder
 from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
@@ -30,6 +31,7 @@ class Sample:
     is_inferred: Mask  # ground truth that no view measured
     focal: float
     is_exact: bool  # the truth was rendered, not fused
+    features: Array | None = None  # the encoder's, (C, h, w), if they are cached
 
     def window(self, top: int, left: int, rows: int, columns: int) -> Self:
         """A copy. Where it reaches past the image, there is neither depth nor truth."""
@@ -40,10 +42,18 @@ class Sample:
                 return padded(part.view(np.uint8), rows, columns).view(bool)
             return padded(part, rows, columns, repeat_edge=image is self.rgb)
 
-        return self._changed(cut)
+        return replace(self._changed(cut), features=self._features_in(top, left, rows, columns))
+
+    def _features_in(self, *window: int) -> Array | None:
+        if self.features is None:
+            return None
+        top, left, rows, columns = (side // FEATURE_STRIDE for side in window)
+        part = self.features[:, top : top + rows, left : left + columns]
+        return np.pad(part, ((0, 0), (0, rows - part.shape[1]), (0, columns - part.shape[2])))
 
     def flipped(self, axis: int) -> Self:
-        return self._changed(lambda image: np.flip(image, axis).copy())
+        features = None if self.features is None else np.flip(self.features, axis + 1)
+        return replace(self._changed(lambda image: np.flip(image, axis).copy()), features=features)
 
     def _changed(self, change: Callable[[Array], Array]) -> Self:
         changed: dict[str, Any] = {name: change(getattr(self, name)) for name in IMAGES}
@@ -57,14 +67,18 @@ class Sample:
         centres = SEARCH_STEP * np.argwhere(on_parts if on_parts.any() and rng.random() < AROUND_PARTS else has_truth)
         centre = centres[rng.integers(len(centres))] if len(centres) else np.zeros(2)
         room = np.maximum(np.subtract(self.depth.shape, size), 0)
-        top, left = np.clip(centre - size * rng.uniform(0.25, 0.75, 2), 0, room).astype(int)
+        corner = np.clip(centre - size * rng.uniform(0.25, 0.75, 2), 0, room)
+        alignment = 1 if self.features is None else FEATURE_STRIDE
+        top, left = alignment * np.rint(corner / alignment).astype(int)
         return self.window(top, left, rows, columns)
 
 
 class Samples:
     """The usable frames of some scenes. As many as fit the cache are decoded only once."""
 
-    def __init__(self, scenes: Sequence[SceneFolder], feed: Feed) -> None:
+    def __init__(self, scenes: Sequence[SceneFolder], feed: Feed, encoder: ImageEncoder | None = None) -> None:
+        """With an `encoder`, each frame's features are made once too, which saves a CPU most of its time."""
+        self._encoder = encoder
         self._frames = [(scene, frame_id) for scene in scenes for frame_id in scene.usable_ids]
         self._feed, self._cached_bytes = feed, 0
         self._cache: dict[int, Sample] = {}
@@ -79,6 +93,7 @@ class Samples:
         if self._cached_bytes < CACHE_BYTES:
             self._cache[index] = sample
             self._cached_bytes += sum(getattr(sample, name).nbytes for name in IMAGES)
+            self._cached_bytes += 0 if sample.features is None else sample.features.nbytes
         return sample
 
     def fill_cache(self) -> None:
@@ -98,4 +113,8 @@ class Samples:
             is_inferred = subsample(scene.read(Layer.GT_SUPPORT, frame_id), step) == 0
         truth = subsample(scene.read(layer, frame_id), step)
         rgb, focal = self._feed.colour_on_grid(frame.rgb, step), frame.intrinsics.fx / step
-        return Sample(rgb, depth, truth, is_part, is_inferred, focal, is_exact=layer is Layer.DEPTH_TRUE)
+        features = None
+        if self._encoder:
+            whole_patches = padded(rgb, *network_shape(rgb), repeat_edge=True)
+            features = self._encoder(np.ascontiguousarray(whole_patches.transpose(2, 0, 1))).astype(np.half)
+        return Sample(rgb, depth, truth, is_part, is_inferred, focal, layer is Layer.DEPTH_TRUE, features)

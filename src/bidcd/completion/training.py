@@ -17,6 +17,7 @@ from bidcd.completion.networks import Network
 from bidcd.completion.samples import Sample, Samples
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.learning.devices import Devices
+from bidcd.learning.image_encoder import ImageEncoder
 from bidcd.learning.muon import Muon
 from bidcd.pictures import depth_range, paint_depth, paint_error, sheet
 from bidcd.scenes.folder import SceneFolder
@@ -46,7 +47,9 @@ class CompletionTask:
         """With a `camera`, a crop's raw depth is drawn anew from its truth, where that is exact."""
         self.camera = camera
         self.network, self.devices, self.batch_size, self.crop = network, devices, batch_size, crop
-        self.train, self.validation = Samples(train, network.feed), Samples(validation, network.feed)
+        # A GPU has the time to encode each crop as it is augmented.
+        encoder = ImageEncoder() if network.feed.needs_encoder and devices.device.type == "cpu" else None
+        self.train, self.validation = (Samples(scenes, network.feed, encoder) for scenes in (train, validation))
         module = network.module.to(devices.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.modules, self._synchronised = {"network": module}, devices.synchronised(module)
         self.optimisers = _optimisers(module, learning_rate)
@@ -81,7 +84,11 @@ class CompletionTask:
         focal = np.full((1, 1), sample.focal, np.float32)
         targets = sample.truth, sample.depth, sample.is_part, sample.is_inferred, focal
         named = {TARGET + name: image[None] for name, image in zip(Targets._fields, targets, strict=True)}
-        return self.network.feed.encode(sample.rgb, sample.depth, sample.focal) | named
+        return self._inputs(sample) | named
+
+    def _inputs(self, sample: Sample) -> Inputs:
+        inputs = self.network.feed.encode(sample.rgb, sample.depth, sample.focal)
+        return inputs if sample.features is None else inputs | {"features": sample.features.astype(np.float32)}
 
     def step(self, batch: Mapping[str, Tensor]) -> dict[str, float]:
         inputs = {name: tensor for name, tensor in batch.items() if not name.startswith(TARGET)}
@@ -102,8 +109,8 @@ class CompletionTask:
         rng, scores, rows = np.random.default_rng(0), {"MAE mm": Score(), "parts MAE mm": Score()}, list[list[Rgb]]()
         for index in rng.permutation(len(self.validation))[:VALIDATION_WINDOWS]:
             sample = self.validation[index].random_window(*self.crop, rng)
-            inputs = self.network.feed.encode(sample.rgb, sample.depth, sample.focal)
-            depths, _ = self.network.module(**self.network.with_features(self.network.tensors(inputs)))
+            inputs = self.network.with_features(self.network.tensors(self._inputs(sample)))
+            depths, _ = self.network.module(**inputs)
             depth = depths[0, 0].clamp(min=1e-3).cpu().numpy()
             scores["MAE mm"] += Score.of(depth, sample.truth, sample.truth > 0)
             scores["parts MAE mm"] += Score.of(depth, sample.truth, sample.is_part)
