@@ -1,6 +1,7 @@
 """Clear parts, from their detection to the finished scene. The scenes are simulated."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from bidcd.groundtruth.clear import parts
 from bidcd.groundtruth.clear.detection import find_suspect_regions
 from bidcd.groundtruth.clear.visual_hull import Solid
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
+from bidcd.groundtruth.reconstruction import reconstruct
 from bidcd.learning.pretrained import FOLDER_VARIABLE, WeightsUnavailableError
 from bidcd.learning.segment_anything import SAM_WEIGHTS
 from bidcd.scenes.folder import SceneFolder
@@ -48,6 +50,12 @@ def weights():
         SAM_WEIGHTS.read()
     except WeightsUnavailableError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def no_close_ups(monkeypatch):
+    monkeypatch.setattr(parts, "SegmentAnything", lambda: None)
+    monkeypatch.setattr(parts.CloseUpSource, "around", lambda *_: [])
 
 
 def test_the_detector_finds_a_jar(with_jar):
@@ -88,23 +96,37 @@ def test_without_weights_only_a_scene_with_clear_parts_fails(with_jar, folder, t
     assert "another" in again.quality.findings["segmenter"]
 
 
-def test_a_region_that_gets_no_shape_is_reported(with_jar, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "SegmentAnything", lambda: None)
-    monkeypatch.setattr(parts.CloseUpSource, "around", lambda *_: [])
+@pytest.mark.usefixtures("no_close_ups")
+def test_a_region_that_gets_no_shape_is_reported(with_jar, folder, tmp_path):
     quality = make_ground_truth(folder, tmp_path, workspace=with_jar.workspace).quality
     assert quality.verdict != "passed"
     assert "unshaped" in quality.findings
 
 
+@pytest.mark.usefixtures("no_close_ups")
 def test_a_hull_of_a_container_is_dropped_without_a_finding(with_jar, monkeypatch):
     (region,) = with_jar.suspect_regions()
     grid = VoxelGrid.around(region.extent, with_jar.base_from_support, margin=0, voxel=0.005, max_voxels=10**6)
     wall = Solid(grid, np.full(grid.shape, grid.voxel, np.float32))
-    monkeypatch.setattr(parts, "SegmentAnything", lambda: None)
-    monkeypatch.setattr(parts.CloseUpSource, "around", lambda *_: [])
     monkeypatch.setattr(parts, "_roughly_traced", lambda *_: [wall])
-    found = parts.find_clear_parts([region], with_jar.frames, None, with_jar.base_from_support, lambda _: True)
+    support, raised = with_jar.base_from_support, wall.points
+    found = parts.find_clear_parts([region], with_jar.frames, None, support, raised, lambda _: True)
     assert (found.solids, found.unresolved) == ([], [])
+
+
+@pytest.mark.usefixtures("no_close_ups")
+def test_a_jar_mostly_in_the_margin_is_not_taken_for_a_container(with_jar, monkeypatch):
+    (jar,) = with_jar.jars.values()
+    corners = jar.mesh.vertices
+    grid = VoxelGrid.around(corners, with_jar.base_from_support, margin=0, voxel=0.005, max_voxels=10**6)
+    hull = Solid(grid, np.full(grid.shape, grid.voxel, np.float32))
+    monkeypatch.setattr(parts, "_roughly_traced", lambda *_: [hull])
+    monkeypatch.setattr(parts, "_finely_traced", lambda *_: SimpleNamespace(solid=hull, agreement=1))
+    monkeypatch.setattr(parts, "has_lid", lambda *_: True)
+    workspace = replace(with_jar.workspace, y=(corners[:, 1].max() - 0.005, with_jar.workspace.y[1]))
+    model = reconstruct(with_jar.frames, workspace=workspace).model
+    assert model.is_clear.any()
+    assert workspace.contains(model.mesh.vertices[model.is_part & ~model.is_clear]).all()
 
 
 @pytest.mark.usefixtures("weights")

@@ -18,13 +18,14 @@ from bidcd.progress import Progress
 GHOST_REACH = 0.03  # metres: how far from a clear part the camera's errors on it leave surfaces
 NEAR_HULL = 0.003
 MIN_PART_SHARE = 0.25  # of the fused surface in a hull. With less on parts, the hull is of a container
+UNSURE_RIM = 0.005  # metres at the outside of the margin, where a wall that is cut off looks like a part
 MIN_HEIGHT = 2.0  # in `Site.unit`: the support stays, also under a part
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledMesh:
     mesh: Mesh
-    is_part: Array  # by vertex
+    is_part: Array  # by vertex, outside the workspace too
     is_clear: Array
     gaps: dict[str, str] = field(default_factory=dict)  # findings about what it is known to lack
 
@@ -45,13 +46,18 @@ def with_clear_parts(
 
     support = site.base_from_support
     is_raised = heights_above(support, mesh.vertices) > MIN_HEIGHT * site.unit
+    raised = mesh.vertices[is_raised]
+    classified = site.workspace.grown(max(observer.settings.workspace_margin - UNSURE_RIM, 0))
+    is_sure_part = fused.is_part[is_raised] & classified.contains(raised)
 
     def is_container(solid: Solid) -> bool:
-        is_part = fused.is_part[is_raised][solid.contains(mesh.vertices[is_raised], NEAR_HULL)]
+        is_part = is_sure_part[solid.contains(raised, NEAR_HULL)]
         return bool(np.count_nonzero(is_part) < MIN_PART_SHARE * len(is_part))
 
     try:
-        parts = find_clear_parts(site.suspect_regions, thumbnails, refined_frame, support, is_container, progress)
+        parts = find_clear_parts(
+            site.suspect_regions, thumbnails, refined_frame, support, raised, is_container, progress
+        )
     except WeightsUnavailableError as error:
         finding = f"The scene seems to hold clear parts, which were not shaped. {error}"
         return replace(fused, gaps={"segmenter": finding})
@@ -72,8 +78,7 @@ def _is_outside(mesh: Mesh, parts: ClearParts, is_raised: Array) -> Array:
 
     # What is real near a part reaches down to the support, or away from the part. The errors float.
     is_near = np.zeros_like(is_raised)
-    for solid in parts.solids:
-        is_near[is_raised] |= solid.contains(mesh.vertices[is_raised], GHOST_REACH)
+    is_near[is_raised] = parts.are_near(mesh.vertices[is_raised], GHOST_REACH)
     pieces = mesh.pieces(is_outside)
     is_anchored = np.isin(pieces, pieces[~is_near])
     return np.asarray(is_outside & is_anchored[mesh.triangles[:, 0]])

@@ -55,7 +55,8 @@ def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer
     whole = LabelledMesh(mesh, _is_part(mesh, site, shapes), is_clear=np.zeros(len(mesh.vertices), bool))
     if settings.method == "outlines":
         whole = with_clear_parts(whole, key_frames, observer, progress)
-    return Surface(Model.of(whole.mesh, whole.is_part, whole.is_clear, best_views), method, whole.gaps)
+    is_part = whole.is_clear | (whole.is_part & site.workspace.contains(whole.mesh.vertices))
+    return Surface(Model.of(whole.mesh, is_part, whole.is_clear, best_views), method, whole.gaps)
 
 
 def _shaped(
@@ -108,11 +109,11 @@ def _joined(inner: Volume, outer: Volume, shapes: Shapes | None, observer: Obser
 
 
 def _is_part(mesh: Mesh, site: Site, shapes: Shapes | None) -> Array:
-    """By vertex: whether it is in the workspace, and belongs to neither the support nor a container."""
-    is_part = site.workspace.contains(mesh.vertices)
+    """By vertex: whether it belongs to neither the support nor a container."""
     if site.base_from_support is None:
-        return is_part
+        return np.ones(len(mesh.vertices), bool)
+    in_workspace = site.workspace.contains(mesh.vertices)
     heights = heights_above(site.base_from_support, mesh.vertices) / site.unit
-    pieces = mesh.pieces(np.asarray((is_part & (heights > RAISED))[mesh.triangles].all(axis=1)))
+    pieces = mesh.pieces(np.asarray((in_workspace & (heights > RAISED))[mesh.triangles].all(axis=1)))
     is_raised = np.isin(pieces, pieces[heights > SURELY_RAISED])
-    return np.asarray(is_part & (shapes.is_part(mesh.vertices, is_raised) if shapes else is_raised))
+    return shapes.is_part(mesh.vertices, is_raised) if shapes else is_raised

@@ -10,6 +10,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.mesh import Mesh
 from bidcd.groundtruth.clear.close_ups import CloseUpSource
 from bidcd.groundtruth.clear.detection import SuspectRegion
+from bidcd.groundtruth.clear.footing import footed
 from bidcd.groundtruth.clear.lids import has_lid
 from bidcd.groundtruth.clear.trace import Trace
 from bidcd.groundtruth.clear.tracing import FINAL, ROUGH, PartTracer
@@ -47,17 +48,23 @@ class ClearParts:
             enclosed |= solid.distance_at(points) > 0
         return enclosed
 
+    def are_near(self, points: Points, margin: float) -> Array:
+        """Which points of the base frame are inside a part, or within `margin` metres of one."""
+        return _in_any(self.solids, points, margin)
+
 
 def find_clear_parts(
     regions: Sequence[SuspectRegion],
     thumbnails: Sequence[Frame],
     read_frame: Callable[[int], Frame],
     base_from_support: Transform,
+    raised: Points,
     is_container: Callable[[Solid], bool],
     progress: Progress = silent,
 ) -> ClearParts:
     """Shape the parts in some regions by their silhouettes. `read_frame` gives a thumbnail's full frame by its id.
 
+    `raised` is the fused surface that stands clear of the support, as points of the base frame.
     Hulls for which `is_container` holds are dropped, since depth fails on the steep wall of a bin too.
     Raises `WeightsUnavailableError` if there are regions and the segmenter cannot be had.
     """
@@ -81,8 +88,11 @@ def find_clear_parts(
     solids: list[Solid] = []
     lidless = []
     for index, solid in enumerate(rough):
-        tracer = tracer_around(solid.mesh.vertices, FINAL_VIEWS)
-        trace = _finely_traced(solid, [*solids, *rough[index + 1 :]], tracer)
+        neighbours = [*solids, *rough[index + 1 :]]
+        # Masks end where the prompt does, so a short hull would stay short. They carve off again what is not there.
+        prompt = footed(solid, np.vstack([raised, *(other.mesh.vertices for other in neighbours)]))
+        tracer = tracer_around(prompt.mesh.vertices, FINAL_VIEWS)
+        trace = _finely_traced(prompt, neighbours, tracer)
         if trace.agreement >= MIN_AGREEMENT and _is_distinct(trace.solid, solids):
             solids.append(trace.solid)
             if not has_lid(trace.solid, tracer.frames):
@@ -135,7 +145,11 @@ def _is_distinct(solid: Solid, others: Sequence[Solid]) -> bool:
 
 
 def _explain(solids: Sequence[Solid], region: SuspectRegion) -> bool:
-    is_explained = np.zeros(len(region.core), bool)
+    return bool(_in_any(solids, region.core, CORE_BLUR).mean() >= MIN_CORE_EXPLAINED)
+
+
+def _in_any(solids: Sequence[Solid], points: Points, margin: float) -> Array:
+    is_inside = np.zeros(len(points), bool)
     for solid in solids:
-        is_explained |= solid.contains(region.core, CORE_BLUR)
-    return bool(is_explained.mean() >= MIN_CORE_EXPLAINED)
+        is_inside |= solid.contains(points, margin)
+    return is_inside

@@ -1,6 +1,6 @@
 """A box of voxels that stands on the support plane."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -34,6 +34,12 @@ class VoxelGrid:
         voxel = max(voxel, float(np.cbrt(size.prod() / max_voxels)))
         shape = np.ceil(size / voxel).astype(int).tolist()
         return cls(base_from_support, lower + voxel / 2, voxel, tuple(shape))
+
+    def down_to_support(self) -> Self:
+        """With as many layers added beneath as have their centres above the support."""
+        layers = int(self.origin[2] / self.voxel)
+        origin = self.origin - (0, 0, layers * self.voxel)
+        return replace(self, origin=origin, shape=(*self.shape[:2], self.shape[2] + layers))
 
     @property
     def base_from_index(self) -> Transform:
