@@ -54,6 +54,12 @@ def test_registration_stays_in_the_base_frame_under_a_wrong_mount():
     assert_close(poses, TRUE_POSES, 1.5, 0.1)
 
 
+def test_frames_after_a_hard_knock_find_their_true_poses():
+    knock = from_vector(np.array([0.035, -0.03, 0.02, 0.005, 0.005, -0.003]))
+    frames = [replace(frame, base_from_camera=frame.pose @ knock) if frame.id >= 9 else frame for frame in FRAMES]
+    assert_close(registered(frames)[0], TRUE_POSES, 1.5, 0.15)
+
+
 def test_each_camera_has_its_own_depth_error_taken_out_and_the_poses_are_not_blamed():
     errors = {"left": {"scale": 1.015, "tilt": 0.05}, "right": {"scale": 0.99, "offset": 0.02, "tilt": -0.03}}
     exact = [replace(frame, camera=["left", "right"][frame.id % 2]) for frame in orbit(20)]

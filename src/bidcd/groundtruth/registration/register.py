@@ -30,7 +30,7 @@ class Level(NamedTuple):
 
 LEVELS = (
     # While the poses are far off, a repeating pattern would lock onto the wrong repeat.
-    Level(shrink=4, samples=400, gate=0.12, iterations=8, boldness=50, uses_brightness=False),
+    Level(shrink=4, samples=400, gate=0.12, iterations=12, boldness=500, uses_brightness=False),
     Level(shrink=2, samples=700, gate=0.04, iterations=8, boldness=15),
     Level(shrink=1, samples=1600, gate=0.015, iterations=6, boldness=1),
 )
