@@ -59,7 +59,7 @@ def test_damage_to_the_file_never_changes_a_frame(bag, start, new):
 def test_a_message_that_was_wrong_when_it_was_recorded(index, start, new):
     messages = list(MESSAGES)
     messages[index] = replace(messages[index], cdr=overwritten(messages[index].cdr, start, new))
-    storage = SimpleNamespace(path="bag", metadata={}, messages=lambda: messages)
+    storage = SimpleNamespace(path="bag", metadata={}, messages=lambda: messages, warn=lambda _: None)
     for frame in frames_of(lambda: Bag("bag", survey=Survey(storage))):
         assert frame.rgb.shape == (*frame.depth.shape, 3)
         assert np.isfinite(frame.pose).all()

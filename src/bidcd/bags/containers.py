@@ -13,13 +13,21 @@ from mcap import records
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1
 
+from bidcd.bags.viewer import is_viewer_bag, viewer_messages
 from bidcd.messages import topics
 from bidcd.messages.encoding import TYPES, Message
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts like this
 ROS1_TYPES = {"tf/msg/tfMessage": topics.TF_TYPE} | {
-    name: name for name in (topics.IMAGE_TYPE, topics.COMPRESSED_TYPE, topics.INFO_TYPE, topics.TF_TYPE)
+    name: name
+    for name in (
+        topics.IMAGE_TYPE,
+        topics.COMPRESSED_TYPE,
+        topics.INFO_TYPE,
+        topics.TF_TYPE,
+        topics.ROS1_EXTRINSICS_TYPE,
+    )
 }
 
 
@@ -96,6 +104,9 @@ def _sqlite(path: Path) -> Iterator[Message]:
 def _ros1(path: Path) -> Iterator[Message]:
     """Only the types that we read are converted. The rest are counted, and left empty."""
     with rosbag1.Reader(path) as reader:
+        if is_viewer_bag(reader):
+            yield from viewer_messages(reader)
+            return
         for link, stamp_ns, data in reader.messages():
             kind = ROS1_TYPES.get(link.msgtype)
             cdr = bytes(TYPES.ros1_to_cdr(data, kind)) if kind else b""

@@ -24,6 +24,11 @@ def is_continuous(stamps: Sequence[int]) -> bool:
     return bool(gaps.sum() >= MIN_REST_NS and gaps[gaps <= MAX_PERIOD_NS].sum() > gaps.sum() / 2)
 
 
+def ever_moves(track: Track) -> bool:
+    """Whether a link does more than jitter."""
+    return not all(_is_near(pose, track[0][1], 2) for _, pose in track)
+
+
 def find_rests(tracks: Sequence[Track]) -> list[Span]:
     """The spans of half a second or more in which no link moves."""
     return reduce(_overlaps, map(_rests_of, tracks))

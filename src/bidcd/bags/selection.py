@@ -38,17 +38,22 @@ def is_sweep(rests: Sequence[Span], tracks: Sequence[Track]) -> bool:
 
 
 def keyframes(pairs: Mapping[str, Sequence[Pair]], leader: str, pose_at: Callable[[int], Transform]) -> list[Stop]:
-    """Each is as far as can be from those chosen before. `pose_at` is the pose of the camera `leader`."""
+    """Choose well-spread stops of a sweep. `pose_at` is the pose of the camera `leader`."""
     stamps = [depth_ns for _, depth_ns in pairs[leader][:: len(pairs[leader]) // MAX_CANDIDATES + 1]]
-    poses = np.array([pose_at(stamp) for stamp in stamps])
-    places = np.hstack([poses[:, :3, 3], poses[:, :3, 3] + LOOK_AHEAD * poses[:, :3, 2]])
-    chosen, gaps = list[int](), np.full(len(stamps), np.inf)
-    while len(chosen) < MAX_KEYFRAMES and gaps.max() >= MIN_KEYFRAME_GAP:
-        chosen.append(stamps[gaps.argmax()])
-        gaps = np.minimum(gaps, np.linalg.norm(places - places[gaps.argmax()], axis=1))
+    chosen = [stamps[place] for place in spread_poses(np.array([pose_at(stamp) for stamp in stamps]))]
     stops: list[Stop] = [{} for _ in chosen]
     for camera, own in pairs.items():
-        nearest = np.abs(np.array(own)[:, 1] - np.sort(chosen)[:, None]).argmin(axis=1)
+        nearest = np.abs(np.array(own)[:, 1] - np.array(chosen)[:, None]).argmin(axis=1)
         for index, stop in zip(*np.unique(nearest, return_index=True), strict=True):
             stops[stop][camera] = [own[index]]
     return stops
+
+
+def spread_poses(poses: Transform) -> list[int]:
+    """Choose keyframes from a stack of poses, each as far as can be from those before. Returns indices, in order."""
+    places = np.hstack([poses[:, :3, 3], poses[:, :3, 3] + LOOK_AHEAD * poses[:, :3, 2]])
+    chosen, gaps = list[int](), np.full(len(poses), np.inf)
+    while len(chosen) < MAX_KEYFRAMES and gaps.max() >= MIN_KEYFRAME_GAP:
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(places - places[chosen[-1]], axis=1))
+    return sorted(chosen)

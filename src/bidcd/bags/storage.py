@@ -77,7 +77,7 @@ class Storage:
                 count += 1
                 yield message
         if self.path.is_dir() and count < (listed := self.metadata.get("message_count", 0)):
-            self._warn(f"{self.path} gave {count} messages, but its {METADATA_FILE} lists {listed}.")
+            self.warn(f"{self.path} gave {count} messages, but its {METADATA_FILE} lists {listed}.")
 
     def _messages_in(self, file: Path) -> Iterator[Message]:
         count = 0
@@ -95,9 +95,10 @@ class Storage:
                 ) from None
             if not count and len(self.files) == 1:
                 raise BidcdError(f"{file} is damaged, or cut off before its first message: {cause}.") from None
-            self._warn(f"{file} is cut off ({cause}). Its first {count} messages were recovered; the rest is lost.")
+            self.warn(f"{file} is cut off ({cause}). Its first {count} messages were recovered; the rest is lost.")
 
-    def _warn(self, text: str) -> None:
+    def warn(self, text: str) -> None:
+        """Log a warning once, however often the bag is read."""
         if text not in self._warned:
             self._warned.add(text)
             log.warning("%s", text)

@@ -1,7 +1,8 @@
 """One pass over a bag, for everything but the pixels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal
 
 from bidcd.bags.storage import Storage
@@ -10,6 +11,8 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.transform_tree import TransformTree
 from bidcd.messages import decoding, topics
 from bidcd.messages.encoding import Message
+
+MAX_LISTED_TOPICS = 20
 
 
 @dataclass(eq=False)
@@ -21,6 +24,7 @@ class Stream:
     frame: str
     is_compressed: bool
     stamps: list[int] = field(default_factory=list)
+    arrivals: list[int] = field(default_factory=list)  # of the same images, by the recorder's clock
 
     @property
     def raw_topic(self) -> str:
@@ -42,53 +46,60 @@ class Survey:
         self.counts: Counter[tuple[str, str]] = Counter()  # by topic and type
         self.streams: dict[str, Stream] = {}
         self.infos: dict[str, Any] = {}
+        self.extrinsics: dict[str, Message] = {}  # from depth to colour, by the driver's namespace
+        self.depth_units_mm: set[float] = set()  # that the bag itself states
         self.cell: Cell | None = None
         self.tree = TransformTree()
         self.tf_faults: dict[str, BidcdError] = {}  # by child frame: they matter only above a camera
+        self.tf_latencies: defaultdict[str, list[int]] = defaultdict(list)  # arrival less stamp, by child frame
         for message in storage.messages():
             self.counts[message.topic, message.type] += 1
             self._note(message)
 
     @property
     def listing(self) -> str:
-        return f"Its topics are: {', '.join(sorted(topic for topic, _ in self.counts)) or 'none'}."
-
-    def check_chain(self, frame: str) -> None:
-        """Raise unless tf is sound from a camera's frame upwards."""
-        for link in self.tree.ancestry(frame):
-            if link in self.tf_faults:
-                raise self.tf_faults[link]
-        if frame not in self.tree.frames:
-            raise BidcdError(
-                f"tf in {self.path} lacks {frame}. Was /tf_static recorded? "
-                f"Its frames are: {', '.join(self.tree.frames)}."
-            )
-
-    def default_base_frame(self, frames: list[str]) -> str:
-        base = self.tree.fixed_base(frames)
-        moving = [frame for frame in self.tree.frames if self.tree.moving_links(self.tree.ancestry(frame)[-1], frame)]
-        # Else a wrist camera whose mount is missing would pass for a fixed one.
-        if moving and self.tree.ancestry(base)[-1] not in {self.tree.ancestry(frame)[-1] for frame in moving}:
-            raise BidcdError(
-                f"tf in {self.path} is in unconnected trees: the cameras are under '{base}', and what moves is under "
-                f"'{self.tree.ancestry(moving[0])[-1]}'. Publish the hand-eye transform between them, or if the "
-                f"cameras are fixed, set base_frame in a cell file. Its frames are: {', '.join(self.tree.frames)}."
-            )
-        return base
+        names = sorted(topic for topic, _ in self.counts)
+        rest = f", and {len(names) - MAX_LISTED_TOPICS} more" if len(names) > MAX_LISTED_TOPICS else ""
+        return f"Its topics are: {', '.join(names[:MAX_LISTED_TOPICS]) or 'none'}{rest}."
 
     def _note(self, message: Message) -> None:
         if message.type in (topics.IMAGE_TYPE, topics.COMPRESSED_TYPE):
             image, is_compressed = message.decoded(), message.type == topics.COMPRESSED_TYPE
             encoding, frame = image.format if is_compressed else image.encoding, image.header.frame_id
             stream = Stream(message.topic, encoding, decoding.frame_name(frame), is_compressed)
-            self.streams.setdefault(message.topic, stream).stamps.append(decoding.stamp_ns(image))
+            stream = self.streams.setdefault(message.topic, stream)
+            stream.stamps.append(decoding.stamp_ns(image))
+            stream.arrivals.append(message.stamp_ns)
         elif message.type == topics.INFO_TYPE:
             self.infos[message.topic] = message.decoded()
         elif message.type == topics.TF_TYPE and message.topic.endswith((topics.TF, topics.TF_STATIC)):
             for stamped in message.decoded().transforms:
-                try:
-                    decoding.add_transform(self.tree, stamped, static=message.topic.endswith(topics.TF_STATIC))
-                except BidcdError as error:
-                    self.tf_faults.setdefault(decoding.frame_name(stamped.child_frame_id), error)
+                self._note_transform(stamped, message)
+        elif message.type in (topics.EXTRINSICS_TYPE, topics.ROS1_EXTRINSICS_TYPE):
+            if message.topic.endswith(topics.EXTRINSICS):
+                self.extrinsics[message.topic.removesuffix(topics.EXTRINSICS)] = message
+        elif message.topic == topics.DEPTH_UNIT:
+            self.depth_units_mm.add(round(1000 * message.decoded().data, 6))
         elif message.topic == topics.CELL:
             self.cell = Cell.from_yaml(message.decoded().data, f"The cell in {self.path}")
+
+    def _note_transform(self, stamped: Any, message: Message) -> None:
+        parent, child = decoding.frame_name(stamped.header.frame_id), decoding.frame_name(stamped.child_frame_id)
+        is_static = message.topic.endswith(topics.TF_STATIC)
+        try:
+            decoding.add_transform(self.tree, stamped, static=is_static)
+        except BidcdError as error:
+            self.tf_faults.setdefault(child, error)
+            # Of two parents, the driver's own is kept, since it leads to the camera's other imagers.
+            present = self.tree.ancestry(child)[1:2]
+            if present and likeness(parent, child) > likeness(present[0], child):
+                self.tree.detach(child)
+                self._note_transform(stamped, message)
+        else:
+            if not is_static:
+                self.tf_latencies[child].append(message.stamp_ns - decoding.stamp_ns(stamped))
+
+
+def likeness(first: str, second: str) -> int:
+    """How many letters two names start with in common: /left_rgb belongs to /left_depth."""
+    return sum(takewhile(bool, map(str.__eq__, first, second)))

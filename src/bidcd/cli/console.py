@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 CellFile = Annotated[Path | None, typer.Option("--config", metavar="CELL", help="A cell file.")]
+DepthUnit = Annotated[
+    float | None,
+    typer.Option(metavar="MM", help="What a depth pixel of 1 stands for, in a bag or a TUM or Open3D folder."),
+]
+ClockOffset = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Added to the images' stamps, to give the time of the poses.")
+]
+FolderIntrinsics = Annotated[
+    tuple[float, float, float, float] | None,
+    typer.Option(metavar="FX FY CX CY", help="In pixels, for a TUM or Open3D folder that has none."),
+]
 DepthError = Annotated[
     float, typer.Option(min=0, max=3, help="Systematic depth error, as a multiple of a real camera's. 0 for none.")
 ]
@@ -23,13 +34,15 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same res
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 
 
-def load_cell(path: Path | None) -> "Cell | None":
+def load_cell(path: Path | None, **streams: object) -> "Cell | None":
+    """Load a cell file, if one is given. The keys of `streams` that are not None are set for every camera."""
     from bidcd.config.cell import Cell
 
     cell = Cell.load(path) if path else None
     if cell and not cell.model_fields_set:
         raise BidcdError(f"{path} is empty, so it would change nothing. Was it saved?")
-    return cell
+    given = {key: value for key, value in streams.items() if value is not None}
+    return (cell or Cell()).with_streams(given, "The options") if given else cell
 
 
 def report(outcomes: Iterable["Outcome"]) -> None:

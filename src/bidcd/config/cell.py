@@ -1,6 +1,7 @@
 """The cell file: one description of the robot, cameras and workspace for every command and node."""
 
 import io
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -14,6 +15,7 @@ from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.config.recording import RecordingSettings
 from bidcd.config.robot import Box, Robot, Text
 from bidcd.config.settings import Metres, Settings
+from bidcd.config.streams import Streams
 from bidcd.config.viewpoints import Viewpoints
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
@@ -21,7 +23,8 @@ from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.transforms import from_rpy, look_along
 from bidcd.geometry.workspace import Workspace
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+DEPTH_TERMS_VERSION = 2  # it had no `streams`
 PLAIN_SCALE_VERSION = 1  # its depth_correction could only be a scale
 SHIPPED_CELLS = Path(__file__).parent / "cells"
 INDENTING = "Indent with plain spaces, never tabs, and put one after each colon."
@@ -62,6 +65,7 @@ class Cell(Settings):
     robot: Robot | None = None
     obstacles: dict[str, Box] = Field(default_factory=dict)
     cameras: dict[CameraName, Camera] = Field(default_factory=dict)
+    streams: Streams = Streams()
     viewpoints: Viewpoints = Viewpoints()
     recording: RecordingSettings = RecordingSettings()
     groundtruth: GroundTruthSettings = GroundTruthSettings()
@@ -69,7 +73,7 @@ class Cell(Settings):
     @field_validator("version")
     @classmethod
     def _migrated(cls, _: int) -> int:
-        """Every version 1 file means the same in version 2."""
+        """A file of an earlier version means the same in this one."""
         return FORMAT_VERSION
 
     @classmethod
@@ -89,15 +93,21 @@ class Cell(Settings):
         """By each top-level key that `other` sets."""
         return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set} if other else {})
 
+    def with_streams(self, values: Mapping[str, object], source: object) -> Self:
+        """Return this cell with these keys of `streams` set for every camera."""
+        replaced = {"cameras": {"__all__": set(values)}}
+        kept = self.streams.model_dump(exclude=replaced, exclude_unset=True)
+        return self.model_copy(update={"streams": Streams.checked(kept | dict(values), source)})
+
     def to_values(self) -> dict[str, object]:
         """The cell as plain values, in the oldest version of the format that can hold it.
 
         It has only what was set, so that a stored cell never overrides a preset with defaults.
         """
         has_terms = any(isinstance(camera.depth_correction, DepthTerms) for camera in self.cameras.values())
-        version = FORMAT_VERSION if has_terms else PLAIN_SCALE_VERSION
+        version = DEPTH_TERMS_VERSION if has_terms else PLAIN_SCALE_VERSION
         values = self.model_dump(mode="json", exclude={"version"}, exclude_unset=True, exclude_none=True)
-        return {"version": version} | values
+        return {"version": FORMAT_VERSION if "streams" in values else version} | values
 
     def to_yaml(self) -> str:
         text = io.StringIO()
@@ -110,6 +120,13 @@ class Cell(Settings):
             return NO_CORRECTION
         given = self.cameras[camera].depth_correction
         return given.correction if isinstance(given, DepthTerms) else DepthCorrection(scale=given)
+
+    def check_stream_names(self, recorded: Collection[str], source: object) -> None:
+        """Raise if `streams` names a camera that is neither among the recorded ones nor in this cell."""
+        if unknown := sorted(set(self.streams.cameras) - {*recorded, *self.cameras}):
+            raise BidcdError(
+                f"The cell's streams.cameras names {', '.join(unknown)}, but {source} has {', '.join(recorded)}."
+            )
 
     @property
     def wrist_cameras(self) -> dict[str, Camera]:

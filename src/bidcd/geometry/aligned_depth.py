@@ -19,10 +19,15 @@ COLOUR_FRAME_ENDING = "color_optical_frame"
 DEPTH_FRAME_ENDING = "depth_optical_frame"
 
 
+def depth_imager_frame(colour_frame: str) -> str:
+    """Name the depth optical frame of the camera that has this colour optical frame."""
+    return colour_frame.removesuffix(COLOUR_FRAME_ENDING) + DEPTH_FRAME_ENDING
+
+
 def depth_imager_pose(tree: TransformTree, colour_frame: str, stamp_ns: int = 0) -> Transform | None:
     """`colour_from_depth` for the camera that has this colour optical frame, or None if tf does not give it."""
-    depth_frame = colour_frame.removesuffix(COLOUR_FRAME_ENDING) + DEPTH_FRAME_ENDING
-    if tree.ancestry(depth_frame)[-1] != tree.ancestry(colour_frame)[-1]:
+    depth_frame = depth_imager_frame(colour_frame)
+    if not tree.connects(depth_frame, colour_frame):
         return None
     return tree.lookup(colour_frame, depth_frame, stamp_ns)
 

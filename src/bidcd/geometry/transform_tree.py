@@ -13,7 +13,11 @@ from bidcd.geometry.transforms import interpolate, invert
 HOLD_NS = 50_000_000
 
 
-class TransformUnavailableError(BidcdError):
+class TransformError(BidcdError):
+    """tf does not give a pose that can be trusted."""
+
+
+class TransformUnavailableError(TransformError):
     """The frames are connected, but not at that time."""
 
 
@@ -22,10 +26,7 @@ class _Link:
     parent: str
     is_static: bool
     samples: list[tuple[int, Transform]] = field(default_factory=list)
-
-    @property
-    def moves(self) -> bool:
-        return bool(np.ptp([sample for _, sample in self.samples], axis=0).max() > 1e-6)
+    moves: bool = False
 
     def at(self, stamp_ns: int) -> Transform | None:
         if self.is_static:
@@ -50,12 +51,36 @@ class TransformTree:
         """Add a sample; without a stamp it holds for all time."""
         link = self._links.get(child)
         if link is not None and link.parent != parent:
-            raise BidcdError(f"tf gives frame '{child}' two parents: '{link.parent}' and '{parent}'.")
+            raise TransformError(f"tf gives frame '{child}' two parents: '{link.parent}' and '{parent}'.")
         if link is None and child in self.ancestry(parent):
-            raise BidcdError(f"tf has a loop through '{parent}' and '{child}'.")
+            raise TransformError(f"tf has a loop through '{parent}' and '{child}'.")
         if link is None or stamp_ns is None or link.is_static:
             link = self._links[child] = _Link(parent, is_static=stamp_ns is None)
+        if link.samples and not link.moves:
+            link.moves = bool(np.abs(parent_from_child - link.samples[0][1]).max() > 1e-6)
         insort(link.samples, (stamp_ns or 0, parent_from_child), key=_stamp)
+
+    def detach(self, child: str) -> None:
+        """Remove the link from a frame to its parent."""
+        del self._links[child]
+
+    def copy(self) -> "TransformTree":
+        """Return a tree that can be given further frames. The samples of the present ones are shared."""
+        tree = TransformTree()
+        tree._links = dict(self._links)
+        return tree
+
+    def connects(self, first: str, second: str) -> bool:
+        return self.ancestry(first)[-1] == self.ancestry(second)[-1]
+
+    def stamps(self, child: str) -> list[int]:
+        """The stamps of the link from a frame to its parent, in order."""
+        return [stamp_ns for stamp_ns, _ in self._links[child].samples]
+
+    @property
+    def moving_frames(self) -> list[str]:
+        """The frames that move relative to their parent."""
+        return sorted(child for child, link in self._links.items() if link.moves)
 
     @property
     def frames(self) -> list[str]:
@@ -101,8 +126,8 @@ class TransformTree:
 
     def _common_ancestor(self, target: str, source: str) -> str:
         above_target, above_source = self.ancestry(target), self.ancestry(source)
-        if above_target[-1] != above_source[-1]:
-            raise BidcdError(
+        if not self.connects(target, source):
+            raise TransformError(
                 f"tf does not connect '{source}' (under '{above_source[-1]}') to '{target}' "
                 f"(under '{above_target[-1]}'). Its frames are: {', '.join(self.frames) or 'none'}."
             )

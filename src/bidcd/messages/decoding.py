@@ -11,7 +11,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Depth, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.transform_tree import TransformTree
-from bidcd.geometry.transforms import from_quaternion
+from bidcd.geometry.transforms import from_quaternion, rigid
 from bidcd.image_files import decode_image
 
 # encoding: (channels, conversion to RGB)
@@ -21,6 +21,8 @@ COLOUR_ENCODINGS = {
     "rgba8": (4, cv2.COLOR_RGBA2RGB),
     "bgra8": (4, cv2.COLOR_BGRA2RGB),
     "mono8": (1, cv2.COLOR_GRAY2RGB),
+    "yuv422": (2, cv2.COLOR_YUV2RGB_UYVY),
+    "yuv422_yuy2": (2, cv2.COLOR_YUV2RGB_YUY2),
 }
 
 
@@ -38,8 +40,19 @@ def decode_colour(image: Any) -> Rgb:
     return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
 
 
-def decode_depth(image: Any) -> Depth:
-    """By REP 118: integers are millimetres, floats are metres."""
+def standard_unit_mm(encoding: str) -> float:
+    """The millimetres that a depth pixel of 1 stands for by REP 118: integers are millimetres, floats are metres."""
+    return 1000.0 if encoding.startswith("32FC1") else 1.0
+
+
+def decode_depth(image: Any, unit_mm: float | None = None) -> Depth:
+    """Decode depth into metres. `unit_mm` is what a pixel of 1 stands for, if that is not the standard."""
+    depth = _standard_depth(image)
+    standard_mm = standard_unit_mm(image.format if hasattr(image, "format") else image.encoding)
+    return depth if unit_mm is None or unit_mm == standard_mm else depth * np.float32(unit_mm / standard_mm)
+
+
+def _standard_depth(image: Any) -> Depth:
     if hasattr(image, "format"):
         return _compressed_depth(image.format, np.frombuffer(image.data, np.uint8))
     if image.encoding in ("16UC1", "mono16"):
@@ -91,6 +104,14 @@ def decode_transform(transform: Any) -> Transform:
     if not (math.hypot(*xyz) < 1e9 and 1e-3 < math.hypot(*xyzw) < 1e3):  # which NaN fails too
         raise BidcdError(f"tf holds an invalid transform: translation {xyz}, rotation {xyzw}.")
     return from_quaternion(xyz, xyzw)
+
+
+def decode_extrinsics(extrinsics: Any) -> Transform:
+    """`colour_from_depth`, from realsense2_camera's extrinsics/depth_to_color. Its rotation is stored by columns."""
+    rotation = np.reshape(extrinsics.rotation, (3, 3)).T
+    if not (np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3) and np.abs(extrinsics.translation).max() < 1):
+        raise BidcdError(f"The driver's extrinsics are invalid: {extrinsics}.")
+    return rigid(rotation, extrinsics.translation)
 
 
 def frame_name(frame_id: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from bidcd.config.cell import Cell
 from bidcd.depth_units import depth_to_units
@@ -18,6 +18,9 @@ from bidcd.geometry.transforms import to_quaternion
 from bidcd.messages import topics
 
 TYPES = get_typestore(Stores.ROS2_JAZZY)
+EXTRINSICS_FIELDS = "float64[9] rotation\nfloat64[3] translation"
+TYPES.register(get_types_from_msg(EXTRINSICS_FIELDS, topics.EXTRINSICS_TYPE))
+TYPES.register(get_types_from_msg(f"std_msgs/Header header\n{EXTRINSICS_FIELDS}", topics.ROS1_EXTRINSICS_TYPE))
 FLOAT32 = 7  # as a PointField's datatype
 
 
@@ -114,6 +117,11 @@ def cell_message(cell: Cell, stamp_ns: int) -> Message:
     return text_message(topics.CELL, stamp_ns, cell.to_yaml())
 
 
+def serialised(topic: str, stamp_ns: int, content: Any) -> Message:
+    """Serialise an instance of one of `TYPES`."""
+    return Message(topic, content.__msgtype__, stamp_ns, bytes(TYPES.serialize_cdr(content, content.__msgtype__)))
+
+
 def _transform(pose: Transform) -> Any:
     translation = _new("geometry_msgs/msg/Vector3", *pose[:3, 3])
     return _new("geometry_msgs/msg/Transform", translation, _new("geometry_msgs/msg/Quaternion", *to_quaternion(pose)))
@@ -128,5 +136,4 @@ def _new(type_name: str, *fields: Any, **named: Any) -> Any:
 
 
 def _message(topic: str, type_name: str, stamp_ns: int, *fields: Any, **named: Any) -> Message:
-    cdr = TYPES.serialize_cdr(_new(type_name, *fields, **named), type_name)
-    return Message(topic, type_name, stamp_ns, bytes(cdr))
+    return serialised(topic, stamp_ns, _new(type_name, *fields, **named))

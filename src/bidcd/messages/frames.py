@@ -10,13 +10,20 @@ from bidcd.messages.decoding import decode_colour, decode_depth, decode_intrinsi
 
 
 def decode_frame(
-    colour: Any, depth: Any, info: Any, correction: DepthCorrection, colour_from_depth: Transform | None
+    colour: Any,
+    depth: Any,
+    info: Any,
+    correction: DepthCorrection,
+    colour_from_depth: Transform | None,
+    depth_unit_mm: float | None = None,
 ) -> Frame:
     """Make a corrected frame from a colour image, the depth that is aligned to it, and their camera_info.
 
     Give `colour_from_depth` if the depth holds the depth imager's Z. As for a bag, that is converted first.
+    Give `depth_unit_mm` if the depth is not in the standard unit of its encoding.
     """
-    frame = Frame(0, decode_colour(colour), decode_depth(depth), decode_intrinsics(info), stamp_ns=stamp_ns(depth))
+    metres = decode_depth(depth, depth_unit_mm)
+    frame = Frame(0, decode_colour(colour), metres, decode_intrinsics(info), stamp_ns=stamp_ns(depth))
     if colour_from_depth is not None:
         frame = frame.with_depth(to_colour_z(frame.depth, frame.intrinsics, colour_from_depth))
     return frame.corrected(correction)

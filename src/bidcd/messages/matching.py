@@ -9,6 +9,7 @@ from typing import Any
 from bidcd.messages.decoding import stamp_ns
 
 MAX_LIVE_GAP_NS = 20_000_000  # over half a period at 30 Hz, for cameras whose streams are not synchronised
+MAX_RECORDED_GAP_NS = 100_000_000  # over half a period at a RealSense's slowest rate
 BACKLOG = 8  # messages of one stream that may arrive before their partners
 
 

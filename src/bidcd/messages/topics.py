@@ -8,6 +8,7 @@ TF_STATIC = "/tf_static"
 JOINT_STATES = "/joint_states"
 CELL = "/bidcd/cell"
 CAMERA_SETTINGS = "/bidcd/camera_settings"
+DEPTH_UNIT = "/bidcd/depth_unit"  # metres, from a bag of RealSense Viewer
 
 IMAGE_TYPE = "sensor_msgs/msg/Image"
 COMPRESSED_TYPE = "sensor_msgs/msg/CompressedImage"
@@ -16,11 +17,15 @@ INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 JOINTS_TYPE = "sensor_msgs/msg/JointState"
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 STRING_TYPE = "std_msgs/msg/String"
+FLOAT_TYPE = "std_msgs/msg/Float32"
+EXTRINSICS_TYPE = "realsense2_camera_msgs/msg/Extrinsics"
+ROS1_EXTRINSICS_TYPE = "realsense2_camera/msg/Extrinsics"
 
 COLOUR = "color/image_raw"
 COLOUR_INFO = "color/camera_info"
 DEPTH = "aligned_depth_to_color/image_raw"
 DEPTH_INFO = "aligned_depth_to_color/camera_info"
+EXTRINSICS = "extrinsics/depth_to_color"
 
 
 @dataclass(frozen=True)

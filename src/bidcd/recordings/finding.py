@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bidcd.bags.storage import is_bag
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.image_folder import ImageFolder
 from bidcd.scenes.published import PublishedScene
 
 
@@ -14,7 +15,7 @@ def recording_name(path: Path) -> str:
 
 
 def is_recording(path: Path) -> bool:
-    return SceneFolder.is_at(path) or PublishedScene.is_at(path) or is_bag(path)
+    return SceneFolder.is_at(path) or PublishedScene.is_at(path) or is_bag(path) or ImageFolder.is_at(path)
 
 
 def open_scene(path: Path) -> SceneFolder | None:

@@ -1,34 +1,42 @@
 """Opening a bag or a scene folder as a `Recording`."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from bidcd.bags.bag import Bag, Exposures
-from bidcd.bags.storage import is_bag
+from bidcd.bags.bag import Exposures
+from bidcd.bags.storage import Storage, is_bag
+from bidcd.bags.survey import Survey
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
 from bidcd.parallel import parallel_map
 from bidcd.recordings.calibration import Calibration, UnknownMountError
+from bidcd.recordings.checked_bag import CheckedBag, open_bag
 from bidcd.recordings.finding import open_scene
+from bidcd.recordings.image_folders import ImageFolderRecording
 from bidcd.recordings.recording import Recording
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.image_folder import ImageFolder
 from bidcd.scenes.info import SceneInfo
 from bidcd.scenes.layout import Layer
 
 TRUTH_FOLDER = "truth"  # in a simulated bag: a scene folder with only the true layers
 
+log = logging.getLogger(__name__)
+
 
 def open_recording(
     path: Path | str, cell: Cell | None = None, *, exposures: Exposures = "averaged", needs_poses: bool = True
 ) -> Recording:
-    """Open a bag, a scene folder or a published scene.
+    """Open a bag, a scene folder, a published scene, or a folder in TUM's or Open3D's layout.
 
     What `cell` sets takes the place of what was stored with the recording. `exposures` says what a bag's frames are:
     the "averaged" depth of each stop, a "single" image of each stop, or "every" image. Work that makes no use of poses
-    sets `needs_poses` to false, and is then not refused for a mount that cannot be applied.
+    sets `needs_poses` to false, and is then not refused for poses or mounts that are faulty. In place of averaged
+    stops, it gets every image of a bag whose cameras do not go from stop to stop.
     """
     path = Path(path)
     if not path.exists():
@@ -37,10 +45,15 @@ def open_recording(
     if (scene := open_scene(path)) is not None:
         recording = _FolderRecording(scene, cell, needs_poses)
     elif is_bag(path):
-        bag = Bag(path, cell.base_frame if cell else None, exposures=exposures)
-        recording = _BagRecording(bag, cell, needs_poses)
+        checked = open_bag(Survey(Storage(path)), cell, exposures=exposures, needs_poses=needs_poses)
+        recording = _BagRecording(checked, cell, needs_poses)
+    elif ImageFolder.is_at(path):
+        recording = ImageFolderRecording(path, cell, needs_poses)
     else:
-        raise BidcdError(f"{path} is neither a bag (.mcap, .db3 or .bag) nor a scene folder (scene_camera.json).")
+        raise BidcdError(
+            f"{path} is neither a bag (.mcap, .db3 or .bag) nor a scene folder (scene_camera.json) "
+            "nor a folder of images (depth/ beside rgb/, color/ or image/)."
+        )
     if not len(recording):
         raise BidcdError(f"{path} holds no frames.")
     return recording
@@ -50,6 +63,8 @@ class _FolderRecording(Recording):
     def __init__(self, scene: SceneFolder, given: Cell | None, needs_poses: bool) -> None:
         self._scene = self.layers = scene
         self.path, self.cameras, self.info = scene.path, scene.cameras, scene.info
+        if given and "streams" in given.model_fields_set and given.streams != (scene.cell or Cell()).streams:
+            log.warning("%s keeps its own depth unit, intrinsics and poses: `streams` is not for scenes.", self.path)
         corrections = {camera: scene.depth_correction(camera) for camera in self.cameras.values()}
         is_posed = all(record.base_from_camera is not None for record in scene.records.values())
         self.calibration = Calibration(scene.cell or Cell(), corrections).overridden_by(
@@ -87,7 +102,8 @@ class _FolderRecording(Recording):
 
 
 class _BagRecording(Recording):
-    def __init__(self, bag: Bag, given: Cell | None, needs_poses: bool) -> None:
+    def __init__(self, checked: CheckedBag, given: Cell | None, needs_poses: bool) -> None:
+        bag, self.why_not_fusable = checked.bag, checked.why_not_fusable
         self._bag, self.path, self.info = bag, bag.path, SceneInfo()
         self.cameras = {frame_id: burst[0].camera for frame_id, burst in enumerate(bag.bursts)}
         self.layers = self._simulated_truth()
@@ -123,9 +139,8 @@ class _BagRecording(Recording):
         return truth.renumbered(matches)
 
     def _recorded_mount(self, camera: str, parent: str) -> Transform:
-        tree, optical_frame = self._bag.tree, self._bag.optical_frames[camera]
-        is_connected = tree.ancestry(parent)[-1] == tree.ancestry(optical_frame)[-1]
-        if not is_connected or tree.moving_links(parent, optical_frame):
+        tree, optical_frame = self._bag.tree, self._bag.posed_frame(camera)
+        if not tree.connects(parent, optical_frame) or tree.moving_links(parent, optical_frame):
             raise UnknownMountError(
                 f"The cell mounts {camera} on '{parent}', but in tf it is not fixed to that frame. "
                 f"Name the one that carries it, from: {', '.join(tree.ancestry(optical_frame)[1:])}"

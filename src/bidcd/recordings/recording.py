@@ -25,6 +25,7 @@ class Recording(ABC):
     calibration: Calibration
     layers: SceneFolder | None  # the images that are stored for the frames, such as their truth
     info: SceneInfo  # what was stored about the frames
+    why_not_fusable: str | None = None  # if the frames are known not to be posed views of one still scene
 
     @property
     def name(self) -> str:

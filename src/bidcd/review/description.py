@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from bidcd.bags.bag import Bag
 from bidcd.bags.storage import Storage, is_bag
 from bidcd.bags.survey import Survey
+from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
-from bidcd.recordings import open_recording, open_scene, recording_name
+from bidcd.recordings import Recording, open_recording, open_scene, recording_name
+from bidcd.recordings.checked_bag import CheckedBag, open_bag
 from bidcd.review.statistics import statistics
 from bidcd.review.summary import listed, summarise
 from bidcd.scenes.folder import SceneFolder
@@ -19,12 +20,13 @@ from bidcd.scenes.splits import split_of
 MOTIONS = {"shots": "single shots", "rests": "taken where the arm rests", "sweep": "keyframes of a sweep"}
 
 
-def describe(path: Path) -> str:
+def describe(path: Path, cell: Cell | None = None) -> str:
     """Raises, with what was found, if the recording cannot be used."""
     if is_bag(path):
-        return _describe_bag(path)
-    scene = open_recording(path).layers
-    assert scene is not None
+        return _describe_bag(path, cell)
+    recording = open_recording(path, cell)
+    if (scene := recording.layers) is None:
+        return f"{path}: {len(recording)} frames; usable for {_uses_unless_faulty(recording)}"
     facts = {
         "Cameras": ", ".join(sorted({record.camera for record in scene.records.values()})),
         "Layers": ", ".join(layer for layer in Layer if scene.has(layer)),
@@ -34,12 +36,13 @@ def describe(path: Path) -> str:
     return listed(summarise(scene) if scene.verdict else f"{path}: {len(scene)} frames", facts)
 
 
-def describe_briefly(path: Path) -> str:
+def describe_briefly(path: Path, cell: Cell | None = None) -> str:
     if (scene := open_scene(path)) is None:
         if not is_bag(path):
-            return describe(path)  # which says what is wrong with it
-        bag = Bag(path)
-        return f"{path}: {len(bag)} frames, {MOTIONS[bag.motion]}; usable for {_uses_of_bag(bag)}"
+            return describe(path, cell)  # which also says what is wrong with it
+        checked = open_bag(Survey(Storage(path)), cell)
+        bag = checked.bag
+        return f"{path}: {len(bag)} frames, {MOTIONS[bag.motion]}; usable for {_uses_unless_faulty(checked)}"
     state = "".join(f"{word}, " for word in (scene.verdict, scene.curation.decision) if word)
     return f"{path}: {len(scene)} frames, {state}{split_of(recording_name(path))} split; usable for {_uses(scene)}"
 
@@ -50,32 +53,33 @@ def describe_dataset(paths: Sequence[Path]) -> str:
     return listed("Ground truth", statistics(fused)) if fused else ""
 
 
-def _describe_bag(path: Path) -> str:
+def _describe_bag(path: Path, cell: Cell | None) -> str:
     survey = Survey(Storage(path))
     files = survey.storage.files
     heading = f"{path}: {sum(file.stat().st_size for file in files) / 1e6:.1f} MB in {len(files)} file(s)"
     topics = listed(heading, {topic: f"{count} × {kind}" for (topic, kind), count in sorted(survey.counts.items())})
     try:
-        bag = Bag(path, survey=survey)
+        checked = open_bag(survey, cell)
     except BidcdError as error:
         raise BidcdError(f"{error}\n{topics}") from None
+    bag = checked.bag
     frames, facts = Counter(burst[0].camera for burst in bag.bursts), {}
     for name, camera in bag.cameras.items():
         size, alignment = camera.colour_lens.intrinsics, "aligned" if camera.is_aligned else "to be aligned"
         facts[f"Camera {name}"] = (
             f"{frames[name]} frames, {size.width}×{size.height}, {camera.colour.encoding}; "
-            f"depth {camera.depth.encoding}, {alignment}"
+            f"depth {camera.depth.encoding} in units of {camera.depth_unit_mm:g} mm, {alignment}"
         )
     facts |= {
         "Frames": f"{len(bag)}, {MOTIONS[bag.motion]}",
-        "Base frame": bag.base_frame or "none: the bag has no tf",
-        "Usable for": _uses_of_bag(bag),
+        "Base frame": bag.base_frame or "none",
+        "Usable for": _uses_unless_faulty(checked),
     }
     return listed(topics + "\n", facts)
 
 
-def _uses_of_bag(bag: Bag) -> str:
-    return "complete, gt, train" if bag.base_frame else "complete"
+def _uses_unless_faulty(recording: Recording | CheckedBag) -> str:
+    return f"complete only. {recording.why_not_fusable}" if recording.why_not_fusable else "complete, gt, train"
 
 
 def _uses(frames: SceneFolder) -> str:

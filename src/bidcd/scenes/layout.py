@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Transform
+from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transforms import invert, rigid
 
 FORMAT_VERSION = 2
@@ -83,9 +83,14 @@ def pose_from_record(record: Mapping[str, Any], suffix: str = "") -> Transform |
         return None
     rotation = np.array(record[f"cam_R_w2c{suffix}"], float).reshape(3, 3)
     translation = np.array(record[f"cam_t_w2c{suffix}"], float).reshape(3) / 1000
+    return invert(nearest_rigid(rotation, translation, f"cam_R_w2c{suffix}"))
+
+
+def nearest_rigid(rotation: Array, translation: Array, name: str) -> Transform:
+    """Make a transform from numbers in a file. Raises a ValueError with that `name` if the rotation is not one."""
     if not np.isfinite([*rotation.ravel(), *translation]).all():
         raise ValueError("the pose is not finite")
     if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01) or np.linalg.det(rotation) < 0:
-        raise ValueError(f"cam_R_w2c{suffix} is not a rotation matrix")
+        raise ValueError(f"{name} is not a rotation matrix")
     left, _, right = np.linalg.svd(rotation)  # typed with few digits, it is only nearly a rotation
-    return invert(rigid(left @ right, translation))
+    return rigid(left @ right, translation)

@@ -26,12 +26,17 @@ def complete_recording(
     *,
     model: str | Path = COMPLETION_MODEL,
     cell: Cell | None = None,
+    every_image: bool = False,
     progress: Progress = silent,
 ) -> SceneFolder:
-    """Write a bag or scene folder as the scene folder `output`, with completed depth. The two may be the same."""
+    """Write a bag or scene folder as the scene folder `output`, with completed depth. The two may be the same.
+
+    Where a bag's cameras go from stop to stop, each stop is one frame, unless `every_image` is asked for.
+    """
     if SceneFolder.is_at(source) and output.resolve() == source.resolve():
         return add_completion(source, model=model, cell=cell, progress=progress)
-    recording, completer = open_recording(source, cell, needs_poses=False), Completer(model)
+    recording = open_recording(source, cell, exposures="every" if every_image else "averaged", needs_poses=False)
+    completer = Completer(model)
     with staged_folder(output) as staged:
         writer = DerivedScene(recording, staged, replaces=COMPLETION_LAYERS)
         _complete_frames(recording, completer, writer, progress, copies_frames=True)

@@ -59,7 +59,10 @@ def make_ground_truth(
         )
         if old and old.info.request == request and not _lacks_weights(old):
             return old
-        fusion = _Fusion(open_recording(source, cell), request, workspace, progress)
+        recording = open_recording(source, cell)
+        if recording.why_not_fusable:
+            raise BidcdError(recording.why_not_fusable)
+        fusion = _Fusion(recording, request, workspace, progress)
         with scratch_beside(target) as scratch:
             _publish(fusion.best_attempt(scratch, target.name), target, scratch, replaces=old is not None)
         return SceneFolder(target)

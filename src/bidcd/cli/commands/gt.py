@@ -3,7 +3,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from bidcd.cli.console import CellFile, Output, Scheduler, load_cell, progress_bar, report
+from bidcd.cli.console import (
+    CellFile,
+    ClockOffset,
+    DepthUnit,
+    FolderIntrinsics,
+    Output,
+    Scheduler,
+    load_cell,
+    progress_bar,
+    report,
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -23,12 +33,16 @@ def gt(
         typer.Option(metavar="X0 X1 Y0 Y1 Z0 Z1", help="Metres in the base frame. [default: inferred]"),
     ] = None,
     scheduler: Scheduler = None,
+    depth_unit_mm: DepthUnit = None,
+    clock_offset: ClockOffset = None,
+    intrinsics: FolderIntrinsics = None,
 ) -> None:
     """Fuse each recording's views into ground-truth depth. Finished scenes are skipped."""
     from bidcd.geometry.workspace import Workspace
     from bidcd.workflows.dataset import make_dataset
 
-    cell, box = load_cell(config), Workspace.from_limits(workspace) if workspace else None
+    cell = load_cell(config, depth_unit_mm=depth_unit_mm, clock_offset=clock_offset, intrinsics=intrinsics)
+    box = Workspace.from_limits(workspace) if workspace else None
     report(
         make_dataset(
             inputs, output, cell=cell, preset=preset, workspace=box, scheduler=scheduler, progress=progress_bar

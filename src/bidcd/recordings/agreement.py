@@ -1,0 +1,128 @@
+"""How well a few views of one camera fit together. It tells which depth unit, clock and base frame are right."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from bidcd.geometry.arrays import Array, Transform
+from bidcd.geometry.burst import changed_share, colour_change, depth_change, shows_change, small_colour, small_depth
+from bidcd.geometry.frame import Frame
+from bidcd.geometry.transforms import invert
+
+SAMPLED_VIEWS = 8  # of each camera
+MAX_POINTS = 200  # for each pair of views
+MIN_POINTS = 20
+# The tolerances leave room for a mount that was only guessed, and for highlights.
+DEPTH_TOLERANCE = 0.03  # of the depth
+GREY_TOLERANCE = 20  # of 255
+BLUR = 0.006  # of the image's width
+MIN_OVERLAP = 0.25  # views that share less of their points cannot agree fully
+BACKGROUND = 2  # what is this many times as far away as most of the view is not of the scene
+DISTANCES = np.geomspace(0.05, 10, 160)  # metres at which a scene may be: steps of about the depth tolerance
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    """Two views, and pixels of the first in which they differ. The other pixels would fit almost any poses."""
+
+    first: int
+    second: int
+    rows: Array
+    columns: Array
+
+
+class SampledViews:
+    """Small copies of some frames of one camera."""
+
+    def __init__(self, frames: Iterable[Frame]) -> None:
+        self.frames = [_shrunk(frame) for frame in frames]
+
+    @cached_property
+    def distance(self) -> float:
+        """The median depth in metres, or 0 if there is no reading."""
+        readings = np.concatenate([frame.depth[frame.depth > 0] for frame in self.frames])
+        return float(np.median(readings)) if len(readings) else 0.0
+
+    @property
+    def scales(self) -> Array:
+        """The factors on depth that put the scene at a plausible distance."""
+        return np.asarray(DISTANCES / (self.distance or 1))
+
+    @property
+    def scene_changes(self) -> bool:
+        """Whether any view differs from the first, other than in the background."""
+        first, *others = self.frames
+        for other in others:
+            is_scene = np.minimum(first.depth, other.depth) < BACKGROUND * self.distance
+            if shows_change(*((one.rgb * is_scene[..., None], one.depth * is_scene) for one in (first, other))):
+                return True
+        return False
+
+    @property
+    def changed_share(self) -> float:
+        """The largest share of the first view that differs in another."""
+        first, *others = ((frame.rgb, frame.depth) for frame in self.frames)
+        return max((changed_share(first, other) for other in others), default=0.0)
+
+    def agreement(self, scales: Sequence[float] | Array, poses: Sequence[Transform] | None = None) -> Array:
+        """Measure, for each factor on depth, the share of points that another view confirms in depth and brightness.
+
+        `poses` are the frames' `base_from_camera`, in place of their own.
+        """
+        poses = poses or [frame.pose for frame in self.frames]
+        confirmed, seen, total = np.zeros(len(scales)), np.zeros(len(scales)), 0
+        for pair in self._pairs:
+            second_from_first = invert(poses[pair.second]) @ poses[pair.first]
+            is_seen, is_confirmed = self._compare(pair, second_from_first, np.asarray(scales))
+            confirmed += is_confirmed.sum(axis=1)
+            seen += is_seen.sum(axis=1)
+            total += len(pair.rows)
+        return np.asarray(confirmed / np.maximum(seen, max(MIN_OVERLAP * total, 1)))
+
+    def best_agreement(self, poses: Sequence[Transform] | None = None) -> float:
+        """Measure the agreement at whichever depth unit suits the poses best."""
+        return float(self.agreement(self.scales, poses).max())
+
+    @cached_property
+    def _greys(self) -> list[Array]:
+        greys = (frame.rgb.mean(axis=2, dtype=np.float32) for frame in self.frames)
+        return [cv2.GaussianBlur(grey, (0, 0), BLUR * grey.shape[1]) for grey in greys]
+
+    @cached_property
+    def _pairs(self) -> list[_Pair]:
+        pairs = []
+        for (first, one), (second, other) in combinations(enumerate(self.frames), 2):
+            differs = colour_change(one.rgb, other.rgb) | depth_change(one.depth, other.depth)
+            rows, columns = np.nonzero(differs & (one.depth > 0))
+            if len(rows) >= MIN_POINTS:
+                chosen = np.linspace(0, len(rows) - 1, min(len(rows), MAX_POINTS)).astype(int)
+                pairs.append(_Pair(first, second, rows[chosen], columns[chosen]))
+        return pairs
+
+    def _compare(self, pair: _Pair, second_from_first: Transform, scales: Array) -> tuple[Array, Array]:
+        """By scale and point: whether the second view has a reading there, and whether that confirms the point."""
+        first, second, pixels = self.frames[pair.first], self.frames[pair.second], (pair.rows, pair.columns)
+        turned = (first.intrinsics.rays[pixels] * first.depth[pixels][:, None]) @ second_from_first[:3, :3].T
+        # Shrinking the baseline does what stretching both depth images would.
+        points = turned + second_from_first[:3, 3] / scales[:, None, None]
+        points[..., 2] = np.maximum(points[..., 2], 1e-9)
+
+        columns, rows = np.moveaxis(np.rint(second.intrinsics.project(points)), -1, 0)
+        height, width = second.depth.shape
+        is_inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        landed = np.where(is_inside, rows, 0).astype(int), np.where(is_inside, columns, 0).astype(int)
+
+        reading = second.depth[landed]
+        is_seen = is_inside & (reading > 0)
+        has_depth = np.abs(reading - points[..., 2]) < DEPTH_TOLERANCE * reading
+        has_grey = np.abs(self._greys[pair.second][landed] - self._greys[pair.first][pixels]) < GREY_TOLERANCE
+        return is_seen, is_seen & has_depth & has_grey
+
+
+def _shrunk(frame: Frame) -> Frame:
+    rgb, depth = small_colour(frame.rgb), small_depth(frame.depth)
+    return replace(frame, rgb=rgb, depth=depth, intrinsics=frame.intrinsics.resized(*depth.shape[::-1]), streams={})

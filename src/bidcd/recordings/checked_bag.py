@@ -1,0 +1,162 @@
+"""Opening a bag with its tf held against its images: whether the camera moves, by which clock, and relative to what."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from bidcd.bags.bag import Bag, Exposures
+from bidcd.bags.cameras import find_cameras
+from bidcd.bags.clocks import describe_offsets
+from bidcd.bags.survey import Survey
+from bidcd.config.cell import Cell
+from bidcd.config.streams import Streams
+from bidcd.geometry.transform_tree import TransformError, TransformUnavailableError
+from bidcd.recordings.agreement import SAMPLED_VIEWS, SampledViews
+from bidcd.recordings.units import check_depth_unit
+
+MIN_GAIN = 0.1  # in agreement, for another clock or base frame to be believed
+MIN_AGREEMENT = 0.3  # likewise, for a frame to be what the scene stands on
+MOVED_SHARE = 0.5  # if more of the view changes, it is the camera that moved
+MIN_TOUR_STOPS = 3
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CheckedBag:
+    bag: Bag
+    why_not_fusable: str | None
+
+
+def open_bag(
+    survey: Survey, cell: Cell | None = None, *, exposures: Exposures = "averaged", needs_poses: bool = True
+) -> CheckedBag:
+    """Choose a bag's frames and their poses, and refuse a clock or a depth unit that its images contradict.
+
+    The arguments are those of `open_recording`.
+    """
+    cell = cell or Cell()
+    reading = _Reading(survey, cell, cell.base_frame, cell.streams, exposures)
+    cell.check_stream_names(find_cameras(survey, cell.streams), survey.path)
+    try:
+        _check_clocks(reading)
+        reading, fault = _with_sound_poses(reading, needs_poses)
+    except TransformError as error:
+        if needs_poses:
+            raise
+        log.warning("%s Its frames are read without poses.", error)
+        reading, fault = reading.without_poses(), str(error)
+
+    for name, views in reading.views.items():
+        camera = reading.bag.cameras[name]
+        check_depth_unit(views, camera.depth_unit_mm, survey.path, is_assumed=camera.stated_unit_mm is None)
+
+    has_no_use_for_stops = not needs_poses and exposures == "averaged" and not reading.is_tour
+    bag = replace(reading, exposures="every").bag if fault or has_no_use_for_stops else reading.bag
+    bag.warn()
+    return CheckedBag(bag, fault)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """One way to read a bag, which its images may bear out or not."""
+
+    survey: Survey
+    cell: Cell
+    base_frame: str | None
+    streams: Streams
+    exposures: Exposures
+    has_poses: bool = True
+
+    def without_poses(self) -> Self:
+        return replace(self, has_poses=False)
+
+    @cached_property
+    def bag(self) -> Bag:
+        mounts = {name: camera.mount for name, camera in self.cell.cameras.items()}
+        arguments = self.survey.path, self.base_frame, self.survey, self.exposures
+        return Bag(*arguments, streams=self.streams, mounts=mounts, has_poses=self.has_poses, is_trial=True)
+
+    @cached_property
+    def views(self) -> dict[str, SampledViews]:
+        return {camera: SampledViews(self.bag.sample(camera, SAMPLED_VIEWS)) for camera in self.bag.cameras}
+
+    @property
+    def is_tour(self) -> bool:
+        """Whether the cameras go from stop to stop, as against watching or sweeping over a scene."""
+        bag = self.bag
+        has_stops = bag.cameras_move and bag.motion != "sweep" and len(bag) >= MIN_TOUR_STOPS * len(bag.cameras)
+        return bag.cell is not None or has_stops
+
+    def agreement(self, camera: str, base_frame: str) -> float:
+        """Measure how well a camera's views fit together if the scene stands still in that tf frame."""
+        views = self.views[camera]
+        with suppress(TransformError):
+            return views.best_agreement([self.bag.pose(camera, one.stamp_ns or 0, base_frame) for one in views.frames])
+        return 0.0
+
+    def best_agreement(self, camera: str) -> float:
+        return max(self.agreement(camera, frame) for frame in (str(self.bag.base_frame), *self.bag.other_moving_frames))
+
+
+def _check_clocks(reading: _Reading) -> None:
+    """Raise if a camera's images fit tf better with other stamps. Late arrival alone proves nothing."""
+    offsets = reading.bag.suspected_clock_offsets
+    if not offsets:
+        return
+    shifted = replace(reading, streams=reading.streams.with_clock_offsets(offsets))
+    try:
+        gains = {camera: shifted.best_agreement(camera) - reading.best_agreement(camera) for camera in offsets}
+    except TransformUnavailableError:
+        return
+    if wrong := {camera: offset for camera, offset in offsets.items() if gains[camera] > MIN_GAIN}:
+        raise TransformError(f"In {reading.survey.path}, the images do not fit their poses. {describe_offsets(wrong)}")
+
+
+def _with_sound_poses(reading: _Reading, needs_poses: bool) -> tuple[_Reading, str | None]:
+    """Return the reading whose poses the images bear out, and why it cannot be fused, if that is so."""
+    bag, path = reading.bag, reading.survey.path
+    if bag.base_frame is None:
+        return reading, f"The camera poses are missing: {path} has no tf. Record /tf and /tf_static too."
+    if bag.cell:  # our recorder has checked tf
+        return reading, None
+
+    if not any(views.scene_changes for views in reading.views.values()):
+        return reading, None
+    has_moved = any(views.changed_share > MOVED_SHARE for views in reading.views.values())
+
+    if (needs_poses or has_moved) and (turntable := _turntable(reading)):
+        if reading.base_frame is None:
+            log.warning("In %s, the scene moves with the tf frame '%s', so that is the base frame.", path, turntable)
+            return replace(reading, base_frame=turntable), None
+        return reading, (
+            f"In {path}, the scene moves with the tf frame '{turntable}', but the cell's base_frame is "
+            f"'{reading.base_frame}'. Set `base_frame: {turntable}`, and give any workspace in that frame."
+        )
+    if bag.cameras_move:
+        return reading, None
+    if has_moved:
+        return reading.without_poses(), (
+            f"The camera poses are missing: in {path} the whole view changes, but by tf no camera moves in "
+            f"'{bag.base_frame}'. Record /tf of whatever moves the camera or the scene."
+        )
+    return reading, (
+        f"In {path} the scene changes, and by tf no camera moves in '{bag.base_frame}'. Ground truth needs views of "
+        "one still scene. If the camera or a turntable moves, its poses are missing: record its /tf."
+    )
+
+
+def _turntable(reading: _Reading) -> str | None:
+    """Find a moving tf frame in which the views fit together better than in the base frame."""
+    bag = reading.bag
+    if not bag.other_moving_frames:
+        return None
+
+    def agreement(frame: str) -> float:
+        return max(reading.agreement(camera, frame) for camera in bag.cameras)
+
+    agreements = {frame: agreement(frame) for frame in bag.other_moving_frames}
+    best = max(agreements, key=agreements.__getitem__)
+    return best if agreements[best] > max(agreement(str(bag.base_frame)) + MIN_GAIN, MIN_AGREEMENT) else None

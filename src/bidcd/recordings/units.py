@@ -1,0 +1,62 @@
+"""Catching a wrong depth unit, in a recording that does not state its own."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from bidcd.errors import BidcdError
+from bidcd.recordings.agreement import SampledViews
+
+USUAL_UNITS_MM = np.array([0.01, 0.05, 0.1, 0.125, 0.2, 0.25, 0.5, 1, 10, 1000])
+UNIT_TOLERANCE = 1.1  # a measured unit within this factor of a usual one is that one
+MIN_FACTOR = 1.3  # a smaller error is a matter of calibration
+MIN_GAIN = 0.15  # in agreement
+GOOD_AGREEMENT = 0.7  # with this much, no other unit is looked for
+POSSIBLE_DISTANCES = 0.02, 60.0  # metres
+USUAL_DISTANCES = 0.06, 3.0
+
+log = logging.getLogger(__name__)
+
+
+def check_depth_unit(views: SampledViews, unit_mm: float, path: Path, *, is_assumed: bool) -> None:
+    """Raise if the views' poses or their distance rule out the unit in which their depth was read.
+
+    A unit that `is_assumed`, and that puts the scene at an unusual distance, gets a warning.
+    """
+    if not views.distance:
+        return
+    camera = views.frames[0].camera
+    finding = f"In {path}, a depth unit of {unit_mm:g} mm puts the scene {views.distance:.3g} m from {camera}"
+    if factor := _factor_by_poses(views):
+        unit = _rounded_unit(unit_mm * factor)
+        raise BidcdError(
+            f"{finding}, which its poses contradict. They fit a unit of {unit:g} mm. "
+            f"Give --depth-unit-mm {unit:g}, or `streams: {{cameras: {{{camera}: {{depth_unit_mm: {unit:g}}}}}}}` "
+            "in a cell file."
+        )
+    remedy = "give the right one with --depth-unit-mm, or as streams.depth_unit_mm in a cell file"
+    if not POSSIBLE_DISTANCES[0] <= views.distance <= POSSIBLE_DISTANCES[1]:
+        raise BidcdError(f"{finding}. That unit is wrong: {remedy}.")
+    if is_assumed and not USUAL_DISTANCES[0] <= views.distance <= USUAL_DISTANCES[1]:
+        log.warning("%s. If that unit is wrong, %s.", finding, remedy)
+
+
+def _factor_by_poses(views: SampledViews) -> float | None:
+    """Find the factor on depth with which the views fit together clearly better than they do now."""
+    if any(frame.base_from_camera is None for frame in views.frames):
+        return None
+    (present,) = views.agreement([1.0])
+    if present > GOOD_AGREEMENT:
+        return None
+    agreements = views.agreement(views.scales)
+    factor = float(views.scales[agreements.argmax()])
+    # Views of a plain table agree ever better as the scene recedes, so only a peak is evidence.
+    (beyond,) = views.agreement([2 * factor])
+    is_peak = agreements.max() > max(present, beyond) + MIN_GAIN
+    return factor if is_peak and max(factor, 1 / factor) > MIN_FACTOR else None
+
+
+def _rounded_unit(unit_mm: float) -> float:
+    errors = np.abs(np.log(USUAL_UNITS_MM / unit_mm))
+    return float(USUAL_UNITS_MM[errors.argmin()] if errors.min() < np.log(UNIT_TOLERANCE) else f"{unit_mm:.2g}")
