@@ -1,0 +1,159 @@
+"""Folders in the layouts of TUM RGB-D and Open3D."""
+
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from known_scene import CAMERA, assert_same_frames, orbit
+
+from bidcd.config.cell import Cell
+from bidcd.errors import BidcdError
+from bidcd.geometry.transforms import from_rpy, to_quaternion
+from bidcd.recordings import open_recording, recordings_in
+from bidcd.workflows.groundtruth import make_ground_truth
+
+SMALL = CAMERA.resized(80, 60)
+FRAMES = [replace(frame, camera="camera") for frame in orbit(4, SMALL)]
+INTRINSICS = SMALL.fx, SMALL.fy, SMALL.cx, SMALL.cy
+START = 1305031102
+
+
+def write_images(frame, colour, depth, units_per_metre=1000):
+    for path, pixels in ((colour, frame.rgb[..., ::-1]), (depth, np.rint(frame.depth * units_per_metre).astype("u2"))):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(path), pixels)
+
+
+def write_tum(folder, units_per_metre=5000, frames=FRAMES):
+    """Colour, depth and poses each have stamps of their own."""
+    texts = {"rgb": "# timestamp filename\n", "depth": "", "groundtruth": "# timestamp tx ty tz qx qy qz qw\n"}
+    for frame in frames:
+        stamps = {"rgb": f"{START + frame.id}.175304", "depth": f"{START + frame.id}.16"}
+        write_images(frame, *(folder / name / f"{stamp}.png" for name, stamp in stamps.items()), units_per_metre)
+        for name, stamp in stamps.items():
+            texts[name] += f"{stamp} {name}/{stamp}.png\n"
+        for fraction, shift in ((15, -0.01), (19, 0.03)):
+            pose = frame.pose @ from_rpy((shift, 0, 0), (0, 0, 0))
+            values = " ".join(map(str, (*pose[:3, 3], *to_quaternion(pose))))
+            texts["groundtruth"] += f"{START + frame.id}.{fraction} {values}\n"
+    for name, text in (texts | {"calibration": " ".join(map(str, INTRINSICS))}).items():
+        (folder / f"{name}.txt").write_text(text)
+    return folder
+
+
+def write_open3d(folder, colour="color", trajectory="trajectory.log"):
+    """Open3D itself writes the intrinsics and the poses. The numbers in the names do not sort as text."""
+    import open3d
+
+    lens = open3d.camera.PinholeCameraIntrinsic(SMALL.width, SMALL.height, *INTRINSICS)
+    cameras, entries = open3d.camera.PinholeCameraTrajectory(), []
+    for frame in FRAMES:
+        write_images(frame, *(folder / name / f"{8 + frame.id}.png" for name in (colour, "depth")))
+        entries.append(open3d.camera.PinholeCameraParameters())
+        entries[-1].intrinsic, entries[-1].extrinsic = lens, np.linalg.inv(frame.pose)
+    cameras.parameters = entries
+    (folder / trajectory).parent.mkdir(exist_ok=True)
+    open3d.io.write_pinhole_camera_trajectory(str(folder / trajectory), cameras)
+    if trajectory.endswith(".log"):
+        open3d.io.write_pinhole_camera_intrinsic(str(folder / "camera_intrinsic.json"), lens)
+    return folder
+
+
+def streams(**values):
+    return Cell.checked({"streams": values}, "test")
+
+
+def edit(path, change):
+    path.write_text(change(path.read_text()))
+
+
+@pytest.mark.parametrize(
+    ("colour", "trajectory"),
+    [("color", "trajectory.log"), ("image", "scene/trajectory.log"), ("rgb", "trajectory.json")],
+)
+def test_open3ds_layouts(tmp_path, colour, trajectory):
+    found = list(open_recording(write_open3d(tmp_path, colour, trajectory)))
+    np.testing.assert_allclose([frame.pose for frame in found], [frame.pose for frame in FRAMES], atol=1e-7)
+    assert_same_frames([replace(frame, base_from_camera=FRAMES[frame.id].pose) for frame in found], FRAMES)
+
+
+def test_a_depth_scale_in_open3ds_files_holds(tmp_path):
+    write_tum(tmp_path, units_per_metre=4000).joinpath("config.json").write_text(json.dumps({"depth_scale": 4000}))
+    assert_same_frames(open_recording(tmp_path), FRAMES)
+
+
+def test_a_folder_of_tum_sequences_is_fused(tmp_path, fusion):
+    (source,) = recordings_in([write_tum(tmp_path / "all" / "desk").parent])
+    assert_same_frames(make_ground_truth(source, tmp_path / "dataset"), FRAMES)
+
+
+def with_qw_first(text):
+    rows = (line.split() for line in text.replace("# ", "").splitlines())
+    return "\n".join(" ".join([*row[:4], row[7], *row[4:7]]) for row in rows)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "\ufeffPoses of run 3\r\n\r\n" + text.replace("# ", "").replace(" ", ";").replace("\n", "\r\n"),
+        lambda text: "\n".join(text.replace(" ", ", ").splitlines()[:0:-1]),
+        with_qw_first,
+    ],
+    ids=["from a spreadsheet", "commas, in reverse", "qw first"],
+)
+def test_a_pose_list_as_people_export_it(tmp_path, change):
+    edit(write_tum(tmp_path) / "groundtruth.txt", change)
+    assert_same_frames(open_recording(tmp_path), FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("groundtruth.txt", lambda text: text.replace(".", ","), "line 2: it has 16 values.*decimal points"),
+        ("groundtruth.txt", lambda text: text + "1 0 0 0 0 0 0 nan", "line 10: 'nan' is not a finite number"),
+        ("groundtruth.txt", lambda text: text + "1 0 0 0 1 5 5 5", "line 10: its quaternion"),
+        ("groundtruth.txt", lambda text: text + f"{START}.15 0 0 0 0 0 0 1", "another pose for the stamp"),
+        ("depth.txt", lambda text: text + "5 depth/5.png", r"line 5: .*5\.png is missing"),
+        ("calibration.txt", lambda _: "525 525 319.5 239.5", "images of another size"),
+    ],
+)
+def test_a_fault_in_a_text_file_is_named(tmp_path, name, change, cause):
+    edit(write_tum(tmp_path) / name, change)
+    with pytest.raises(BidcdError, match=cause):
+        open_recording(tmp_path)
+
+
+def test_intrinsics_are_never_guessed_and_a_contradicted_unit_is_named(tmp_path):
+    write_tum(tmp_path, units_per_metre=1000).joinpath("calibration.txt").unlink()
+    with pytest.raises(BidcdError, match="--intrinsics FX FY CX CY"):
+        open_recording(tmp_path)
+    with pytest.raises(BidcdError, match="--depth-unit-mm 1,"):
+        open_recording(tmp_path, streams(intrinsics=INTRINSICS))
+    assert_same_frames(open_recording(tmp_path, streams(intrinsics=INTRINSICS, depth_unit_mm=1)), FRAMES)
+
+
+def test_a_frame_in_a_gap_of_the_trajectory_is_completed_but_not_fused(tmp_path, caplog):
+    edit(write_tum(tmp_path) / "groundtruth.txt", lambda text: text.replace(f"{START + 1}.", "#"))
+    assert open_recording(tmp_path, needs_poses=False).ids == [0, 1, 2, 3]
+    assert open_recording(tmp_path).ids == [0, 2, 3]
+    assert "Left out 1 frames" in caplog.text
+
+
+def test_poses_by_another_clock_take_an_offset(tmp_path):
+    edit(write_tum(tmp_path) / "groundtruth.txt", lambda text: text.replace("\n13050311", "\n13050312"))
+    assert "--clock-offset" in open_recording(tmp_path).why_not_fusable
+    assert_same_frames(open_recording(tmp_path, streams(clock_offset=100)), FRAMES)
+
+
+def test_of_a_video_only_keyframes_are_fused(tmp_path, monkeypatch):
+    monkeypatch.setattr("bidcd.recordings.image_folders.MAX_FUSED_FRAMES", 7)
+    write_tum(tmp_path, frames=[replace(FRAMES[index // 2], id=index) for index in range(8)])
+    assert [frame_id // 2 for frame_id in open_recording(tmp_path).ids] == [0, 1, 2, 3]
+
+
+def test_a_log_must_have_a_pose_for_each_frame(tmp_path):
+    edit(write_open3d(tmp_path) / "trajectory.log", lambda text: "\n".join(text.splitlines()[5:]))
+    with pytest.raises(BidcdError, match="3 poses for 4 frames"):
+        open_recording(tmp_path)
