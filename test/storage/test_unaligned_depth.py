@@ -15,7 +15,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.transforms import from_rpy
 from bidcd.messages import encoding, topics
 from bidcd.messages.encoding import TYPES
-from bidcd.recordings import open_recording
+from bidcd.recordings import open_recording, recordings_in
 
 COLOUR, IMAGER = CAMERA.resized(160, 120), replace(CAMERA.resized(200, 150), fx=150.0, fy=150.0)
 (FRAME,) = orbit(1, COLOUR)
@@ -109,3 +109,27 @@ def write_viewer_bag(path, unit_mm, *, is_new, depth_lag_ns):
 def test_a_bag_of_realsense_viewer(tmp_path, unit_mm, is_new, depth_lag_ns):
     bag = write_viewer_bag(tmp_path / "20240101.bag", unit_mm, is_new=is_new, depth_lag_ns=depth_lag_ns)
     assert_aligned(open_recording(bag, needs_poses=False))
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_the_db3_files_of_a_newer_realsense_viewer(tmp_path, is_compressed):
+    def described(stream, lens, pose):
+        intrinsics = f"width={lens.width};height={lens.height};fx={lens.fx};ppx={lens.cx};fy={lens.fy};ppy={lens.cy}"
+        rotation, translation = (",".join(map(str, values)) for values in (pose[:3, :3].ravel("F"), pose[:3, 3]))
+        return {
+            f"{stream}/camera_info": f"{intrinsics};model=Brown Conrady;coeffs=0,0,0,0,0",
+            f"{stream}/tf/ref_1": f"rotation={rotation};translation={translation}",
+        }
+
+    depth, colour = "/device_0/sensor_0/Depth_0", "/device_0/sensor_1/Color_0"
+    texts = described(depth, IMAGER, np.eye(4)) | described(colour, COLOUR, COLOUR_FROM_DEPTH)
+    texts["/device_0/sensor_0/option/Depth_Units/value"] = "0.000100"
+    image = forms.edited(replace(depth_image(0.1), topic=f"{depth}/image/data"), encoding="mono16")
+    if is_compressed:
+        pixels = forms.pixels_of(depth_image(0.1))
+        image = forms.compressed(image, "/compressedDepth", "16UC1; compressedDepth png", pixels, bytes(12))
+    messages = [encoding.text_message(topic, 0, text) for topic, text in texts.items()]
+    messages += [image, replace(COLOUR_IMAGE, topic=f"{colour}/image/data")]
+    files = [forms.write_sqlite(messages, tmp_path / f"20240101_{time}.db3") for time in (120000, 130000)]
+    assert recordings_in([tmp_path]) == files
+    assert_aligned(open_recording(files[0]))

@@ -13,7 +13,7 @@ from mcap import records
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1
 
-from bidcd.bags.viewer import is_viewer_bag, viewer_messages
+from bidcd.bags import viewer
 from bidcd.messages import topics
 from bidcd.messages.encoding import TYPES, Message
 
@@ -35,7 +35,9 @@ def read_file(path: Path) -> Iterator[Message]:
     reader = {".mcap": _mcap, ".db3": _sqlite, ".zstd": _zstd, ".bag": _ros1}[path.suffix.lower()]
     for message in reader(path):
         is_packed = message.cdr.startswith(ZSTD_MAGIC)
-        yield replace(message, cdr=zstandard.decompress(message.cdr)) if is_packed else message
+        unpacked = replace(message, cdr=zstandard.decompress(message.cdr)) if is_packed else message
+        if standard := viewer.translated(unpacked):
+            yield standard
 
 
 def _zstd(path: Path) -> Iterator[Message]:
@@ -104,10 +106,10 @@ def _sqlite(path: Path) -> Iterator[Message]:
 def _ros1(path: Path) -> Iterator[Message]:
     """Only the types that we read are converted. The rest are counted, and left empty."""
     with rosbag1.Reader(path) as reader:
-        if is_viewer_bag(reader):
-            yield from viewer_messages(reader)
-            return
         for link, stamp_ns, data in reader.messages():
+            if viewer.is_viewer_topic(link.topic):
+                yield from viewer.from_ros1(link.topic, link.msgtype, stamp_ns, data)
+                continue
             kind = ROS1_TYPES.get(link.msgtype)
             cdr = bytes(TYPES.ros1_to_cdr(data, kind)) if kind else b""
             yield Message(f"/{link.topic.lstrip('/')}", kind or link.msgtype, stamp_ns, cdr)

@@ -15,6 +15,7 @@ from bidcd.messages.encoding import Message
 
 METADATA_FILE = "metadata.yaml"
 METADATA_KEY = "rosbag2_bagfile_information"
+MAX_PART_DIGITS = 5  # RealSense Viewer ends each name in a time of day, which has six
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ def is_bag(path: Path) -> bool:
     if not files or path.is_file() or (path / METADATA_FILE).exists():
         return bool(files)
     names = [file.name.removesuffix(".zstd").rpartition(".")[0].rpartition("_") for file in files]
-    is_split = len({stem for stem, _, _ in names}) == 1 and all(stem and part.isdecimal() for stem, _, part in names)
+    are_parts = all(stem and part.isdecimal() and len(part) <= MAX_PART_DIGITS for stem, _, part in names)
+    is_split = are_parts and len({stem for stem, _, _ in names}) == 1
     return is_split and files[0].suffix.lower() != ".bag"
 
 

@@ -65,7 +65,7 @@ class Survey:
     def _note(self, message: Message) -> None:
         if message.type in (topics.IMAGE_TYPE, topics.COMPRESSED_TYPE):
             image, is_compressed = message.decoded(), message.type == topics.COMPRESSED_TYPE
-            encoding, frame = image.format if is_compressed else image.encoding, image.header.frame_id
+            encoding, frame = decoding.image_encoding(image), image.header.frame_id
             stream = Stream(message.topic, encoding, decoding.frame_name(frame), is_compressed)
             stream = self.streams.setdefault(message.topic, stream)
             stream.stamps.append(decoding.stamp_ns(image))

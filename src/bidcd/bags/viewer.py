@@ -1,6 +1,6 @@
-"""The ROS 1 bags that RealSense Viewer and librealsense record, as the messages of a ROS driver.
+"""What RealSense Viewer and librealsense record, as the messages of a ROS driver.
 
-The layout is that of librealsense's `src/media/ros/ros_writer.cpp`, from file version 2 on.
+Older releases write a ROS 1 bag. Newer ones write a .db3 with like topics, in which all but the images is text.
 """
 
 import re
@@ -9,56 +9,97 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from rosbags import rosbag1
+import numpy as np
 
-from bidcd.geometry.transforms import invert
+from bidcd.geometry.arrays import Transform
+from bidcd.geometry.camera import Intrinsics
+from bidcd.geometry.transforms import invert, rigid
 from bidcd.messages import decoding, encoding, topics
 from bidcd.messages.encoding import TYPES, Message
 
 CAMERA = "camera"  # a file holds one device
-STREAM_TOPIC = re.compile(r"/device_\d+/sensor_\d+/(?P<stream>\w+)/(?P<part>image/data|info/camera_info|tf/\d+)")
-UNIT_TOPIC = re.compile(r"/device_\d+/sensor_\d+/option/Depth[ _]Units/value")
+VIEWER_TOPIC = re.compile(r"/device_\d+/sensor_\d+/(?P<stream>\w+)/(?P<part>.+)")
+UNIT_PARTS = "Depth Units/value", "Depth_Units/value"
+INFO_PARTS = "info/camera_info", "camera_info"
+TRANSFORM_TYPE = "geometry_msgs/msg/Transform"
+
 STREAMS = {"Depth_0": "depth", "Color_0": "color", "Infrared_0": "infra", "Infrared_1": "infra1"}
 ENCODINGS = {"mono16": "16UC1", "8UC1": "mono8", "YUYV": "yuv422_yuy2"}
-INFRARED_ENCODING = "8UC1"  # infrared stands in for colour where there is none; its other forms would pass for more
 # librealsense projects with all three kinds of Brown-Conrady as plumb_bob does, to well under a pixel.
 DISTORTIONS = {"Kannala Brandt4": "equidistant"} | {
     f"{kind}Brown Conrady": "plumb_bob" for kind in ("", "Modified ", "Inverse ")
 }
-TRANSFORM_TYPE = "geometry_msgs/msg/Transform"
 
 
-def is_viewer_bag(reader: rosbag1.Reader) -> bool:
-    return any(STREAM_TOPIC.fullmatch(link.topic) for link in reader.connections)
+def is_viewer_topic(topic: str) -> bool:
+    return VIEWER_TOPIC.fullmatch(topic) is not None
 
 
-def viewer_messages(reader: rosbag1.Reader) -> Iterator[Message]:
-    """Translate the images, their intrinsics and extrinsics, and the depth unit. The rest is left out."""
-    for link, arrival_ns, data in reader.messages():
-        if UNIT_TOPIC.fullmatch(link.topic):
-            yield _unit(data, arrival_ns)
-        elif (match := STREAM_TOPIC.fullmatch(link.topic)) and match["stream"] in STREAMS:
-            yield from _translated(STREAMS[match["stream"]], match["part"], data, arrival_ns)
-
-
-def _translated(stream: str, part: str, data: bytes, arrival_ns: int) -> Iterator[Message]:
-    namespace, frame = f"/{CAMERA}/{stream}", f"{CAMERA}_{stream}_optical_frame"
-    if part == "image/data":
+def from_ros1(topic: str, type_name: str, arrival_ns: int, data: bytes) -> Iterator[Message]:
+    """Convert one of the Viewer's ROS 1 messages, if it is of a type that is read."""
+    if type_name == topics.IMAGE_TYPE:
         end = _image_end(data)
-        image = _decoded(data[:end], topics.IMAGE_TYPE)
-        if any(data[end:]):  # newer releases append the depth unit, or 0
-            yield _unit(data[end:], arrival_ns)
-        if not stream.startswith("infra") or image.encoding == INFRARED_ENCODING:
-            pixels = ENCODINGS.get(image.encoding, image.encoding)
-            yield _in_frame(f"{namespace}/image_raw", frame, arrival_ns, replace(image, encoding=pixels))
-    elif part == "info/camera_info":
-        info = _decoded(data, topics.INFO_TYPE)
-        model = DISTORTIONS.get(info.distortion_model, info.distortion_model)
-        yield _in_frame(f"{namespace}/camera_info", frame, arrival_ns, replace(info, distortion_model=model))
-    else:
-        stream_from_reference = decoding.decode_transform(_decoded(data, TRANSFORM_TYPE))
-        reference = f"{CAMERA}_reference_{part.removeprefix('tf/')}"
-        yield encoding.tf_message(topics.TF_STATIC, arrival_ns, [(reference, frame, invert(stream_from_reference))])
+        if any(data[end:]):  # later releases append the depth unit, or 0
+            yield _unit(struct.unpack("<f", data[end:])[0], arrival_ns)
+        data = data[:end]
+    if type_name in (topics.IMAGE_TYPE, topics.INFO_TYPE, topics.FLOAT_TYPE, TRANSFORM_TYPE):
+        yield Message(topic, type_name, arrival_ns, bytes(TYPES.ros1_to_cdr(data, type_name)))
+
+
+def translated(message: Message) -> Message | None:
+    """Translate an image, its intrinsics or extrinsics, or the depth unit. The Viewer's other topics give None."""
+    match = VIEWER_TOPIC.fullmatch(message.topic)
+    if match is None:
+        return message
+    stream, part = STREAMS.get(match["stream"]), match["part"]
+    if part in UNIT_PARTS:
+        return _unit(float(message.decoded().data), message.stamp_ns)
+    if stream is None:
+        return None
+
+    namespace, frame = f"/{CAMERA}/{stream}", f"{CAMERA}_{stream}_optical_frame"
+    if part.startswith("image/data"):
+        topic = f"{namespace}/image_raw{part.removeprefix('image/data')}"
+        return _image(message, topic, frame, is_infrared=stream.startswith("infra"))
+    if part in INFO_PARTS:
+        return _in_frame(f"{namespace}/camera_info", frame, message.stamp_ns, _camera_info(message))
+    if part.startswith("tf/"):
+        link = f"{CAMERA}_reference_{part.removeprefix('tf/')}", frame, invert(_stream_from_reference(message))
+        return encoding.tf_message(topics.TF_STATIC, message.stamp_ns, [link])
+    return None
+
+
+def _image(message: Message, topic: str, frame: str, *, is_infrared: bool) -> Message | None:
+    image = message.decoded()
+    if message.type == topics.IMAGE_TYPE:
+        image = replace(image, encoding=ENCODINGS.get(image.encoding, image.encoding))
+    # Infrared stands in for colour where there is none. In its other forms it would pass for depth, or for colour.
+    if is_infrared and not decoding.image_encoding(image).startswith(("mono8", "8UC1")):
+        return None
+    return _in_frame(topic, frame, message.stamp_ns, image)
+
+
+def _camera_info(message: Message) -> Any:
+    info = message.decoded()
+    if message.type == topics.STRING_TYPE:
+        values = _key_values(info.data)
+        size = int(values["width"]), int(values["height"])
+        intrinsics = Intrinsics(*size, *(float(values[key]) for key in ("fx", "fy", "ppx", "ppy")))
+        info = encoding.info_message(message.topic, "", 0, intrinsics).decoded()
+        info = replace(info, distortion_model=values["model"], d=np.array(values["coeffs"].split(","), float))
+    return replace(info, distortion_model=DISTORTIONS.get(info.distortion_model, info.distortion_model))
+
+
+def _stream_from_reference(message: Message) -> Transform:
+    if message.type == TRANSFORM_TYPE:
+        return decoding.decode_transform(message.decoded())
+    values = _key_values(message.decoded().data)
+    by_columns, translation = (np.array(values[key].split(","), float) for key in ("rotation", "translation"))
+    return rigid(by_columns.reshape(3, 3).T, translation)
+
+
+def _key_values(text: str) -> dict[str, str]:
+    return dict(entry.split("=", 1) for entry in text.split(";") if entry)
 
 
 def _image_end(data: bytes) -> int:
@@ -70,13 +111,9 @@ def _image_end(data: bytes) -> int:
     return end
 
 
-def _decoded(data: bytes, type_name: str) -> Any:
-    return TYPES.deserialize_cdr(TYPES.ros1_to_cdr(data, type_name), type_name)
-
-
 def _in_frame(topic: str, frame: str, arrival_ns: int, content: Any) -> Message:
     return encoding.serialised(topic, arrival_ns, replace(content, header=replace(content.header, frame_id=frame)))
 
 
-def _unit(data: bytes, arrival_ns: int) -> Message:
-    return encoding.serialised(topics.DEPTH_UNIT, arrival_ns, _decoded(data, topics.FLOAT_TYPE))
+def _unit(metres: float, arrival_ns: int) -> Message:
+    return encoding.serialised(topics.DEPTH_UNIT, arrival_ns, TYPES.types[topics.FLOAT_TYPE](metres))

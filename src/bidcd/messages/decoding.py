@@ -40,6 +40,11 @@ def decode_colour(image: Any) -> Rgb:
     return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
 
 
+def image_encoding(image: Any) -> str:
+    """The encoding of an Image, or the format of a CompressedImage, which starts with one."""
+    return str(image.format if hasattr(image, "format") else image.encoding)
+
+
 def standard_unit_mm(encoding: str) -> float:
     """The millimetres that a depth pixel of 1 stands for by REP 118: integers are millimetres, floats are metres."""
     return 1000.0 if encoding.startswith("32FC1") else 1.0
@@ -48,7 +53,7 @@ def standard_unit_mm(encoding: str) -> float:
 def decode_depth(image: Any, unit_mm: float | None = None) -> Depth:
     """Decode depth into metres. `unit_mm` is what a pixel of 1 stands for, if that is not the standard."""
     depth = _standard_depth(image)
-    standard_mm = standard_unit_mm(image.format if hasattr(image, "format") else image.encoding)
+    standard_mm = standard_unit_mm(image_encoding(image))
     return depth if unit_mm is None or unit_mm == standard_mm else depth * np.float32(unit_mm / standard_mm)
 
 

@@ -10,9 +10,9 @@ from bidcd.recordings.agreement import SampledViews
 
 USUAL_UNITS_MM = np.array([0.01, 0.05, 0.1, 0.125, 0.2, 0.25, 0.5, 1, 10, 1000])
 UNIT_TOLERANCE = 1.1  # a measured unit within this factor of a usual one is that one
-MIN_FACTOR = 1.3  # a smaller error is a matter of calibration
-MIN_GAIN = 0.15  # in agreement
-GOOD_AGREEMENT = 0.7  # with this much, no other unit is looked for
+MIN_VIEWS = 3
+# How much better the views must agree, by the least factor between the units. A bad mount can pass for a small one.
+MIN_GAINS = {3.0: 0.1, 1.8: 0.4}
 POSSIBLE_DISTANCES = 0.02, 60.0  # metres
 USUAL_DISTANCES = 0.06, 3.0
 
@@ -31,7 +31,7 @@ def check_depth_unit(views: SampledViews, unit_mm: float, path: Path, *, is_assu
     if factor := _factor_by_poses(views):
         unit = _rounded_unit(unit_mm * factor)
         raise BidcdError(
-            f"{finding}, which its poses contradict. They fit a unit of {unit:g} mm. "
+            f"{finding}, which its poses contradict. They fit a unit of about {unit:g} mm. "
             f"Give --depth-unit-mm {unit:g}, or `streams: {{cameras: {{{camera}: {{depth_unit_mm: {unit:g}}}}}}}` "
             "in a cell file."
         )
@@ -44,17 +44,14 @@ def check_depth_unit(views: SampledViews, unit_mm: float, path: Path, *, is_assu
 
 def _factor_by_poses(views: SampledViews) -> float | None:
     """Find the factor on depth with which the views fit together clearly better than they do now."""
-    if any(frame.base_from_camera is None for frame in views.frames):
-        return None
-    (present,) = views.agreement([1.0])
-    if present > GOOD_AGREEMENT:
+    if len(views.frames) < MIN_VIEWS or any(frame.base_from_camera is None for frame in views.frames):
         return None
     agreements = views.agreement(views.scales)
     factor = float(views.scales[agreements.argmax()])
     # Views of a plain table agree ever better as the scene recedes, so only a peak is evidence.
-    (beyond,) = views.agreement([2 * factor])
-    is_peak = agreements.max() > max(present, beyond) + MIN_GAIN
-    return factor if is_peak and max(factor, 1 / factor) > MIN_FACTOR else None
+    gain = agreements.max() - views.agreement([1.0, np.inf]).max()
+    error = max(factor, 1 / factor)
+    return factor if any(error > least and gain > needed for least, needed in MIN_GAINS.items()) else None
 
 
 def _rounded_unit(unit_mm: float) -> float:
