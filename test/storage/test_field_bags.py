@@ -232,6 +232,20 @@ def test_the_frame_that_the_scene_stands_on_is_found(bag_of, tmp_path, is_fixed)
         make_ground_truth(bag, tmp_path / "dataset", cell=cell(base_frame="base"))
 
 
+def test_a_turntable_is_found_though_the_camera_starts_before_its_tf(bag_of):
+    frames, turning = on_a_turntable([FRAMES[0].pose] * len(FRAMES))
+    early = replace(frames[0], stamp_ns=frames[0].stamp_ns - SECOND)
+    assert_same_frames(open_recording(bag_of(FIXED, turning, images([early, *frames]))), frames)
+
+
 def test_a_still_scene_does_not_stand_on_whatever_else_moves(bag_of):
     _, turning = on_a_turntable([frame.pose for frame in FRAMES])
     assert_same_frames(open_recording(bag_of(MOUNTED, ARM, turning, images(FRAMES))), FRAMES)
+
+
+def test_poor_poses_do_not_make_a_finger_the_base_frame(bag_of):
+    """The camera moves little, and by tf a lot."""
+    nudged = [seen(FRAMES[0].pose @ from_rpy((0.002 * frame.id, 0, 0), (0, 0, 0))) for frame in FRAMES]
+    frames = [replace(frame, rgb=view.rgb, depth=view.depth) for frame, view in zip(FRAMES, nudged, strict=True)]
+    finger = rests("finger", [from_rpy((0.0005 * frame.id, 0, 0), (0, 0, 0)) for frame in FRAMES], "wrist_flange")
+    assert_same_frames(open_recording(bag_of(MOUNTED, ARM, finger, images(frames))), frames)

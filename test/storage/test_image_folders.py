@@ -100,8 +100,9 @@ def with_qw_first(text):
         lambda text: "\ufeffPoses of run 3\r\n\r\n" + text.replace("# ", "").replace(" ", ";").replace("\n", "\r\n"),
         lambda text: "\n".join(text.replace(" ", ", ").splitlines()[:0:-1]),
         with_qw_first,
+        lambda text: "\n".join(f"view {line} ok" for line in text.replace("# ", "").splitlines()),
     ],
-    ids=["from a spreadsheet", "commas, in reverse", "qw first"],
+    ids=["from a spreadsheet", "commas, in reverse", "qw first", "more columns"],
 )
 def test_a_pose_list_as_people_export_it(tmp_path, change):
     edit(write_tum(tmp_path) / "groundtruth.txt", change)
@@ -115,6 +116,7 @@ def test_a_pose_list_as_people_export_it(tmp_path, change):
         ("groundtruth.txt", lambda text: text + "1 0 0 0 0 0 0 nan", "line 10: 'nan' is not a finite number"),
         ("groundtruth.txt", lambda text: text + "1 0 0 0 1 5 5 5", "line 10: its quaternion"),
         ("groundtruth.txt", lambda text: text + f"{START}.15 0 0 0 0 0 0 1", "another pose for the stamp"),
+        ("groundtruth.txt", lambda text: text.replace(f"{START}.15", "n/a"), "line 2: 'n/a' is not a finite number"),
         ("depth.txt", lambda text: text + "5 depth/5.png", r"line 5: .*5\.png is missing"),
         ("calibration.txt", lambda _: "525 525 319.5 239.5", "images of another size"),
     ],

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -23,6 +24,8 @@ BLUR = 0.006  # of the image's width
 MIN_OVERLAP = 0.25  # views that share less of their points cannot agree fully
 BACKGROUND = 2  # what is this many times as far away as most of the view is not of the scene
 DISTANCES = np.geomspace(0.05, 10, 160)  # metres at which a scene may be: steps of about the depth tolerance
+
+Poses: TypeAlias = Sequence[Transform | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,22 +71,25 @@ class SampledViews:
         first, *others = ((frame.rgb, frame.depth) for frame in self.frames)
         return max((changed_share(first, other) for other in others), default=0.0)
 
-    def agreement(self, scales: Sequence[float] | Array, poses: Sequence[Transform] | None = None) -> Array:
+    def agreement(self, scales: Sequence[float] | Array, poses: Poses | None = None) -> Array:
         """Measure, for each factor on depth, the share of points that another view confirms in depth and brightness.
 
-        `poses` are the frames' `base_from_camera`, in place of their own.
+        `poses` are the frames' `base_from_camera`, in place of their own. A frame without one is left out.
         """
-        poses = poses or [frame.pose for frame in self.frames]
+        poses = poses or [frame.base_from_camera for frame in self.frames]
         confirmed, seen, total = np.zeros(len(scales)), np.zeros(len(scales)), 0
         for pair in self._pairs:
-            second_from_first = invert(poses[pair.second]) @ poses[pair.first]
+            first, second = poses[pair.first], poses[pair.second]
+            if first is None or second is None:
+                continue
+            second_from_first = invert(second) @ first
             is_seen, is_confirmed = self._compare(pair, second_from_first, np.asarray(scales))
             confirmed += is_confirmed.sum(axis=1)
             seen += is_seen.sum(axis=1)
             total += len(pair.rows)
         return np.asarray(confirmed / np.maximum(seen, max(MIN_OVERLAP * total, 1)))
 
-    def best_agreement(self, poses: Sequence[Transform] | None = None) -> float:
+    def best_agreement(self, poses: Poses | None = None) -> float:
         """Measure the agreement at whichever depth unit suits the poses best."""
         return float(self.agreement(self.scales, poses).max())
 

@@ -1,7 +1,6 @@
 """Opening a bag with its tf held against its images: whether the camera moves, by which clock, and relative to what."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -12,6 +11,8 @@ from bidcd.bags.clocks import describe_offsets
 from bidcd.bags.survey import Survey
 from bidcd.config.cell import Cell
 from bidcd.config.streams import Streams
+from bidcd.geometry.arrays import Transform
+from bidcd.geometry.frame import Frame
 from bidcd.geometry.transform_tree import TransformError, TransformUnavailableError
 from bidcd.recordings.agreement import SAMPLED_VIEWS, SampledViews
 from bidcd.recordings.units import check_depth_unit
@@ -93,12 +94,16 @@ class _Reading:
     def agreement(self, camera: str, base_frame: str) -> float:
         """Measure how well a camera's views fit together if the scene stands still in that tf frame."""
         views = self.views[camera]
-        with suppress(TransformError):
-            return views.best_agreement([self.bag.pose(camera, one.stamp_ns or 0, base_frame) for one in views.frames])
-        return 0.0
+        return views.best_agreement([self._pose(frame, base_frame) for frame in views.frames])
 
     def best_agreement(self, camera: str) -> float:
         return max(self.agreement(camera, frame) for frame in (str(self.bag.base_frame), *self.bag.other_moving_frames))
+
+    def _pose(self, frame: Frame, base_frame: str) -> Transform | None:
+        try:
+            return self.bag.pose(frame.camera, frame.stamp_ns or 0, base_frame)
+        except TransformError:
+            return None
 
 
 def _check_clocks(reading: _Reading) -> None:
@@ -159,4 +164,7 @@ def _turntable(reading: _Reading) -> str | None:
 
     agreements = {frame: agreement(frame) for frame in bag.other_moving_frames}
     best = max(agreements, key=agreements.__getitem__)
-    return best if agreements[best] > max(agreement(str(bag.base_frame)) + MIN_GAIN, MIN_AGREEMENT) else None
+    # Against poor poses, even a finger that rides along with the camera could win.
+    standing_still = max(reading.agreement(camera, bag.posed_frame(camera)) for camera in bag.cameras)
+    rival = max(agreement(str(bag.base_frame)), standing_still)
+    return best if agreements[best] > max(rival + MIN_GAIN, MIN_AGREEMENT) else None

@@ -22,9 +22,12 @@ class Row:
 
     def numbers(self, count: int, meaning: str) -> list[Decimal]:
         """Read exactly so many numbers. They are decimals, since a float would round a stamp."""
+        self.require(count, meaning)
+        return [self.number(column) for column in range(count)]
+
+    def require(self, count: int, meaning: str) -> None:
         if len(self.fields) != count:
             raise self.error(f"it has {len(self.fields)} values, and needs {count}, with decimal points: {meaning}")
-        return [self.number(column) for column in range(count)]
 
     def number(self, column: int) -> Decimal:
         if (value := parse_number(self.fields[column])) is None:
@@ -39,7 +42,7 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    """Read values that are separated by spaces, tabs, commas or semicolons. Rows start at the first number."""
+    """Read values that are separated by spaces, tabs, commas or semicolons. Rows start at the first line of numbers."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -47,7 +50,7 @@ def read_table(path: Path) -> Table:
     table = Table([], [])
     for number, line in enumerate(text.splitlines(), start=1):
         fields = _fields(line.partition("#")[0])
-        if fields and (table.rows or parse_number(fields[0]) is not None):
+        if fields and (table.rows or _is_row(fields)):
             table.rows.append(Row(path, number, fields))
         elif not table.rows:
             table.headings.append(_fields(line.replace("#", " ").lower()))
@@ -62,6 +65,12 @@ def parse_number(text: str) -> Decimal | None:
     except InvalidOperation:
         return None
     return value if value.is_finite() and value.copy_abs() < MAX_NUMBER else None
+
+
+def _is_row(fields: list[str]) -> bool:
+    """A first row with a faulty stamp must not pass for a heading."""
+    are_numbers = [parse_number(field) is not None for field in fields]
+    return are_numbers[0] or 2 * sum(are_numbers) > len(fields)
 
 
 def _fields(line: str) -> list[str]:

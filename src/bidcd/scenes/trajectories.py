@@ -15,7 +15,7 @@ from bidcd.scenes.layout import nearest_rigid, read_json
 from bidcd.scenes.text_tables import Row, Table, read_table
 
 TUM_COLUMNS = "timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw"
-COLUMN_ALIASES = {"x": "tx", "y": "ty", "z": "tz", "px": "tx", "py": "ty", "pz": "tz"}
+COLUMN_ALIASES = {f"{prefix}{axis}": f"t{axis}" for prefix in ("", "p") for axis in "xyz"}
 LOG_LINES = 5  # for each frame: three indices, then a 4×4 matrix
 NANOSECOND_STAMPS = 10**15  # from here on, a stamp is taken to be in nanoseconds
 MAX_POSE_GAP_NS = 200_000_000  # no pose is interpolated over a longer gap
@@ -26,11 +26,11 @@ class StampedPoses:
 
     def __init__(self, path: Path) -> None:
         table = read_table(path)
-        columns = _column_order(table)
+        names = _column_names(table)
         self._poses: dict[int, Transform] = {}
         for row in table.rows:
-            numbers = row.numbers(len(TUM_COLUMNS), " ".join(TUM_COLUMNS))
-            stamp, *values = (numbers[column] for column in columns)
+            row.require(len(names), " ".join(names))
+            stamp, *values = (row.number(names.index(name)) for name in TUM_COLUMNS)
             pose = _pose_of(row, np.array(values, float))
             if not np.allclose(self._poses.setdefault(to_nanoseconds(stamp), pose), pose, atol=0.01):
                 raise row.error(f"an earlier line has another pose for the stamp {stamp}. Export stamps unrounded")
@@ -51,15 +51,17 @@ def to_nanoseconds(stamp: Decimal) -> int:
     return int(stamp if stamp >= NANOSECOND_STAMPS else stamp * 10**9)
 
 
-def _column_order(table: Table) -> Sequence[int]:
-    """Where each of `TUM_COLUMNS` is. A heading that names them, as some put qw first, overrules TUM's order."""
+def _column_names(table: Table) -> Sequence[str]:
+    """TUM's columns, unless a heading names them: some put qw first, or have more."""
     for heading in reversed(table.headings):
         words = [re.sub(r"[^a-z]", "", word) for word in heading if word[0] not in "(["]  # which is a unit
-        names = [COLUMN_ALIASES.get(word, word) for word in words][-len(TUM_COLUMNS) :]
-        if len(names) == len(TUM_COLUMNS) and set(names) >= set(TUM_COLUMNS[1:]):
-            (stamp,) = (column for column, name in enumerate(names) if name not in TUM_COLUMNS[1:])
-            return [stamp, *map(names.index, TUM_COLUMNS[1:])]
-    return range(len(TUM_COLUMNS))
+        names = [COLUMN_ALIASES.get(word, word) for word in words][-len(table.rows[0].fields) :]
+        others = [name for name in names if name not in TUM_COLUMNS[1:]]
+        if others and set(names) >= set(TUM_COLUMNS[1:]):
+            stamp = next((name for name in others if "time" in name or "stamp" in name), others[0])
+            names[names.index(stamp)] = TUM_COLUMNS[0]
+            return names
+    return TUM_COLUMNS
 
 
 def _pose_of(row: Row, values: Array) -> Transform:
