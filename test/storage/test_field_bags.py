@@ -205,6 +205,17 @@ def test_the_cells_mount_settles_where_the_camera_is(bag_of, form):
         assert_same_images(open_recording(bag, needs_poses=False), FRAMES)
 
 
+def test_a_mount_under_another_name_is_not_asked_for_again(bag_of):
+    with pytest.raises(BidcdError, match="recorded with wrist, but the cell lists left"):
+        open_recording(bag_of(static(DRIVER), ARM, images(FRAMES)), cell_of("left"))
+
+
+def test_a_camera_with_no_image_at_any_rest_does_not_stop_the_others(bag_of):
+    moving = replace(FRAMES[0], camera="other", stamp_ns=FRAMES[0].stamp_ns + SECOND)
+    mount = static(("wrist_flange", topics.optical_frame("other"), MOUNT))
+    assert_same_frames(open_recording(bag_of(MOUNTED, mount, ARM, images([*FRAMES, moving]))), FRAMES)
+
+
 def test_a_fixed_camera_needs_no_tf_but_the_cells_mount(bag_of):
     given = cell_of(parent="table").overridden_by(cell(base_frame="table"))
     assert_same_frames(open_recording(bag_of(images(FRAMES[:1])), given), [replace(FRAMES[0], base_from_camera=MOUNT)])

@@ -18,7 +18,6 @@ from bidcd.bags.selection import Pair, is_sweep, keyframes, stops_at
 from bidcd.bags.storage import Storage
 from bidcd.bags.survey import Survey
 from bidcd.bags.views import Exposure, group_into_frames
-from bidcd.bags.writer import FORMAT_VERSION, VERSION_KEY
 from bidcd.config.cell import Mount
 from bidcd.config.streams import Streams
 from bidcd.errors import BidcdError
@@ -59,9 +58,6 @@ class Bag:
     ) -> None:
         self.path = Path(path)
         self._survey = survey or Survey(Storage(self.path))
-        version = (self._survey.storage.metadata.get("custom_data") or {}).get(VERSION_KEY, FORMAT_VERSION)
-        if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
-            raise BidcdError(f"{self.path} has format version {version}. Upgrade bidcd to read it.")
         self.cell, self.cameras = self._survey.cell, find_cameras(self._survey, streams or Streams())
         self.optical_frames = {name: camera.colour.frame for name, camera in self.cameras.items()}
         self.tree = with_mounts(self._survey, self.optical_frames, mounts or {}, base_frame)

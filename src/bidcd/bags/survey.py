@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any, Literal
 
 from bidcd.bags.storage import Storage
+from bidcd.bags.writer import FORMAT_VERSION, VERSION_KEY
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.transform_tree import TransformTree
@@ -43,6 +44,9 @@ class Stream:
 class Survey:
     def __init__(self, storage: Storage) -> None:
         self.storage, self.path = storage, storage.path
+        version = (storage.metadata.get("custom_data") or {}).get(VERSION_KEY, FORMAT_VERSION)
+        if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
+            raise BidcdError(f"{self.path} has format version {version}. Upgrade bidcd to read it.")
         self.counts: Counter[tuple[str, str]] = Counter()  # by topic and type
         self.streams: dict[str, Stream] = {}
         self.infos: dict[str, Any] = {}

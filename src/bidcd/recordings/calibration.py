@@ -1,7 +1,7 @@
 """Which calibration a recording is read with. A cell file's is applied whole, or refused by name."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -25,6 +25,16 @@ log = logging.getLogger(__name__)
 
 class UnknownMountError(BidcdError):
     """A recording does not say which mount its poses were made with, so another cannot take its place."""
+
+
+def require_listed(given: Cell, cameras: Iterable[str], path: Path) -> None:
+    """Raise if a cell has `cameras`, but lacks one of those that the recording at `path` has."""
+    unlisted = [camera for camera in cameras if camera not in given.cameras]
+    if unlisted and "cameras" in given.model_fields_set:
+        raise BidcdError(
+            f"{path} was recorded with {' and '.join(unlisted)}, but the cell lists "
+            f"{', '.join(given.cameras) or 'no camera'}. Give each camera its recorded name, {REMEDY}."
+        )
 
 
 @dataclass(frozen=True)
@@ -56,11 +66,7 @@ class Calibration:
         return type(self)(cell, corrections, changes)
 
     def _check_cameras(self, given: Cell, path: Path) -> None:
-        if unlisted := [camera for camera in self.depth_corrections if camera not in given.cameras]:
-            raise BidcdError(
-                f"{path} was recorded with {' and '.join(unlisted)}, but the cell lists "
-                f"{', '.join(given.cameras) or 'no camera'}. Give each camera its recorded name, {REMEDY}."
-            )
+        require_listed(given, self.depth_corrections, path)
         for camera in self.depth_corrections:
             recorded = self.cell.cameras[camera].serial if camera in self.cell.cameras else None
             serial = given.cameras[camera].serial

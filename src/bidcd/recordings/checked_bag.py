@@ -15,6 +15,7 @@ from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transform_tree import TransformError, TransformUnavailableError
 from bidcd.recordings.agreement import SAMPLED_VIEWS, SampledViews
+from bidcd.recordings.calibration import require_listed
 from bidcd.recordings.units import check_depth_unit
 
 MIN_GAIN = 0.1  # in agreement, for another clock or base frame to be believed
@@ -40,7 +41,9 @@ def open_bag(
     """
     cell = cell or Cell()
     reading = _Reading(survey, cell, cell.base_frame, cell.streams, exposures)
-    cell.check_stream_names(find_cameras(survey, cell.streams), survey.path)
+    cameras = find_cameras(survey, cell.streams)
+    cell.check_stream_names(cameras, survey.path)
+    require_listed(cell, cameras, survey.path)  # or else a misnamed camera would be said to lack its mount
     try:
         _check_clocks(reading)
         reading, fault = _with_sound_poses(reading, needs_poses)
@@ -82,7 +85,9 @@ class _Reading:
 
     @cached_property
     def views(self) -> dict[str, SampledViews]:
-        return {camera: SampledViews(self.bag.sample(camera, SAMPLED_VIEWS)) for camera in self.bag.cameras}
+        """By camera, for those that have a frame."""
+        cameras = sorted({stop[0].camera for stop in self.bag.stops})
+        return {camera: SampledViews(self.bag.sample(camera, SAMPLED_VIEWS)) for camera in cameras}
 
     @property
     def is_tour(self) -> bool:
@@ -93,7 +98,8 @@ class _Reading:
 
     def agreement(self, camera: str, base_frame: str) -> float:
         """Measure how well a camera's views fit together if the scene stands still in that tf frame."""
-        views = self.views[camera]
+        if (views := self.views.get(camera)) is None:
+            return 0.0
         return views.best_agreement([self._pose(frame, base_frame) for frame in views.frames])
 
     def best_agreement(self, camera: str) -> float:
