@@ -13,13 +13,21 @@ from mcap import records
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1
 
+from bidcd.bags import viewer
 from bidcd.messages import topics
 from bidcd.messages.encoding import TYPES, Message
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no serialised message starts like this
 ROS1_TYPES = {"tf/msg/tfMessage": topics.TF_TYPE} | {
-    name: name for name in (topics.IMAGE_TYPE, topics.COMPRESSED_TYPE, topics.INFO_TYPE, topics.TF_TYPE)
+    name: name
+    for name in (
+        topics.IMAGE_TYPE,
+        topics.COMPRESSED_TYPE,
+        topics.INFO_TYPE,
+        topics.TF_TYPE,
+        topics.ROS1_EXTRINSICS_TYPE,
+    )
 }
 
 
@@ -27,7 +35,9 @@ def read_file(path: Path) -> Iterator[Message]:
     reader = {".mcap": _mcap, ".db3": _sqlite, ".zstd": _zstd, ".bag": _ros1}[path.suffix.lower()]
     for message in reader(path):
         is_packed = message.cdr.startswith(ZSTD_MAGIC)
-        yield replace(message, cdr=zstandard.decompress(message.cdr)) if is_packed else message
+        unpacked = replace(message, cdr=zstandard.decompress(message.cdr)) if is_packed else message
+        if standard := viewer.translated(unpacked):
+            yield standard
 
 
 def _zstd(path: Path) -> Iterator[Message]:
@@ -97,6 +107,9 @@ def _ros1(path: Path) -> Iterator[Message]:
     """Only the types that we read are converted. The rest are counted, and left empty."""
     with rosbag1.Reader(path) as reader:
         for link, stamp_ns, data in reader.messages():
+            if viewer.is_viewer_topic(link.topic):
+                yield from viewer.from_ros1(link.topic, link.msgtype, stamp_ns, data)
+                continue
             kind = ROS1_TYPES.get(link.msgtype)
             cdr = bytes(TYPES.ros1_to_cdr(data, kind)) if kind else b""
             yield Message(f"/{link.topic.lstrip('/')}", kind or link.msgtype, stamp_ns, cdr)

@@ -15,6 +15,7 @@ from bidcd.messages.encoding import Message
 
 METADATA_FILE = "metadata.yaml"
 METADATA_KEY = "rosbag2_bagfile_information"
+MAX_PART_DIGITS = 5  # RealSense Viewer ends each name in a time of day, which has six
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ def is_bag(path: Path) -> bool:
     if not files or path.is_file() or (path / METADATA_FILE).exists():
         return bool(files)
     names = [file.name.removesuffix(".zstd").rpartition(".")[0].rpartition("_") for file in files]
-    is_split = len({stem for stem, _, _ in names}) == 1 and all(stem and part.isdecimal() for stem, _, part in names)
+    are_parts = all(stem and part.isdecimal() and len(part) <= MAX_PART_DIGITS for stem, _, part in names)
+    is_split = are_parts and len({stem for stem, _, _ in names}) == 1
     return is_split and files[0].suffix.lower() != ".bag"
 
 
@@ -77,7 +79,7 @@ class Storage:
                 count += 1
                 yield message
         if self.path.is_dir() and count < (listed := self.metadata.get("message_count", 0)):
-            self._warn(f"{self.path} gave {count} messages, but its {METADATA_FILE} lists {listed}.")
+            self.warn(f"{self.path} gave {count} messages, but its {METADATA_FILE} lists {listed}.")
 
     def _messages_in(self, file: Path) -> Iterator[Message]:
         count = 0
@@ -95,9 +97,10 @@ class Storage:
                 ) from None
             if not count and len(self.files) == 1:
                 raise BidcdError(f"{file} is damaged, or cut off before its first message: {cause}.") from None
-            self._warn(f"{file} is cut off ({cause}). Its first {count} messages were recovered; the rest is lost.")
+            self.warn(f"{file} is cut off ({cause}). Its first {count} messages were recovered; the rest is lost.")
 
-    def _warn(self, text: str) -> None:
+    def warn(self, text: str) -> None:
+        """Log a warning once, however often the bag is read."""
         if text not in self._warned:
             self._warned.add(text)
             log.warning("%s", text)
