@@ -20,7 +20,10 @@ simulator() {
   python "$bench/depth_noise.py" ${data:+--d435 "$data/wrist-d435i"}
 }
 
-calibration() { python "$bench/calibration.py" "$out/calibration" --seeds 2 --scenes 0; }
+calibration() {
+  python "$bench/calibration.py" "$out/calibration" --seeds 2 --scenes 0
+  python "$bench/calibration.py" "$out/calibration" --seeds 2 --eye-to-hand
+}
 
 groundtruth() {
   python "$bench/groundtruth.py" "$out/groundtruth"

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from bidcd.completion.live import Pair, Pairing, Request, Scheduler
+from bidcd.completion.live import Pair, Pairing, Parameters, Request, Scheduler
 from bidcd.errors import BidcdError
+from bidcd.geometry.depth_correction import NO_CORRECTION
 from bidcd.messages.decoding import stamp_ns
 
 MS = 1_000_000
@@ -53,6 +54,14 @@ def test_only_the_newest_waiting_pair_is_completed():
     second = started.get(timeout=60)
     scheduler.stop()
     assert (first, second, started.empty()) == (0, 99, True)
+
+
+def test_a_cell_file_may_give_only_the_depth_unit(tmp_path):
+    (tmp_path / "cell.yaml").write_text("streams: {cameras: {wrist: {depth_unit_mm: 0.1}}}")
+    parameters = Parameters(cell=str(tmp_path / "cell.yaml"))
+    assert parameters.depth_conversion("/camera/wrist") == (NO_CORRECTION, 0.1)
+    with pytest.raises(BidcdError, match=r"no camera 'side'. Set `camera` to one of: wrist"):
+        parameters.depth_conversion("/camera/side")
 
 
 def test_a_frame_that_was_on_its_way_is_not_fresh():

@@ -32,7 +32,7 @@ class BoardBag(Bag):
         if not (path.exists() and storage_files(path)):
             raise BidcdError(f"{path} is not a bag (.mcap or .db3 files).")
         self._given, self._flange = cell or Cell(), flange
-        super().__init__(path, self._given.base_frame)
+        super().__init__(path, self._given.base_frame, streams=self._given.streams)
         if self.base_frame is None:
             raise BidcdError(f"{path} has no tf, so the arm's poses are unknown. Record /tf and /tf_static too.")
         self._check_serials()

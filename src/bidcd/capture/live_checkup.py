@@ -97,7 +97,8 @@ def _tf(senses: Senses, camera: CameraFeed) -> str:
 def _points(senses: Senses, camera: CameraFeed) -> Points:
     colour, depth, info = (stream.messages[-1].decoded() for stream in (camera.colour, camera.depth, camera.depth_info))
     colour_from_depth = depth_imager_pose(tree_of(senses.tf.static), topics.optical_frame(camera.name))
-    frame = decode_frame(colour, depth, info, senses.cell.depth_correction(camera.name), colour_from_depth)
+    correction, unit_mm = senses.cell.depth_correction(camera.name), senses.cell.streams.of(camera.name).depth_unit_mm
+    frame = decode_frame(colour, depth, info, correction, colour_from_depth, unit_mm)
     points = frame.intrinsics.unproject(frame.depth)[frame.depth > 0]
     return transform_points(_pose(senses, camera), points[::7].astype(float))
 

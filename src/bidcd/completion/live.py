@@ -12,8 +12,10 @@ import numpy as np
 from pydantic import Field
 
 from bidcd.completion.merge import MIN_CONFIDENCE
+from bidcd.config.cell import Cell
 from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError
+from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.learning.model_files import COMPLETION_MODEL
 from bidcd.messages.decoding import stamp_ns
 from bidcd.messages.matching import LiveMatcher
@@ -24,11 +26,22 @@ SAME_CLOCK_NS = 2 * 10**9  # stamps further from the node's time come from anoth
 
 
 class Parameters(Settings):
-    model: str = Field(COMPLETION_MODEL, description="The shipped model, a training run's folder, or a model file.")
+    model: str = Field(COMPLETION_MODEL, description="nlspn-fast, nlspn, a training run's folder, or a model file.")
     stream: bool = Field(True, description="If false, a frame is completed only when completed/trigger is called.")
     min_confidence: float = Field(MIN_CONFIDENCE, ge=0, le=1, description="Invented depth with less becomes NaN.")
-    cell: str = Field("", description="A cell file, for the camera's depth_correction.")
+    cell: str = Field("", description="A cell file, for the camera's depth correction and unit.")
     camera: str = Field("", description="The camera's name in that file; by default the end of the namespace.")
+
+    def depth_conversion(self, namespace: str) -> tuple[DepthCorrection, float | None]:
+        """Read the camera's depth correction from the cell file, and its depth unit in millimetres if that has one."""
+        if not self.cell:
+            return NO_CORRECTION, None
+        cell, camera = Cell.load(self.cell), self.camera or namespace.split("/")[-1]
+        unit_mm = cell.streams.of(camera).depth_unit_mm
+        if camera not in cell.cameras and (cell.cameras or unit_mm is None):
+            names = ", ".join({**cell.cameras, **cell.streams.cameras})
+            raise BidcdError(f"{self.cell} has no camera '{camera}'. Set `camera` to one of: {names}.")
+        return cell.depth_correction(camera), unit_mm
 
 
 @dataclass(frozen=True)

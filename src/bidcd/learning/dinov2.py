@@ -64,7 +64,7 @@ class Dinov2(nn.Module):
         tokens = tokens + attended * self.weights[f"{layer}/layer_scale1/lambda1"]
         hidden = gelu(self._linear(self._normalised(tokens, f"{layer}/norm2"), f"{layer}/mlp/fc1"))
         change: Tensor = self._linear(hidden, f"{layer}/mlp/fc2") * self.weights[f"{layer}/layer_scale2/lambda1"]
-        return tokens + change
+        return torch.add(tokens, change)
 
     def _weight_and_bias(self, name: str) -> tuple[Tensor, Tensor]:
         return self.weights[f"{name}/weight"], self.weights[f"{name}/bias"]

@@ -14,10 +14,8 @@ from std_srvs.srv import Trigger
 
 from bidcd.completion import Completer
 from bidcd.completion.live import WINDOW_S, Pair, Pairing, Parameters, Request, Scheduler, Statistics
-from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
-from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.learning.serving import cuda_problem
 from bidcd.messages import encoding, topics
 from bidcd.messages.decoding import stamp_ns
@@ -33,7 +31,7 @@ class CompletionNode(Node):
         fixed = ParameterDescriptor(read_only=True, dynamic_typing=True)
         given = {name: str(self.declare_parameter(name, default, fixed).value) for name, default in Parameters()}
         self._settings = Parameters.checked(given, "Parameters")
-        self._correction = self._depth_correction()
+        self._correction, self._depth_unit_mm = self._settings.depth_conversion(self.get_namespace())
         self._completer = Completer(self._settings.model)
         self._completer.warm_up()
         self._pairing, self._statistics, self._outputs = Pairing(), Statistics(), Outputs(self)
@@ -57,16 +55,6 @@ class CompletionNode(Node):
         self.get_logger().info(f"{self._completer.architecture} on {self._completer.device}, {mode}")
         if self._completer.device != "CUDA" and (problem := cuda_problem()):
             self.get_logger().warning(problem)
-
-    def _depth_correction(self) -> DepthCorrection:
-        if not self._settings.cell:
-            return NO_CORRECTION
-        cell, camera = Cell.load(self._settings.cell), self._settings.camera or self.get_namespace().split("/")[-1]
-        if camera not in cell.cameras:
-            raise BidcdError(
-                f"{self._settings.cell} has no camera '{camera}'. Set `camera` to one of: {', '.join(cell.cameras)}."
-            )
-        return cell.depth_correction(camera)
 
     def _on_info(self, cdr: bytes) -> None:
         self._info = encoding.TYPES.deserialize_cdr(cdr, topics.INFO_TYPE)
@@ -95,7 +83,9 @@ class CompletionNode(Node):
     def _complete(self, pair: Pair) -> None:
         started, info, taken_ns = time.monotonic(), self._info, stamp_ns(pair.depth)
         try:
-            frame = decode_frame(pair.colour, pair.depth, info, self._correction, self._colour_from_depth)
+            frame = decode_frame(
+                pair.colour, pair.depth, info, self._correction, self._colour_from_depth, self._depth_unit_mm
+            )
             completion = self._completer.complete_frame(frame)
         except BidcdError as error:
             self._statistics.malformed += 1

@@ -19,7 +19,8 @@ PRINTS = 3  # textures besides those of wear and of the table
 
 def draw_textures(rng: Generator) -> Array:
     """Draw a scene's textures: wear, the table's, and then `PRINTS` others."""
-    table = rng.choice([textures.plain, _mottled, textures.wood, _any_texture], p=[0.3, 0.2, 0.15, 0.35])
+    tables = textures.plain, _mottled, textures.wood, _any_texture
+    table = tables[rng.choice(len(tables), p=[0.3, 0.2, 0.15, 0.35])]
     images = textures.wear(rng), table(rng), _collage(rng), *(_any_texture(rng) for _ in range(PRINTS - 1))
     size = TEXTURE_SIZE, TEXTURE_SIZE
     return np.stack([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images])

@@ -108,7 +108,7 @@ def _fittings(outside: Array, wall: float, rng: Generator) -> list[tuple[Piece, 
         fittings.append((Piece.LABEL, lathe([*(band + 2 * gap), *(band[::-1] + gap)])))
     if rng.random() < 0.2:  # a spout or a straw
         spout = tube(0, rng.uniform(0.002, 0.006), height, height + rng.uniform(0.005, 0.03))
-        fittings.append((Piece(rng.integers(2)), spout.moved(rigid(translation=(mouth * rng.random(), 0, 0)))))
+        fittings.append((Piece(int(rng.integers(2))), spout.moved(rigid(translation=(mouth * rng.random(), 0, 0)))))
     if rng.random() < 0.08:  # a handle
         turn = np.linspace(0, 2 * np.pi, 8, endpoint=False)
         ring = lathe((0.25 * height, 0) + 0.004 * np.column_stack([np.cos(turn), np.sin(turn)]))
