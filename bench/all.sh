@@ -12,7 +12,8 @@ commands() { python "$bench/commands.py" "$out/commands"; }
 node() {
   for width in 640 1920; do python "$bench/completion_node.py" --width $width --seconds 10; done
   python "$bench/completion_node.py" --points --seconds 10
-  python "$bench/completion_node.py" --seconds 600
+  python "$bench/completion_node.py" --cameras 2 --seconds 10
+  python "$bench/completion_node.py" --seconds 30
 }
 
 simulator() {
@@ -35,23 +36,23 @@ groundtruth() {
 }
 
 completion() {
-  bidcd train scenes -o "$out/varied" --scenes 220
-  bidcd evaluate "$out/varied" --split validation --every 2
-  python "$bench/completion_confidence.py" "$out/varied" --split validation
-  if [ "$data" ]; then
-    bidcd evaluate "$metal" --every 5 --workspace "${box[@]}"
-    bidcd evaluate "$data/glass-d435"
-    python "$bench/completion_real.py" "$data"/{wrist-d435i,glass-d435,bin-sr300,tote-f200}
-  fi
+  local seed=${BIDCD_SEED:-70100} model layout
+  for layout in table bin; do
+    [ -d "$out/fresh/$layout" ] || bidcd simulate -o "$out/fresh/$layout" --layout $layout --format folder \
+      --scenes 8 --views 1 --depth-error 0 --seed $((seed += 100))
+  done
+  for model in nlspn-fast nlspn; do
+    bidcd evaluate "$out"/fresh/* --model $model
+    python "$bench/completion_confidence.py" "$out"/fresh/* --model $model
+    if [ "$data" ]; then
+      bidcd evaluate "$metal" --model $model --every 5 --workspace "${box[@]}"
+      bidcd evaluate "$data/glass-d435" --model $model
+      python "$bench/completion_real.py" "$data"/{wrist-d435i,glass-d435,bin-sr300,tote-f200} --model $model
+    fi
+  done
 }
 
-training() {
-  bidcd train scenes -o "$out/varied" --scenes 60
-  python "$bench/completion_ablation.py" "$out/ablation" "$out"/varied/varied_00[0-5]?
-  python "$bench/completion_fine_tuning.py" "$out/fine_tuning"
-  bidcd train completion "$out"/varied/varied_00[23]? -o "$out/nlspn" --model nlspn \
-    --steps 200 --save-every 50 --batch-size 4 --crop 64 96
-}
+training() { python "$bench/completion_fine_tuning.py" "$out/fine_tuning"; }
 
 gan() {
   python "$bench/gan.py" "$out/gan" ${data:+--camera "$data/wrist-d435i"}

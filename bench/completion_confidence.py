@@ -20,6 +20,7 @@ from bidcd.scenes.splits import split_of
 from bidcd.workflows.evaluate import cases, completion_case
 
 NEAR = 0.2  # nearer than any simulated camera is aimed
+FAR = 0.7  # beyond it, confidence stands for a wider tolerance
 
 
 def invented_pixels(completer, recordings):
@@ -28,7 +29,7 @@ def invented_pixels(completer, recordings):
     for recording in recordings:
         for _, case in cases(partial(completion_case, completer), recording):
             result = case.completion
-            invented = (result.source > Source.MEASURED) & (case.truth > 0)
+            invented = (result.source > Source.MEASURED) & (case.truth > 0) & (case.truth < FAR)
             pixels = np.stack([result.confidence[invented], (result.depth - case.truth)[invented]])
             found["all frames"].append(pixels)
             if np.any((case.truth > 0) & (case.truth < NEAR)):
@@ -48,7 +49,7 @@ if __name__ == "__main__":
         for low, high in pairwise((0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 1.01)):
             band = (confidence >= low) & (confidence < high)
             print(f"  said {confidence[band].mean():.3f}, right {np.mean(np.abs(error[band]) <= TOLERANCE):.3f}")
-        for threshold in (0.8, 0.9, 0.93, 0.95, 0.97, 0.98):
+        for threshold in (0.3, 0.5, 0.7, 0.9, 0.98):
             passed = confidence >= threshold
             print(
                 f"  at {threshold}: {passed.mean():.1%} pass, {np.mean(error[passed] > TOLERANCE):.2%} of them too far"

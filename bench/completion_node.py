@@ -1,6 +1,6 @@
 """The live node from topic to topic: a camera at 30 Hz on the same cores, and a subscriber.
 
-python bench/completion_node.py [--seconds 30] [--width 1280] [--best-effort] [--points] [--model M]
+python bench/completion_node.py [--seconds 30] [--width 1280] [--cameras 2] [--best-effort] [--points] [--model M]
 """
 
 import argparse
@@ -41,49 +41,69 @@ def resident_mb(process):
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+class Camera:
+    """A simulated camera, its completion node, and when each result arrived."""
+
+    def __init__(self, node, frame, arguments, stop):
+        namespace = topics.CameraTopics.of(frame.camera).namespace
+        self.arrivals = []  # the time, the latency and the node's memory
+        node.create_subscription(Image, f"{namespace}/completed/image_raw", self.receive, qos.reliable(), raw=True)
+        if arguments.points:
+            node.create_subscription(PointCloud2, f"{namespace}/completed/points", len, qos.reliable(1), raw=True)
+        options = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"model:={arguments.model}"]
+        self.process = subprocess.Popen([sys.executable, "-m", "bidcd.ros.completion", *options])
+        profile = qos.best_effort() if arguments.best_effort else qos.reliable()
+        self.thread = threading.Thread(target=publish, args=(node, frame, profile, stop))
+        self.thread.start()
+
+    def receive(self, cdr):
+        now = time.time_ns()
+        taken = stamp_ns(encoding.TYPES.deserialize_cdr(cdr, topics.IMAGE_TYPE))
+        self.arrivals.append((now, now - taken, resident_mb(self.process)))
+
+    def report(self, since_ns):
+        times, latency, resident = np.transpose([row for row in self.arrivals if row[0] > since_ns])
+        median, p95 = np.percentile(latency / 1e6, (50, 95))
+        rate = (len(times) - 1) / np.ptp(times) * 1e9
+        print(f"{rate:.1f} Hz; latency {median:.0f} ms, 95th percentile {p95:.0f} ms")
+        tenths = np.array_split(resident, 10)
+        print("Resident MB, by tenth of the run:", *(f"{np.median(part):.0f}" for part in tenths))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--width", type=int, default=1280)
+    parser.add_argument("--cameras", type=int, choices=(1, 2), default=1, help="each with a node of its own")
     parser.add_argument("--best-effort", action="store_true")
     parser.add_argument("--points", action="store_true", help="also subscribe to the cloud")
     parser.add_argument("--model", default="nlspn-fast")
     arguments = parser.parse_args()
     os.environ.update(large_images(), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
     os.environ.setdefault("ROS_DOMAIN_ID", "81")
-    frame = Simulation(1000, SimOptions(views=1, layout="bin", width=arguments.width)).view(0).frames[0].frame
-    namespace, arrivals, memory, stop = topics.CameraTopics.of(frame.camera).namespace, [], [], threading.Event()
-
-    def receive(cdr):
-        now = time.time_ns()
-        arrivals.append((now, now - stamp_ns(encoding.TYPES.deserialize_cdr(cdr, topics.IMAGE_TYPE))))
+    view = Simulation(1000, SimOptions(views=1, layout="bin", width=arguments.width)).view(0)
 
     rclpy.init()
-    node = rclpy.create_node("bench")
-    node.create_subscription(Image, f"{namespace}/completed/image_raw", receive, qos.reliable(), raw=True)
-    if arguments.points:
-        node.create_subscription(PointCloud2, f"{namespace}/completed/points", len, qos.reliable(1), raw=True)
-    camera = threading.Thread(
-        target=publish, args=(node, frame, qos.best_effort() if arguments.best_effort else qos.reliable(), stop)
-    )
-    options = ["--ros-args", "-r", f"__ns:={namespace}", "-p", f"model:={arguments.model}"]
-    process = subprocess.Popen([sys.executable, "-m", "bidcd.ros.completion", *options])
-    camera.start()
-    try:
-        while not arrivals or time.time_ns() < arrivals[0][0] + (WARM_UP_S + arguments.seconds) * 1e9:
-            assert process.poll() is None, "the node has ended"
+    node, stop = rclpy.create_node("bench"), threading.Event()
+    cameras = [Camera(node, one.frame, arguments, stop) for one in view.frames[: arguments.cameras]]
+
+    def spin_until(is_done):
+        while not is_done():
+            assert all(camera.process.poll() is None for camera in cameras), "a node has ended"
             rclpy.spin_once(node, timeout_sec=0.1)
-            memory += [resident_mb(process)] * (len(arrivals) - len(memory))
+
+    try:
+        spin_until(lambda: all(camera.arrivals for camera in cameras))
+        warm_ns = time.time_ns() + WARM_UP_S * 1e9
+        spin_until(lambda: time.time_ns() > warm_ns + arguments.seconds * 1e9)
     finally:
         stop.set()
-        camera.join()
-        process.send_signal(signal.SIGINT)
-        process.wait()
-    rows = np.column_stack([arrivals, memory])
-    times, latency, resident = rows[rows[:, 0] > rows[0, 0] + WARM_UP_S * 1e9].T
-    median, p95 = np.percentile(latency / 1e6, (50, 95))
-    print(f"{(len(times) - 1) / np.ptp(times) * 1e9:.1f} Hz; latency {median:.0f} ms, 95th percentile {p95:.0f} ms")
-    print("Resident MB, by tenth of the run:", *(f"{np.median(part):.0f}" for part in np.array_split(resident, 10)))
+        for camera in cameras:
+            camera.thread.join()
+            camera.process.send_signal(signal.SIGINT)
+            camera.process.wait()
+    for camera in cameras:
+        camera.report(warm_ns)
 
 
 if __name__ == "__main__":

@@ -42,12 +42,14 @@ def good_pixels(depth):
 
 
 def measure(scene, complete, pictures=None):
-    """Each method's errors in the patches, and how far good pixels move; in millimetres."""
+    """Each method's errors in the patches, and how far good pixels move, in millimetres; and shares of holes."""
     rng, errors, moves = np.random.default_rng(0), defaultdict(list), []
     frames = [scene.frame(frame_id) for frame_id in scene.ids[:: -(-len(scene) // FRAMES)]]
+    holes = []
     for frame in frames:
         whole = complete(frame.rgb, frame.depth, frame.intrinsics)
         moves.append(np.abs(whole.depth - frame.depth)[good_pixels(frame.depth)])
+        holes.append([np.mean(frame.depth == 0), np.isnan(whole.trusted()).mean()])
         if pictures:
             picture = Case(frame.rgb, frame.depth, frame.depth, None, whole, fill_plainly(frame.depth)).picture()
             cv2.imwrite(str(pictures / f"{scene.path.name}_{frame.id:06d}.jpg"), picture[..., ::-1])
@@ -60,7 +62,8 @@ def measure(scene, complete, pictures=None):
                 "completed": complete(frame.rgb, depth, frame.intrinsics).depth,
             }.items():
                 errors[name].append(np.abs(filled - frame.depth)[scored])
-    return {name: 1000 * np.concatenate(parts) for name, parts in errors.items()}, 1000 * np.concatenate(moves)
+    errors_mm = {name: 1000 * np.concatenate(parts) for name, parts in errors.items()}
+    return errors_mm, 1000 * np.concatenate(moves), np.mean(holes, axis=0)
 
 
 if __name__ == "__main__":
@@ -71,7 +74,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     completer = Completer(arguments.model)
     for scene in arguments.scenes:
-        errors, moves = measure(scene, completer, arguments.pictures)
-        print(f"{scene.path.name}: good pixels move by a median of {np.median(moves):.2f} mm, mean {moves.mean():.2f}")
+        errors, moves, (raw_holes, holes) = measure(scene, completer, arguments.pictures)
+        print(f"{scene.path.name}: {raw_holes:.1%} holes in raw depth, and {holes:.1%} in the default output")
+        print(f"  {np.mean(moves == 0):.1%} of good pixels are untouched; the mean move is {moves.mean():.2f} mm")
         for name, error in errors.items():
             print(f"  {name:<14} MAE {error.mean():.2f} mm, median {np.median(error):.2f} mm")

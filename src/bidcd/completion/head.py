@@ -9,7 +9,8 @@ from torch.nn.functional import max_pool2d, pixel_shuffle, relu
 from bidcd.completion.prior import Prior, enlarged
 from bidcd.completion.propagation import Propagation
 
-COARSE_OUTPUTS = 3  # how much of the start to keep, how far to move, and how much neighbours may rely on the result
+# Whether to take each colour fill, how much of that to keep, how far to move, and how much neighbours may rely on it.
+COARSE_OUTPUTS = 5
 FINE_OUTPUTS = 5  # the side of an edge, whether to take the reading, a correction, and the two logits
 START_GAIN = 0.1  # so that an untrained network gives about the smooth fill
 
@@ -32,7 +33,10 @@ class Head(nn.Module):
         with torch.autocast(decoded.device.type, enabled=False):  # bfloat16 would round depth to millimetres
             outputs = self.output(decoded.float()).contiguous()
         coarse, guidance, fine = torch.split(outputs, self.sizes, dim=1)
-        keep, move, reliability = torch.split(coarse, 1, dim=1)
+        take_close, take_wide, keep, move, reliability = torch.split(coarse, 1, dim=1)
+        close, wide = torch.split(prior.coarse_colour_fills, 1, dim=1)
+        start = start + torch.sigmoid(take_wide - 1) * (wide - start)
+        start = start + torch.sigmoid(take_close - 1) * (close - start)
         relief = start * torch.sigmoid(keep + 2) + 4 * move * (1 + move.abs()) * prior.coarse_footprint
         if self.propagation.steps:
             confidence = torch.sigmoid(reliability + 1) if self.weighs_neighbours else None

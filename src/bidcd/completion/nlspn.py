@@ -28,8 +28,9 @@ class FastNlspn(nn.Module):
         self.head = Head(self.WIDTHS[0], CROSS, propagation_steps)
 
     def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor) -> tuple[Tensor, Tensor]:
-        prior = Prior.of(depth, focal)
-        decoded = self.unet(prior.fine_features(_colour(rgb)), {0: self.context(prior.coarse_features)})
+        colour = _colour(rgb)
+        prior = Prior.of(colour, depth, focal)
+        decoded = self.unet(prior.fine_features(colour), {0: self.context(prior.coarse_features)})
         relief, logits = self.head(decoded, prior.coarse_fill, prior)
         return _depth(relief, prior), logits
 
@@ -56,7 +57,8 @@ class Nlspn(nn.Module):
 
     def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """In training, the first estimate follows the final one as a second channel of depth."""
-        prior, colour = Prior.of(depth, focal), _colour(rgb)
+        colour = _colour(rgb)
+        prior = Prior.of(colour, depth, focal)
         semantics = torch.relu(self.semantics(features))
         extras = {
             0: self.context(prior.coarse_features),

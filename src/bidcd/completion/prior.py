@@ -11,13 +11,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
+from bidcd.completion.colour_fill import colour_fills
 from bidcd.completion.plane import Plane, dominant_plane
 
 PYRAMID_LEVELS = 4  # from half of the grid's resolution to a sixteenth
 BLURS = 3  # of the coarsest level, to reach across large holes
 PULL = 0.02  # the share of measured pixels at which a level counts as much as the coarser ones
 FARTHEST_FOOTPRINT = 0.1  # as inverse depth
-FINE_CHANNELS, COARSE_CHANNELS = 6, 7
+CONTRAST_GAIN = 40.0
+FINE_CHANNELS, COARSE_CHANNELS = 6, 12
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,12 @@ class Prior:
     footprint: Tensor  # in inverse depth
     detail: Tensor  # relief less its local mean; 0 in holes
     coarse_fill: Tensor  # relief, with holes filled smoothly
+    coarse_colour_fills: Tensor  # two channels: filled from close and from wide neighbours of like colour
     coarse_footprint: Tensor
     coarse_features: Tensor
 
     @classmethod
-    def of(cls, depth: Tensor, focal: Tensor) -> Self:
+    def of(cls, colour: Tensor, depth: Tensor, focal: Tensor) -> Self:
         """`depth` is in metres, with 0 for holes, and `focal` is (B, 1) pixels."""
         focal = focal[..., None, None]
         is_measured = torch.sign(depth)
@@ -45,6 +48,8 @@ class Prior:
         fills, densities = _push_pull(relief, is_measured)
         fill = fills[0]
         coarse_footprint = (fitted.over(fill) + fill).clamp(min=FARTHEST_FOOTPRINT) / focal
+        coarse_colour = avg_pool2d(colour, 2)
+        by_colour, likeness = colour_fills(fill, densities[0], coarse_colour)
         coarse_features = [
             squashed(fill / coarse_footprint, 0.25),
             squashed((fill - enlarged(fills[2], 4)) / coarse_footprint, 0.5),
@@ -52,10 +57,14 @@ class Prior:
             2 * enlarged(densities[-1], 8) - 1,
             -torch.log(coarse_footprint * focal * focal / 1000),  # of the footprint in millimetres
             *_slopes(fitted, depth, coarse_footprint),
+            squashed((by_colour - fill) / coarse_footprint, 0.7),
+            2 * torch.sqrt(likeness) - 1,
+            _contrast(coarse_colour),
         ]
         detail = relief - enlarged(fill, 2, "bilinear") * is_measured
         footprint = enlarged(coarse_footprint, 2)
-        return cls(is_measured, relief, plane, footprint, detail, fill, coarse_footprint, torch.cat(coarse_features, 1))
+        coarse = fill, by_colour, coarse_footprint, torch.cat(coarse_features, dim=1)
+        return cls(is_measured, relief, plane, footprint, detail, *coarse)
 
     def fine_features(self, colour: Tensor) -> Tensor:
         relief, detail = squashed(self.relief / self.footprint, 0.25), squashed(self.detail / self.footprint, 1.0)
@@ -89,6 +98,12 @@ def _blurred(image: Tensor) -> Tensor:
     for _ in range(BLURS):
         image = avg_pool2d(pad(image, (2, 2, 2, 2)), 5, 1)
     return image
+
+
+def _contrast(colour: Tensor) -> Tensor:
+    """Give brightness less its local mean, stretched so that a faint outline shows."""
+    grey = colour.mean(1, keepdim=True)
+    return squashed(CONTRAST_GAIN * (grey - avg_pool2d(grey, 3, 1, 1, count_include_pad=False)), 0.7)
 
 
 def _slopes(plane: Plane, image: Tensor, footprint: Tensor) -> list[Tensor]:
