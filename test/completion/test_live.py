@@ -1,5 +1,6 @@
 import queue
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -45,7 +46,7 @@ def test_pairing(arrivals, expected):
 
 def test_only_the_newest_waiting_pair_is_completed():
     started, release = queue.Queue(), threading.Event()
-    scheduler = Scheduler(lambda found: (started.put(ms_of(found.depth)), release.wait(60)), stream=True)
+    scheduler = Scheduler(lambda found: started.put(ms_of(found.depth)) or partial(release.wait, 60), stream=True)
     scheduler.offer(pair(0, 0))
     first = started.get(timeout=60)
     for ms in (33, 66, 99):
@@ -54,6 +55,26 @@ def test_only_the_newest_waiting_pair_is_completed():
     second = started.get(timeout=60)
     scheduler.stop()
     assert (first, second, started.empty()) == (0, 99, True)
+
+
+def test_a_pair_that_is_done_first_is_still_published_in_its_turn():
+    started, published, second_is_done = queue.Queue(), queue.Queue(), threading.Event()
+
+    def work(found):
+        started.put(found)
+        if ms_of(found.depth) == 0:
+            assert second_is_done.wait(60)
+        else:
+            threading.Timer(0.05, second_is_done.set).start()
+        return partial(published.put, ms_of(found.depth))
+
+    scheduler = Scheduler(work, stream=True, workers=2)
+    for ms in (0, 33):
+        scheduler.offer(pair(ms, ms))
+        started.get(timeout=60)
+    order = [published.get(timeout=60) for _ in range(2)]
+    scheduler.stop()
+    assert order == [0, 33]
 
 
 def test_a_cell_file_may_give_only_the_depth_unit(tmp_path):
@@ -76,6 +97,7 @@ def test_requests_are_answered_with_the_stamp_or_the_cause():
     def work(found):
         if ms_of(found.depth) == 200:
             raise BidcdError("malformed")
+        return lambda: None
 
     scheduler, answers, got = Scheduler(work, stream=False), queue.Queue(), []
     for offered, deadline in ((pair(100, 100), 1e18), (pair(200, 200), 1e18), (pair(0, 0), 0)):

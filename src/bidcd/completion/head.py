@@ -1,7 +1,5 @@
 """From a decoder's features to depth: a first estimate, non-local propagation, and sharp edges at full resolution."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d, pixel_shuffle, relu
@@ -9,22 +7,18 @@ from torch.nn.functional import max_pool2d, pixel_shuffle, relu
 from bidcd.completion.prior import Prior, enlarged
 from bidcd.completion.propagation import Propagation
 
-# Whether to take each colour fill, how much of that to keep, how far to move, and how much neighbours may rely on it.
-COARSE_OUTPUTS = 5
-FINE_OUTPUTS = 5  # the side of an edge, whether to take the reading, a correction, and the two logits
+COARSE_OUTPUTS = 4  # whether to take each colour fill, how much of the result to keep, and how far to move it
+FINE_OUTPUTS = 4  # the side of an edge, whether to take the reading, and the two logits
 START_GAIN = 0.1  # so that an untrained network gives about the smooth fill
 
 
 class Head(nn.Module):
-    def __init__(
-        self, width: int, taps: Sequence[tuple[int, int]], steps: int, weighs_neighbours: bool = False
-    ) -> None:
-        """`weighs_neighbours` by NLSPN's confidence, in propagation."""
+    def __init__(self, width: int, propagation: Propagation | None = None) -> None:
         super().__init__()
-        self.weighs_neighbours = weighs_neighbours
-        self.sizes = [COARSE_OUTPUTS, 3 * len(taps), 4 * FINE_OUTPUTS]
-        self.output = nn.Conv2d(width, sum(self.sizes), 1)
-        self.propagation = Propagation(taps, steps)
+        self.propagation = propagation
+        # NLSPN's confidence, and then each neighbour's two offsets and affinity.
+        guiding_outputs = 1 + 3 * len(propagation.taps) if propagation else 0
+        self.output = nn.Conv2d(width, COARSE_OUTPUTS + 4 * FINE_OUTPUTS + guiding_outputs, 1)
         with torch.no_grad():
             self.output.weight *= START_GAIN
 
@@ -32,20 +26,20 @@ class Head(nn.Module):
         """Improve the relief `start`, which is at half resolution like `decoded`. Gives relief and two logits."""
         with torch.autocast(decoded.device.type, enabled=False):  # bfloat16 would round depth to millimetres
             outputs = self.output(decoded.float()).contiguous()
-        coarse, guidance, fine = torch.split(outputs, self.sizes, dim=1)
-        take_close, take_wide, keep, move, reliability = torch.split(coarse, 1, dim=1)
+        take_close, take_wide, keep, move = torch.split(outputs[:, :COARSE_OUTPUTS], 1, dim=1)
         close, wide = torch.split(prior.coarse_colour_fills, 1, dim=1)
-        start = start + torch.sigmoid(take_wide - 1) * (wide - start)
+        start = start + torch.sigmoid(take_wide - 2) * (wide - start)
         start = start + torch.sigmoid(take_close - 1) * (close - start)
-        relief = start * torch.sigmoid(keep + 2) + 4 * move * (1 + move.abs()) * prior.coarse_footprint
-        if self.propagation.steps:
-            confidence = torch.sigmoid(reliability + 1) if self.weighs_neighbours else None
-            relief = self.propagation(relief, guidance, confidence)
+        relief = start * torch.sigmoid(2 * keep + 3) + 4 * move * (1 + move.abs()) * prior.coarse_footprint
+        end_of_fine = COARSE_OUTPUTS + 4 * FINE_OUTPUTS
+        if self.propagation:
+            confidence = torch.sigmoid(outputs[:, end_of_fine : end_of_fine + 1] + 1)
+            relief = self.propagation(relief, outputs[:, end_of_fine + 1 :], confidence)
 
-        side, take_reading, correction, logits = torch.split(pixel_shuffle(fine, 2), [1, 1, 1, 2], dim=1)
+        fine = pixel_shuffle(outputs[:, COARSE_OUTPUTS:end_of_fine], 2)
+        side, take_reading, logits = torch.split(fine, [1, 1, 2], dim=1)
         relief = _sharpened(relief, side)
-        relief = relief + torch.sigmoid(take_reading - 1) * prior.is_measured * (prior.relief - relief)
-        return relief + correction * prior.footprint, logits
+        return relief + torch.sigmoid(take_reading - 1) * prior.is_measured * (prior.relief - relief), logits
 
 
 def _sharpened(coarse: Tensor, side: Tensor) -> Tensor:

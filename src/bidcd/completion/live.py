@@ -79,15 +79,20 @@ class Request:
 
 
 class Scheduler:
-    """A thread that does `work` on the newest pair: on every one it has time for, or only to answer a request."""
+    """Threads that complete the newest pair: every one that they have time for, or only to answer a request.
 
-    def __init__(self, work: Callable[[Pair], None], *, stream: bool) -> None:
+    `work` may run for several pairs at once. It returns a function that publishes, and those run in order.
+    """
+
+    def __init__(self, work: Callable[[Pair], Callable[[], None]], *, stream: bool, workers: int = 1) -> None:
         self._work, self._stream = work, stream
         self._newest: Pair | None = None
         self._request: Request | None = None
         self._changed, self._running = threading.Condition(), True
-        self._pool = ThreadPoolExecutor(1)
-        self._thread = self._pool.submit(self._run)
+        self._last_done = threading.Event()  # set once the pair that was taken last has been dealt with
+        self._last_done.set()
+        self._pool = ThreadPoolExecutor(workers)
+        self._threads = [self._pool.submit(self._run) for _ in range(workers)]
 
     def offer(self, pair: Pair) -> None:
         with self._changed:
@@ -100,9 +105,10 @@ class Scheduler:
             self._request = request
 
     def check(self) -> None:
-        """Raise what ended the thread, if anything did."""
-        if self._thread.done():
-            self._thread.result()
+        """Raise what ended a thread, if anything did."""
+        for thread in self._threads:
+            if thread.done():
+                thread.result()
 
     def stop(self) -> None:
         self._running = False
@@ -112,19 +118,37 @@ class Scheduler:
         while self._running:
             with self._changed:
                 self._changed.wait_for(lambda: self._newest, timeout=0.1)
-                pair, request, self._newest = self._newest, self._request, None
-            is_answer = pair and request and pair.is_after(request.made_ns)
-            outcome = self._attempt(pair) if pair and (self._stream or is_answer) else None
-            if request and (is_answer or time.monotonic() > request.deadline):
-                self._request = None
-                timed_out = False, f"No fresh colour and depth arrived within {TRIGGER_TIMEOUT_S:g} s."
-                request.answer(*(outcome if outcome and is_answer else timed_out))
+                pair, self._newest = self._newest, None
+                request = self._request_for(pair)
+                if pair is None or not (self._stream or request):
+                    continue
+                earlier_done, done = self._last_done, threading.Event()
+                self._last_done = done
+            outcome = self._attempt(pair, earlier_done, done)
+            if request:
+                request.answer(*outcome)
 
-    def _attempt(self, pair: Pair) -> tuple[bool, str]:
+    def _request_for(self, pair: Pair | None) -> Request | None:
+        """Take the waiting request if this pair can answer it. One that has waited too long is refused."""
+        request = self._request
+        if request and pair and pair.is_after(request.made_ns):
+            self._request = None
+            return request
+        if request and time.monotonic() > request.deadline:
+            self._request = None
+            request.answer(False, f"No fresh colour and depth arrived within {TRIGGER_TIMEOUT_S:g} s.")
+        return None
+
+    def _attempt(self, pair: Pair, earlier_done: threading.Event, done: threading.Event) -> tuple[bool, str]:
         try:
-            self._work(pair)
+            publish = self._work(pair)
+            earlier_done.wait()
+            publish()
         except BidcdError as error:
+            earlier_done.wait()
             return False, str(error)
+        finally:
+            done.set()
         return True, "{}.{:09d}".format(*divmod(stamp_ns(pair.depth), 10**9))
 
 

@@ -7,25 +7,25 @@ from torch.nn.functional import avg_pool2d, pixel_shuffle
 from bidcd.completion.head import Head
 from bidcd.completion.merge import MAX_DEPTH
 from bidcd.completion.prior import COARSE_CHANNELS, FINE_CHANNELS, Prior, squashed
+from bidcd.completion.propagation import Propagation
 from bidcd.completion.unet import Conv, UNet
 from bidcd.learning.image_encoder import FEATURE_CHANNELS
 
-CROSS = (0, -2), (0, 2), (-2, 0), (2, 0)
-WIDE_RING = *CROSS, (-1, -1), (-1, 1), (1, -1), (1, 1)
+NEIGHBOURS = (0, -2), (0, 2), (-2, 0), (2, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)
 REFINING_CHANNELS = 8
 
 
 class FastNlspn(nn.Module):
-    """`nlspn-fast`: one small U-Net, for 30 Hz on a CPU."""
+    """`nlspn-fast`: one small U-Net, for 30 Hz on a CPU. Only its colour fills spread depth: sampling is too slow."""
 
     WIDTHS = 24, 48, 64, 112
     DILATIONS = (), (1,), (1, 2), (1, 2, 4)
 
-    def __init__(self, propagation_steps: int = 1) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.context = Conv(COARSE_CHANNELS, self.WIDTHS[0], 1, gain=0.7)
         self.unet = UNet(FINE_CHANNELS, self.WIDTHS, self.DILATIONS)
-        self.head = Head(self.WIDTHS[0], CROSS, propagation_steps)
+        self.head = Head(self.WIDTHS[0])
 
     def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor) -> tuple[Tensor, Tensor]:
         colour = _colour(rgb)
@@ -51,9 +51,9 @@ class Nlspn(nn.Module):
         self.to_eighth = Conv(self.SEMANTIC_WIDTH, 4 * self.WIDTHS[2], 1, gain=0.7)
         self.to_sixteenth = Conv(self.SEMANTIC_WIDTH, self.WIDTHS[3], 1, gain=0.7)
         self.unet = UNet(FINE_CHANNELS, self.WIDTHS, self.DILATIONS)
-        self.head = Head(self.WIDTHS[0], CROSS, 1)
+        self.head = Head(self.WIDTHS[0])
         self.refiner = UNet(REFINING_CHANNELS, self.REFINING_WIDTHS, self.REFINING_DILATIONS)
-        self.refining_head = Head(self.REFINING_WIDTHS[0], WIDE_RING, propagation_steps, weighs_neighbours=True)
+        self.refining_head = Head(self.REFINING_WIDTHS[0], Propagation(NEIGHBOURS, propagation_steps))
 
     def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """In training, the first estimate follows the final one as a second channel of depth."""

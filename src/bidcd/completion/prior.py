@@ -103,7 +103,7 @@ def _blurred(image: Tensor) -> Tensor:
 def _contrast(colour: Tensor) -> Tensor:
     """Give brightness less its local mean, stretched so that a faint outline shows."""
     grey = colour.mean(1, keepdim=True)
-    return squashed(CONTRAST_GAIN * (grey - avg_pool2d(grey, 3, 1, 1, count_include_pad=False)), 0.7)
+    return squashed(CONTRAST_GAIN * (grey - enlarged(avg_pool2d(grey, 2), 2, "bilinear")), 0.7)
 
 
 def _slopes(plane: Plane, image: Tensor, footprint: Tensor) -> list[Tensor]:

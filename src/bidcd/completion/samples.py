@@ -16,7 +16,8 @@ from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 
-CACHE_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 6
+MEMORY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+CACHE_BYTES = MEMORY_BYTES // 3 // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 AROUND_PARTS = 0.8  # of the windows
 SEARCH_STEP = 4
 IMAGES = "rgb", "depth", "truth", "is_part", "is_inferred"

@@ -1,6 +1,7 @@
 """The `completion` node: a camera's newest colour and depth in, completed depth out."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from bidcd.completion import Completer
 from bidcd.completion.live import WINDOW_S, Pair, Pairing, Parameters, Request, Scheduler, Statistics
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
+from bidcd.learning.model_files import COMPLETION_MODEL
 from bidcd.learning.serving import cuda_problem
 from bidcd.messages import encoding, topics
 from bidcd.messages.decoding import stamp_ns
@@ -50,7 +52,9 @@ class CompletionNode(Node):
         one_at_a_time = MutuallyExclusiveCallbackGroup()
         self.create_service(Trigger, "completed/trigger", self._on_trigger, callback_group=one_at_a_time)
         Diagnostics(self, self._health)
-        self._scheduler = Scheduler(self._complete, stream=self._settings.stream)
+        # A second frame in hand keeps up with a camera. For a model that cannot anyway, it would only add delay.
+        workers = 2 if self._completer.architecture == COMPLETION_MODEL else 1
+        self._scheduler = Scheduler(self._complete, stream=self._settings.stream, workers=workers)
         mode = "streaming" if self._settings.stream else "waiting for triggers"
         self.get_logger().info(f"{self._completer.architecture} on {self._completer.device}, {mode}")
         if self._completer.device != "CUDA" and (problem := cuda_problem()):
@@ -80,7 +84,7 @@ class CompletionNode(Node):
         response.success, response.message = await answered
         return response
 
-    def _complete(self, pair: Pair) -> None:
+    def _complete(self, pair: Pair) -> Callable[[], None]:
         started, info, taken_ns = time.monotonic(), self._info, stamp_ns(pair.depth)
         try:
             frame = decode_frame(
@@ -92,8 +96,12 @@ class CompletionNode(Node):
             self._problem, self._problem_at = str(error), time.monotonic()
             self.get_logger().warning(f"Skipped a frame. {error}", throttle_duration_sec=WINDOW_S)
             raise
-        self._outputs.publish(frame, completion, self._settings.min_confidence, pair.depth.header, info)
-        self._statistics.add((self.get_clock().now().nanoseconds - taken_ns) / 1e9, time.monotonic() - started)
+
+        def publish() -> None:
+            self._outputs.publish(frame, completion, self._settings.min_confidence, pair.depth.header, info)
+            self._statistics.add((self.get_clock().now().nanoseconds - taken_ns) / 1e9, time.monotonic() - started)
+
+        return publish
 
     def _health(self) -> Health:
         self._scheduler.check()
