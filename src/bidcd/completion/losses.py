@@ -10,7 +10,7 @@ from bidcd.completion.merge import FAR_READING_TOLERANCE, FAR_TOLERANCE, TOLERAN
 
 PART_WEIGHT = 4.0
 INFERRED_WEIGHT = 0.2  # of ground truth that no view measured, except on parts, where it is the whole point
-OUTLIER_PIXEL, OUTLIER_IMAGE = 30.0, 3.0  # errors in footprints: the width of a pixel at its depth
+OUTLIER_PIXEL, OUTLIER_IMAGE = 15.0, 2.0  # errors in footprints: the width of a pixel at its depth
 SLOPE_WEIGHT = 0.5
 DRAFT_WEIGHT = 0.3
 WORKING_DISTANCE = 0.7  # beyond it, an error counts for less, as a stereo camera's noise grows
