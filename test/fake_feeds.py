@@ -9,7 +9,15 @@ from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy
 from bidcd.messages import encoding, topics
-from bidcd.sim.driver import driver_links
+from bidcd.sim.driver import driver_links, driver_messages
+
+
+def depth_on_usb_2(message):
+    """For `tamper`: the depth sensor of wrist_b alone has fallen back."""
+    if message.topic != "/camera/wrist_b/depth/camera_info":
+        return message
+    fallback = Intrinsics(640, 480, 627, 627, 320, 240)
+    return encoding.info_message(message.topic, "wrist_b_depth_optical_frame", message.stamp_ns, fallback)
 
 
 class FakeFeeds:
@@ -21,6 +29,7 @@ class FakeFeeds:
         self.depth = lambda camera: np.full(self.intrinsics.shape, 0.4, np.float32)
         self.silent, self.clock_error, self.rounds = set(), {}, 0
         self.before_round = lambda: None
+        self.tamper = lambda message: message
         self._late_tf = None
         for name in cell.cameras:
             self.senses.tf.add_static(encoding.tf_message(topics.TF_STATIC, 0, driver_links(name)).cdr)
@@ -45,6 +54,6 @@ class FakeFeeds:
             frame = Frame(
                 0, np.full((*self.intrinsics.shape, 3), 99, np.uint8), self.depth(name), self.intrinsics, camera=name
             )
-            for message in encoding.camera_messages(frame, now + int(1e9 * self.clock_error.get(name, 0))):
-                self.streams[message.topic].add(message.cdr)
+            for message in driver_messages(frame, now + int(1e9 * self.clock_error.get(name, 0))):
+                self.streams[message.topic].add(self.tamper(message).cdr)
         return False

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fake_feeds import FakeFeeds
+from fake_feeds import FakeFeeds, depth_on_usb_2
 from franka_cell import calibrated, cell_with
 
 from bidcd.bags.bag import Bag
@@ -129,6 +129,7 @@ FAULTS = {
     "Stamps on /joint_states .* ahead of": lambda rig: rig.clock_error.update(joints=30),
     "did not come to rest": lambda rig: setattr(rig, "before_round", lambda: np.add(rig.joints, 0.01, out=rig.joints)),
     "wrist_a streams 200×90, not 160×90": lambda rig: setattr(rig, "intrinsics", replace(rig.intrinsics, width=200)),
+    "wrist_b streams 640×480, .*/depth/camera_info.* USB 3": lambda rig: setattr(rig, "tamper", depth_on_usb_2),
     "View 2 could not be written .* No space left": lambda rig: setattr(rig, "write", full_disk),
     "cut off while it was written": lambda rig: setattr(rig, "write", cut_off),
 }

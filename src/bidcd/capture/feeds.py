@@ -61,8 +61,11 @@ class CameraFeed:
     def __init__(self, name: str, settings: RecordingSettings) -> None:
         self.name, self._settings = name, settings
         names = topics.CameraTopics.of(name)
-        self.streams = [Stream(topic, kind, settings.burst + 6) for topic, kind in names.types.items()]
-        self.colour, self.depth, self.colour_info, self.depth_info = self.streams
+        stored = [Stream(topic, kind, settings.burst + 6) for topic, kind in names.types.items()]
+        self.colour, self.depth, self.colour_info, self.depth_info = stored
+        # Aligned depth has the colour image's size, whatever the depth sensor measures at.
+        self._unaligned_info = Stream(names.unaligned_depth_info, topics.INFO_TYPE)
+        self.streams = [*stored, self._unaligned_info]
 
     def burst_after(self, stamp_ns: int) -> list[Message]:
         """Camera info, then colour and depth images in pairs, all stamped later."""
@@ -86,16 +89,22 @@ class CameraFeed:
         infos = [replace(stream.messages[-1], stamp_ns=pairs[0][1]) for stream in (self.colour_info, self.depth_info)]
         burst = [*infos, *(image for colour, depth in pairs for image in (colours[colour], depths[depth]))]
         for message in burst[:4]:
-            self._check_format(message)
+            self._check_size(message)
+            self._check_frame(message)
+        self._check_size(self._unaligned_info.messages[-1])
         return burst
 
-    def _check_format(self, message: Message) -> None:
-        content, wanted, frame = message.decoded(), self._settings, topics.optical_frame(self.name)
+    def _check_size(self, message: Message) -> None:
+        content, wanted = message.decoded(), self._settings
         if (content.width, content.height) != (wanted.width, wanted.height):
             raise BidcdError(
-                f"Camera {self.name} streams {content.width}×{content.height}, not {wanted.width}×{wanted.height}. "
-                "The driver falls back like this on USB 2, or when the camera lacks that width and fps."
+                f"Camera {self.name} streams {content.width}×{content.height}, not {wanted.width}×{wanted.height}, "
+                f"on {message.topic}. Each sensor falls back like this on USB 2, or when it lacks that width and fps. "
+                "Use a USB 3 port and cable, and a mode that `rs-enumerate-devices` lists for both sensors."
             )
+
+    def _check_frame(self, message: Message) -> None:
+        content, frame = message.decoded(), topics.optical_frame(self.name)
         if decoding.frame_name(content.header.frame_id) != frame:
             raise BidcdError(
                 f"{message.topic} is in the frame {content.header.frame_id}, not {frame}. "

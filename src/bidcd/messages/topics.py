@@ -25,6 +25,7 @@ COLOUR = "color/image_raw"
 COLOUR_INFO = "color/camera_info"
 DEPTH = "aligned_depth_to_color/image_raw"
 DEPTH_INFO = "aligned_depth_to_color/camera_info"
+UNALIGNED_DEPTH_INFO = "depth/camera_info"
 EXTRINSICS = "extrinsics/depth_to_color"
 
 
@@ -51,6 +52,10 @@ class CameraTopics:
     @property
     def depth_info(self) -> str:
         return f"{self.namespace}/{DEPTH_INFO}"
+
+    @property
+    def unaligned_depth_info(self) -> str:
+        return f"{self.namespace}/{UNALIGNED_DEPTH_INFO}"
 
     @property
     def types(self) -> dict[str, str]:

@@ -24,7 +24,7 @@ from bidcd.ros import qos
 from bidcd.ros.collection_node import MESSAGE_TYPES, OPEN_SCENE, SIMULATION, CollectionNode, listen_to_tf
 from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.running import run_node
-from bidcd.sim.driver import driver_links
+from bidcd.sim.driver import driver_links, driver_messages
 from bidcd.workflows.collected import World
 
 RATE = 6.0  # a D415's slowest
@@ -48,8 +48,8 @@ class SimCamerasNode(CollectionNode):
         self._bursts: list[list[Frame]] = []
         self._images = {
             topic: self.create_publisher(MESSAGE_TYPES[kind], topic, qos.reliable(4))
-            for name in self._world.cell.cameras
-            for topic, kind in topics.CameraTopics.of(name).types.items()
+            for names in map(topics.CameraTopics.of, self._world.cell.cameras)
+            for topic, kind in (names.types | {names.unaligned_depth_info: topics.INFO_TYPE}).items()
         }
         for name in self._world.cell.cameras:
             self.create_service(SetParameters, f"{topics.CameraTopics.of(name).namespace}/set_parameters", _accept)
@@ -91,7 +91,7 @@ class SimCamerasNode(CollectionNode):
         else:
             self._ticks += 1
             for burst in self._bursts:
-                for message in encoding.camera_messages(burst[self._ticks % len(burst)], stamp_ns):
+                for message in driver_messages(burst[self._ticks % len(burst)], stamp_ns):
                     self._images[message.topic].publish(message.cdr)
 
 
