@@ -1,18 +1,14 @@
-"""The latest messages of the cameras and the arm. One thread adds them while another reads."""
+"""The latest messages of a topic, and of a camera. One thread adds them while another reads."""
 
 import time
 from collections import deque
-from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
-
-import numpy as np
 
 from bidcd.bags.views import MAX_BURST_GAP_NS
 from bidcd.capture.waiting import NotReadyError
 from bidcd.config.recording import RecordingSettings
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array
 from bidcd.messages import decoding, topics
 from bidcd.messages.encoding import Message
 from bidcd.messages.matching import MAX_LIVE_GAP_NS, match_stamps
@@ -21,7 +17,6 @@ from bidcd.messages.matching import MAX_LIVE_GAP_NS, match_stamps
 MAX_LEAD = 0.05
 MAX_LAG = 1.0
 SILENCE = 1.0
-STILL = 3e-4  # radians, or 0.2 mm at arm's length
 
 
 class Stream:
@@ -110,41 +105,3 @@ class CameraFeed:
                 f"{message.topic} is in the frame {content.header.frame_id}, not {frame}. "
                 f"Give its driver camera_name:={self.name}."
             )
-
-
-class ArmFeed:
-    """Joint states, which several publishers may share. Without `joints`, every joint counts."""
-
-    def __init__(self, joints: Collection[str] = ()) -> None:
-        self._joints = joints
-        self.stream = Stream(topics.JOINT_STATES, topics.JOINTS_TYPE)
-        self.still_since_ns = 0
-        self._positions: dict[str, float] = {}
-        self._anchors: dict[str, float] = {}
-
-    def add(self, cdr: bytes) -> None:
-        state = Message(topics.JOINT_STATES, topics.JOINTS_TYPE, 0, cdr).decoded()
-        named = zip(state.name, state.position.tolist(), strict=False)
-        if positions := {name: angle for name, angle in named if not self._joints or name in self._joints}:
-            self._positions = self._positions | positions
-            if not all(abs(angle - self._anchors.get(name, np.inf)) <= STILL for name, angle in positions.items()):
-                self._anchors, self.still_since_ns = self._positions, time.time_ns()
-            self.stream.add(cdr)
-
-    def positions(self, after_ns: int = 0) -> Array:
-        """From a message stamped later than `after_ns`."""
-        positions = self._positions
-        if missing := [joint for joint in self._joints if joint not in positions]:
-            raise NotReadyError(f"Nothing on {self.stream.topic} names {missing[0]}. Is the arm's driver running?")
-        self.stream.check()
-        if self.stream.messages[-1].stamp_ns <= after_ns:
-            raise NotReadyError(f"The stamps on {self.stream.topic} have stopped advancing.")
-        return np.array([self._positions[joint] for joint in self._joints or sorted(positions)])
-
-    def rested_ns(self, settle: float) -> int:
-        """When the arm, which must be still now, had been so for `settle` seconds."""
-        self.positions()
-        rested_ns = self.still_since_ns + round(settle * 1e9)
-        if self.stream.messages[-1].stamp_ns < rested_ns:
-            raise NotReadyError(f"The arm did not come to rest: its joints keep moving by over {STILL} rad.")
-        return rested_ns

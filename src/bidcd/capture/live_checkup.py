@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from bidcd.capture.arm_feed import ArmFeed
 from bidcd.capture.checkup import Finding, attempt
 from bidcd.capture.d415 import usable_range
 from bidcd.capture.feeds import CameraFeed
@@ -29,7 +30,7 @@ BRIGHTNESS = (40, 215)
 def check_live(senses: Senses) -> Iterator[Finding]:
     """`senses` must have listened for a few seconds, and have stopped just now."""
     cell = senses.cell
-    arm = attempt("joint states", lambda: f"{len(senses.arm.positions())} joints at {senses.arm.stream.rate:.0f} Hz")
+    arm = attempt("joint states", partial(_joints, senses.arm))
     streams = [attempt(camera.name, partial(_stream, camera, cell)) for camera in senses.cameras]
     rates = [attempt(camera.name, partial(_rate, camera, cell), "warn") for camera in senses.cameras]
     yield arm
@@ -42,6 +43,11 @@ def check_live(senses: Senses) -> Iterator[Finding]:
             if placed.verdict == "ok" and cell.workspace:
                 table = partial(_table, _points(senses, camera), cell.workspace)
                 yield attempt(camera.name, table, "FAIL" if cell.cameras[camera.name].calibrated else "warn")
+
+
+def _joints(arm: ArmFeed) -> str:
+    count = len(arm.positions())
+    return f"{count} joints, read " + " and ".join(f"from {one.topic} at {one.rate:.0f} Hz" for one in arm.streams)
 
 
 def _stream(camera: CameraFeed, cell: Cell) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bidcd.capture.feeds import ArmFeed, CameraFeed
+from bidcd.capture.arm_feed import ArmFeed
+from bidcd.capture.feeds import CameraFeed
 from bidcd.capture.live_transforms import Link, LiveTransforms
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.cell import Cell
@@ -18,7 +19,7 @@ class View:
     bursts: dict[str, list[Message]]  # by camera
     static: list[Link]
     moving: list[Link]
-    joints: Message
+    joints: list[Message]
 
     @property
     def start_ns(self) -> int:
@@ -32,7 +33,7 @@ class View:
         return [
             encoding.tf_message(topics.TF_STATIC, self.start_ns, self.static),
             *(encoding.tf_message(topics.TF, stamp_ns, self.moving) for stamp_ns in span),
-            replace(self.joints, stamp_ns=self.start_ns),
+            *(replace(message, stamp_ns=self.start_ns) for message in self.joints),
             *images,
         ]
 
@@ -60,7 +61,7 @@ class Senses:
             # tf for an image's stamp nearly always arrives after the image.
             static, moving = wait(partial(self.tf.snapshot, self.cell, last_ns))
             wait(partial(self.arm.positions, time.time_ns()))
-            joints = self.arm.stream.messages[-1]
+            joints = self.arm.messages
             if self.arm.still_since_ns != still_since_ns:
                 raise NotReadyError("The arm moved while the images were taken.")
             return View(bursts, static, moving, joints)

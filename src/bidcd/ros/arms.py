@@ -10,14 +10,14 @@ from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from bidcd.capture.arm import MotionError, StoppedError
-from bidcd.capture.feeds import ArmFeed
+from bidcd.capture.arm_feed import ArmFeed
 from bidcd.capture.kinematics import Chain
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.straight_paths import StraightPaths
 from bidcd.capture.waiting import POLL, NotReadyError, patiently
 from bidcd.geometry.arrays import Array
 from bidcd.ros import qos
-from bidcd.ros.collection_node import listen_to_arm
+from bidcd.ros.joint_states import listen_to_arm
 from bidcd.ros.sim_arm import COMMANDS
 
 ARRIVED = 0.02  # radians; a torque-controlled arm stops a little short

@@ -11,7 +11,6 @@ from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
-from bidcd.capture.feeds import ArmFeed
 from bidcd.capture.live_transforms import LiveTransforms
 from bidcd.capture.senses import Senses
 from bidcd.capture.waiting import NotReadyError, patiently
@@ -19,6 +18,7 @@ from bidcd.config.collection import CollectOptions
 from bidcd.errors import BidcdError
 from bidcd.messages import topics
 from bidcd.ros import qos
+from bidcd.ros.joint_states import listen_to_arm
 
 NAMESPACE = "/bidcd"
 ROBOT_DESCRIPTION = "/robot_description"
@@ -65,10 +65,6 @@ class _RosHandler(logging.Handler):
             self._logger.warning(record.getMessage())
         else:
             self._logger.info(record.getMessage())
-
-
-def listen_to_arm(node: Node, arm: ArmFeed) -> None:
-    node.create_subscription(JointState, topics.JOINT_STATES, arm.add, qos.best_effort(5), raw=True)
 
 
 def listen_to_tf(node: Node, tf: LiveTransforms) -> None:

@@ -20,12 +20,13 @@ def listened_to(cell: Cell) -> Iterator[Senses]:
     try:
         node, senses = rclpy.create_node("_bidcd_doctor"), Senses(cell)
         listen_to_all(node, senses)
-        streams = [senses.arm.stream, *(stream for camera in senses.cameras for stream in camera.streams)]
+        streams = [stream for camera in senses.cameras for stream in camera.streams]
         deadline = time.monotonic() + FINDING_TIME
         while time.monotonic() < deadline + LISTENING_TIME:
             rclpy.spin_once(node, timeout_sec=0.1)
+            is_streaming = senses.arm.streams and all(stream.messages for stream in streams)
             # A latched message can come seconds after the streams.
-            if all(stream.messages for stream in streams) and len(senses.tf.mounts(cell)) == len(cell.cameras):
+            if is_streaming and len(senses.tf.mounts(cell)) == len(cell.cameras):
                 deadline = min(deadline, time.monotonic())
         yield senses
     finally:
