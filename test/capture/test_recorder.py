@@ -96,6 +96,18 @@ def test_a_view_is_taken_again_if_the_arm_moves_before_its_pose_is_confirmed(rig
     assert all(as_published(frame).depth[0, 0] == pytest.approx(0.7) for frame in Bag(rig.scene.path))
 
 
+def test_a_view_of_a_tour_is_stored_only_at_its_own_stop(rig):
+    stop = rig.joints.copy()
+    rig.scene.save_tour(np.array([stop]))
+    with pytest.raises(BidcdError, match=r"View 1 was not stored.* not at that stop"):
+        rig.store_at(stop[0] + 0.05)
+    assert rig.scene.views == 0
+    rig.store_at(stop[0] + 0.02)
+    with pytest.raises(BidcdError, match="already has all 1 views"):
+        rig.recorder.store()
+    assert rig.scene.views == 1
+
+
 def test_a_burst_is_one_frame_with_finer_depth(tmp_path):
     rig = Rig(tmp_path, burst=4, timeout=20)
     rig.depth = lambda camera: np.full(rig.intrinsics.shape, 0.401 if rig.rounds % 4 == 0 else 0.4, np.float32)

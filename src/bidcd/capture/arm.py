@@ -8,6 +8,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 
 ACCELERATION = 4.0  # rad/s² at full speed; a cell's speed scales it
+ARRIVED = 0.02  # radians; a torque-controlled arm stops a little short
 
 
 class PlanError(BidcdError):

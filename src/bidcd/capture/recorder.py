@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bidcd.bags.writer import BagWriter, WriteMcap, write_with_rosbags
+from bidcd.capture.arm import ARRIVED
 from bidcd.capture.d415 import preset_for
 from bidcd.capture.senses import Senses, View
 from bidcd.capture.shelf import SceneBag, Shelf
@@ -20,6 +21,7 @@ from bidcd.messages import decoding, encoding, topics
 RESERVE_BYTES = 200_000_000
 BYTES_PER_PIXEL = 5  # before compression
 NEW_VIEW = 0.02  # radians that some joint must have turned, in record-only mode
+AT_STOP = 2 * ARRIVED  # the arm may still creep after it has arrived
 BLIND = 0.2  # share of the image's middle that should have depth
 
 log = logging.getLogger(__name__)
@@ -84,13 +86,14 @@ class Recorder:
         scene = self._open_scene()
         self._check_space(1)
         view = self._senses.look(self._called_off)
+        _check_is_next_stop(scene, view)
         settings = encoding.text_message(topics.CAMERA_SETTINGS, view.start_ns, json.dumps(self._camera_settings))
         bag = BagWriter(scene.path, self._write_mcap)
         try:
             bag.append([encoding.cell_message(self._cell, view.start_ns), settings, *view.messages])
         except OSError as error:
             raise BidcdError(f"View {len(bag) + 1} could not be written to {scene.path}: {error.strerror}.") from None
-        self.views = len(bag)
+        self.views, self._last_stop = len(bag), view.positions
         log.info("Stored view %d of %s.", self.views, scene.path.name)
         _warn_if_blind(view)
 
@@ -117,7 +120,6 @@ class Recorder:
         if self.scene is None:
             self.open(resume=False)
         self.store()
-        self._last_stop = stop
 
     def close(self) -> None:
         self._claim.close()
@@ -144,6 +146,20 @@ class Recorder:
                 f"The disk is too full: {self._shelf.path} has {free / 1e6:.0f} MB free, "
                 f"and needs {needed / 1e6:.0f} MB to go on."
             )
+
+
+def _check_is_next_stop(scene: SceneBag, view: View) -> None:
+    """A tour is resumed by counting its views, so each must be of its own stop, however late it is taken."""
+    if (tour := scene.load_tour()) is None:
+        return
+    index = scene.views
+    if index >= len(tour):
+        raise BidcdError(f"{scene.path.name} already has all {len(tour)} views of its tour.")
+    if view.positions.shape != tour[index].shape or np.abs(view.positions - tour[index]).max() > AT_STOP:
+        raise BidcdError(
+            f"View {index + 1} was not stored, because the arm is not at that stop of the tour. "
+            "If something has moved it, stand clear before you carry on."
+        )
 
 
 def _warn_if_blind(view: View) -> None:

@@ -10,6 +10,7 @@ from bidcd.capture.feeds import CameraFeed
 from bidcd.capture.live_transforms import Link, LiveTransforms
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.cell import Cell
+from bidcd.geometry.arrays import Array
 from bidcd.messages import encoding, topics
 from bidcd.messages.encoding import Message
 
@@ -20,6 +21,7 @@ class View:
     static: list[Link]
     moving: list[Link]
     joints: list[Message]
+    positions: Array  # of the joints
 
     @property
     def start_ns(self) -> int:
@@ -60,10 +62,10 @@ class Senses:
             last_ns = max(message.stamp_ns for burst in bursts.values() for message in burst)
             # tf for an image's stamp nearly always arrives after the image.
             static, moving = wait(partial(self.tf.snapshot, self.cell, last_ns))
-            wait(partial(self.arm.positions, time.time_ns()))
+            positions = wait(partial(self.arm.positions, time.time_ns()))
             joints = self.arm.messages
             if self.arm.still_since_ns != still_since_ns:
                 raise NotReadyError("The arm moved while the images were taken.")
-            return View(bursts, static, moving, joints)
+            return View(bursts, static, moving, joints, positions)
 
         return patiently(attempt, self.cell.recording.timeout, called_off)

@@ -9,7 +9,7 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from bidcd.capture.arm import MotionError, StoppedError
+from bidcd.capture.arm import ARRIVED, MotionError, StoppedError
 from bidcd.capture.arm_feed import ArmFeed
 from bidcd.capture.kinematics import Chain
 from bidcd.capture.obstacles import Workcell
@@ -20,7 +20,6 @@ from bidcd.ros import qos
 from bidcd.ros.joint_states import listen_to_arm
 from bidcd.ros.sim_arm import COMMANDS
 
-ARRIVED = 0.02  # radians; a torque-controlled arm stops a little short
 IN_PLACE = 1e-3
 GRACE = 5.0  # seconds that a move may run over, and that joint states may pause
 

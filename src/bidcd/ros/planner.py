@@ -11,7 +11,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from bidcd.capture.arm import Arm
+from bidcd.capture.arm import Arm, StoppedError
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.session import Session, State, Status, check_can_move
 from bidcd.capture.shelf import SceneBag
@@ -31,7 +31,7 @@ class RemoteRecorder:
         self._timeout, self._called_off = 4 * node.cell.recording.timeout + START_UP_TIME, called_off
         self._clients = {
             name: node.create_client(Trigger, f"{NAMESPACE}/recorder/{name}")
-            for name in ("new_scene", "resume_scene", "store_view", "finish_scene")
+            for name in ("new_scene", "resume_scene", "store_view", "finish_scene", "cancel")
         }
 
     def open(self, resume: bool) -> SceneBag | None:
@@ -48,7 +48,12 @@ class RemoteRecorder:
         self._ask("finish_scene")
 
     def _ask(self, service: str) -> str:
-        response = call(self._clients[service], Trigger.Request(), self._timeout, self._called_off)
+        try:
+            response = call(self._clients[service], Trigger.Request(), self._timeout, self._called_off)
+        except (StoppedError, BidcdError):
+            # Or the recorder would store the view later, with a hand in it. After Ctrl-C no answer could be heard.
+            self._clients["cancel"].call_async(Trigger.Request())
+            raise
         if not response.success:
             raise BidcdError(response.message)
         return str(response.message)

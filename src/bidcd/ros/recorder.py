@@ -1,6 +1,7 @@
 """The recorder node: stores a view when the planner asks, or in record-only mode whenever the arm rests."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -42,9 +43,11 @@ class RecorderNode(CollectionNode):
     def __init__(self) -> None:
         super().__init__("recorder")
         self._senses, self._closing, self._error = Senses(self.cell), False, ""
-        cameras, shelf = CameraControl(self, self.cell, self._is_closing), Shelf(self.options.bags)
+        # Jobs share an event until it is set, so a cancellation ends those before it and none after.
+        self._cancel_pending = self._cancel_running = threading.Event()
+        cameras, shelf = CameraControl(self, self.cell, self._is_called_off), Shelf(self.options.bags)
         self._recorder = Recorder(
-            self._senses, cameras, shelf, self.options.views, installed_writer(), self._is_closing
+            self._senses, cameras, shelf, self.options.views, installed_writer(), self._is_called_off
         )
         self._worker = ThreadPoolExecutor(1)
         listen_to_all(self, self._senses)
@@ -56,6 +59,7 @@ class RecorderNode(CollectionNode):
         }
         for name, job in jobs.items():
             self.create_service(Trigger, f"~/{name}", self._serving(job), callback_group=ReentrantCallbackGroup())
+        self.create_service(Trigger, "~/cancel", self._cancel)
         self._mounts = self.create_publisher(TFMessage, topics.TF_STATIC, qos.latched())
         self._mounted: set[str] = set()
         self.create_timer(0.5, self._publish_mounts)
@@ -71,12 +75,21 @@ class RecorderNode(CollectionNode):
         self._recorder.close()
         super().destroy_node()
 
-    def _is_closing(self) -> bool:
-        return self._closing
+    def _is_called_off(self) -> bool:
+        return self._closing or self._cancel_running.is_set()
+
+    def _cancel(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._cancel_pending.set()
+        self._cancel_pending = threading.Event()
+        response.success = True
+        return response
+
+    def _submit(self, job: Callable[[], object]) -> Future[tuple[bool, str]]:
+        return self._worker.submit(self._attempt, job, self._cancel_pending)
 
     def _serving(self, job: Callable[[], object]) -> Callable[..., object]:
         async def serve(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-            done, work = rclpy.task.Future(), self._worker.submit(self._attempt, job)
+            done, work = rclpy.task.Future(), self._submit(job)
             work.add_done_callback(lambda _: done.set_result(None))
             await done
             response.success, response.message = work.result()
@@ -84,12 +97,13 @@ class RecorderNode(CollectionNode):
 
         return serve
 
-    def _attempt(self, job: Callable[[], object]) -> tuple[bool, str]:
+    def _attempt(self, job: Callable[[], object], cancelled: threading.Event) -> tuple[bool, str]:
         """Whether it worked, and the scene that it opened or else what went wrong."""
+        self._cancel_running = cancelled
         try:
             result = job()
         except StoppedError:
-            return False, "The recorder is shutting down."
+            return False, "The recorder is shutting down." if self._closing else "The recorder was told to cancel."
         except (BidcdError, OSError) as error:
             if str(error) != self._error:
                 log.error("%s", error)
@@ -103,7 +117,7 @@ class RecorderNode(CollectionNode):
             return
         if self._following:
             self._following.result()
-        self._following = self._worker.submit(self._attempt, self._recorder.store_if_moved)
+        self._following = self._submit(self._recorder.store_if_moved)
 
     def _publish_mounts(self) -> None:
         """For everyone else's tf. A frame that a URDF has attached already must not get a second parent."""
