@@ -26,6 +26,7 @@ class FakeFeeds:
         self.streams = {stream.topic: stream for camera in self.senses.cameras for stream in camera.streams}
         self.intrinsics = Intrinsics(cell.recording.width, cell.recording.height, 200, 200, 80, 45)
         self.joints = np.array(cell.robot.park)
+        self.colour = lambda camera: np.full((*self.intrinsics.shape, 3), 99, np.uint8)
         self.depth = lambda camera: np.full(self.intrinsics.shape, 0.4, np.float32)
         self.silent, self.clock_error, self.rounds = set(), {}, 0
         self.before_round = lambda: None
@@ -51,9 +52,7 @@ class FakeFeeds:
         link = self.cell.base_frame, self.cell.robot.flange, self.base_from_flange
         self._late_tf = encoding.tf_message(topics.TF, now, [link])
         for name in set(self.cell.cameras) - self.silent:
-            frame = Frame(
-                0, np.full((*self.intrinsics.shape, 3), 99, np.uint8), self.depth(name), self.intrinsics, camera=name
-            )
+            frame = Frame(0, self.colour(name), self.depth(name), self.intrinsics, camera=name)
             for message in driver_messages(frame, now + int(1e9 * self.clock_error.get(name, 0))):
                 self.streams[message.topic].add(self.tamper(message).cdr)
         return False

@@ -31,6 +31,13 @@ def test_a_cell_survives_being_stored():
     assert Cell.from_yaml(cell.to_yaml(), "stored") == cell
 
 
+@pytest.mark.parametrize(("recording", "version"), [({"exposure": 100}, 1), ({"gain": 0}, 3)])
+def test_only_a_cell_with_a_gain_is_stored_as_version_3(recording, version):
+    cell = cell_with(recording=recording)
+    assert cell.to_values()["version"] == version
+    assert Cell.from_yaml(cell.to_yaml(), "stored") == cell
+
+
 def test_a_serial_keeps_its_leading_zero_and_files_are_found_beside_the_cell(tmp_path):
     (tmp_path / "cell.yaml").write_text(
         "base_frame: base\nrecording: {preset: mine.json}\n"

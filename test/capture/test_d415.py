@@ -4,6 +4,7 @@ import pytest
 from franka_cell import calibrated, cell_with
 
 from bidcd.capture import d415
+from bidcd.capture.metering import ColourSettings
 from bidcd.errors import BidcdError
 
 
@@ -52,6 +53,12 @@ def test_a_users_preset_is_kept_but_for_its_shift_and_its_ignored_unit(tmp_path,
 
 
 def test_locking_turns_the_automatics_off_before_it_sets_values():
-    cell = cell_with(recording={"exposure": 300, "white_balance": 4600})
-    assert list(d415.exposure_parameters(cell, locked=True).values()) == [False, False, 300, 4600.0]
-    assert list(d415.exposure_parameters(cell, locked=False).values()) == [True, True]
+    locked = d415.colour_parameters(ColourSettings(exposure=300, gain=64, white_balance=4603))
+    assert [(name.removeprefix("rgb_camera."), repr(value)) for name, value in locked.items()] == [
+        ("enable_auto_exposure", "False"),
+        ("enable_auto_white_balance", "False"),
+        ("gain", "64"),
+        ("exposure", "300"),
+        ("white_balance", "4600.0"),
+    ]
+    assert list(d415.colour_parameters(None).values()) == [True, True]

@@ -30,6 +30,10 @@ class Rig(FakeFeeds):
         return None
 
     def begin(self, scene):
+        self.locked = False
+
+    def lock(self, scene):
+        assert not self.locked
         self.locked = True
 
     def end(self):
@@ -49,9 +53,10 @@ def rig(tmp_path):
 
 
 def test_a_scene_reads_back_with_its_poses_and_settings(rig):
-    assert rig.locked
+    assert not rig.locked  # until the cameras look at the scene
     for angle in (0.1, 0.2):
         rig.store_at(angle)
+        assert rig.locked
     rig.recorder.finish()
     assert rig.scene.is_finished
     assert not rig.locked
@@ -184,6 +189,7 @@ def test_another_recorder_resumes_only_once_the_first_is_gone_and_only_with_its_
     same = Rig(tmp_path)
     assert same.recorder.open(resume=True) == rig.scene
     same.store_at(0.2)
+    assert same.locked
     assert len(Bag(rig.scene.path)) == 4
     assert not list(rig.scene.path.glob(".partial-*"))
     assert same.recorder.open(resume=False).number == 1

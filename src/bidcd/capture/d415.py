@@ -3,10 +3,11 @@
 import json
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from bidcd.capture.metering import ColourSettings
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.transforms import invert
@@ -20,6 +21,9 @@ SEARCH_PX = 126
 HEADROOM = 0.03  # of depth, for parts that rise from the table
 SHIFT_KEYS = ("param-disparityshift", "aux-param-disparityshift")
 UNIT_KEYS = ("param-depthunits", "param-zunits")
+WHITE_BALANCE_STEP = 10  # kelvin; the driver refuses a value in between
+
+ParameterValues: TypeAlias = dict[str, bool | int | float]
 
 log = logging.getLogger(__name__)
 
@@ -89,12 +93,11 @@ def driver_parameters(cell: Cell, camera: str, folder: Path) -> dict[str, Any]:
     }
 
 
-def exposure_parameters(cell: Cell, *, locked: bool) -> dict[str, bool | int | float]:
-    """Only colour is locked: depth needs its own exposure to follow the highlights."""
-    values: dict[str, bool | int | float | None] = {
-        "enable_auto_exposure": not locked,
-        "enable_auto_white_balance": not locked,
-    }
-    if locked:
-        values |= {"exposure": cell.recording.exposure, "white_balance": cell.recording.white_balance}
-    return {f"rgb_camera.{name}": value for name, value in values.items() if value is not None}
+def colour_parameters(settings: ColourSettings | None) -> ParameterValues:
+    """For these settings, or else for the automatics. Depth keeps its own, to follow the highlights."""
+    values: ParameterValues = dict.fromkeys(("enable_auto_exposure", "enable_auto_white_balance"), settings is None)
+    if settings:
+        # These come last, as switching auto exposure off may write the default exposure.
+        kelvin = float(WHITE_BALANCE_STEP * round(settings.white_balance / WHITE_BALANCE_STEP))
+        values |= {"gain": settings.gain, "exposure": settings.exposure, "white_balance": kelvin}
+    return {f"rgb_camera.{name}": value for name, value in values.items()}

@@ -32,7 +32,10 @@ class Cameras(Protocol):
         """What decides the scenes that simulated cameras show; None for real ones."""
 
     def begin(self, scene: SceneBag) -> None:
-        """Lock exposure and white balance."""
+        """Get ready for that scene, or raise before the arm has moved."""
+
+    def lock(self, scene: SceneBag) -> None:
+        """Fix exposure, gain and white balance, now that the cameras look at the scene."""
 
     def end(self) -> None:
         """Let them adapt again."""
@@ -59,6 +62,7 @@ class Recorder:
         }
         self._claim = shelf.claim()
         self._last_stop: Array | None = None
+        self._is_locked = False
         self.scene: SceneBag | None = None
         self.views = 0
 
@@ -78,13 +82,16 @@ class Recorder:
         for leftover in scene.path.glob(".partial-*"):
             shutil.rmtree(leftover)
         self._cameras.begin(scene)
-        self.scene, self.views = scene, scene.views
+        self.scene, self.views, self._is_locked = scene, scene.views, False
         return scene
 
     def store(self) -> None:
         """When this returns, the view is on the disk."""
         scene = self._open_scene()
         self._check_space(1)
+        if not self._is_locked:
+            self._cameras.lock(scene)
+            self._is_locked = True
         view = self._senses.look(self._called_off)
         _check_is_next_stop(scene, view)
         settings = encoding.text_message(topics.CAMERA_SETTINGS, view.start_ns, json.dumps(self._camera_settings))
@@ -130,9 +137,12 @@ class Recorder:
         return self.scene
 
     def _setup(self) -> dict[str, Any]:
+        recording = self._cell.recording
+        # A scene from a release without this key must still match.
+        gain = recording.model_dump(include={"gain"}, exclude_none=True)
         return {
             "camera": {name: camera.model_dump(mode="json") for name, camera in self._cell.cameras.items()},
-            "image": self._cell.recording.model_dump(include={"width", "exposure", "white_balance"}),
+            "image": recording.model_dump(include={"width", "exposure", "white_balance"}) | gain,
             "base_frame": self._cell.base_frame,
             "simulation": self._cameras.simulation(),
         }
@@ -163,8 +173,8 @@ def _check_is_next_stop(scene: SceneBag, view: View) -> None:
 
 
 def _warn_if_blind(view: View) -> None:
-    for camera, burst in view.bursts.items():
-        depth = decoding.decode_depth(burst[-1].decoded())
+    for camera in view.bursts:
+        depth = decoding.decode_depth(view.depth(camera).decoded())
         height, width = depth.shape
         if (share := np.mean(depth[height // 3 : -height // 3, width // 3 : -width // 3] > 0)) < BLIND:
             log.warning(

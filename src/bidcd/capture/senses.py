@@ -27,6 +27,13 @@ class View:
     def start_ns(self) -> int:
         return min(message.stamp_ns for burst in self.bursts.values() for message in burst)
 
+    def colour(self, camera: str) -> Message:
+        """That camera's last colour image."""
+        return self.bursts[camera][-2]
+
+    def depth(self, camera: str) -> Message:
+        return self.bursts[camera][-1]
+
     @property
     def messages(self) -> list[Message]:
         """The pose comes before the first image and again with the last, so that every lookup lies between."""
@@ -47,14 +54,14 @@ class Senses:
         self.arm = ArmFeed(cell.robot.joints if cell.robot else ())
         self.tf = LiveTransforms()
 
-    def look(self, called_off: Callable[[], bool]) -> View:
-        """Fresh images, all taken after the arm had settled and before it moved again."""
+    def look(self, called_off: Callable[[], bool], delay: float = 0.0) -> View:
+        """Images from at least `delay` seconds on, all taken after the arm had settled and before it moved again."""
         wait = partial(patiently, timeout=self.cell.recording.timeout, called_off=called_off)
-        asked_ns = time.time_ns()
+        earliest_ns = time.time_ns() + round(delay * 1e9)
 
         def take() -> tuple[int, dict[str, list[Message]]]:
             still_since_ns = self.arm.still_since_ns
-            after_ns = max(self.arm.rested_ns(self.cell.recording.settle), asked_ns)
+            after_ns = max(self.arm.rested_ns(self.cell.recording.settle), earliest_ns)
             return still_since_ns, {camera.name: camera.burst_after(after_ns) for camera in self.cameras}
 
         def attempt() -> View:
@@ -68,4 +75,4 @@ class Senses:
                 raise NotReadyError("The arm moved while the images were taken.")
             return View(bursts, static, moving, joints, positions)
 
-        return patiently(attempt, self.cell.recording.timeout, called_off)
+        return patiently(attempt, delay + self.cell.recording.timeout, called_off)

@@ -1,9 +1,9 @@
-"""The folder of numbered bags, and the two small files in each that let collection carry on."""
+"""The folder of numbered bags, and the small files in each that let collection carry on."""
 
 import fcntl
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from bidcd.atomic import move_durably, staged_folder, sync, write_atomically
 from bidcd.bags.writer import BagWriter
+from bidcd.capture.metering import ColourSettings, SceneSettings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.scenes.layout import read_json
@@ -19,6 +20,7 @@ FORMAT_VERSION = 1
 UNFINISHED_FILE = "unfinished.json"
 FINISHED_FILE = "collection.json"
 TOUR_FILE = "tour.json"
+COLOUR_FILE = "colour.json"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,14 @@ class SceneBag:
 
     def save_tour(self, stops: Array) -> None:
         _write(self.path / TOUR_FILE, {"stops": stops.tolist()})
+
+    def load_colour_settings(self) -> SceneSettings | None:
+        if not (path := self.path / COLOUR_FILE).is_file():
+            return None
+        return {camera: ColourSettings(**values) for camera, values in _read(path)["cameras"].items()}
+
+    def save_colour_settings(self, settings: SceneSettings) -> None:
+        _write(self.path / COLOUR_FILE, {"cameras": {camera: asdict(one) for camera, one in settings.items()}})
 
 
 @dataclass(frozen=True)

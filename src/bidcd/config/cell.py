@@ -24,7 +24,7 @@ from bidcd.geometry.transforms import from_rpy, look_along
 from bidcd.geometry.workspace import Workspace
 
 FORMAT_VERSION = 3
-DEPTH_TERMS_VERSION = 2  # it had no `streams`
+DEPTH_TERMS_VERSION = 2  # it had no `streams` or `recording.gain`
 PLAIN_SCALE_VERSION = 1  # its depth_correction could only be a scale
 SHIPPED_CELLS = Path(__file__).parent / "cells"
 INDENTING = "Indent with plain spaces, never tabs, and put one after each colon."
@@ -107,7 +107,8 @@ class Cell(Settings):
         has_terms = any(isinstance(camera.depth_correction, DepthTerms) for camera in self.cameras.values())
         version = DEPTH_TERMS_VERSION if has_terms else PLAIN_SCALE_VERSION
         values = self.model_dump(mode="json", exclude={"version"}, exclude_unset=True, exclude_none=True)
-        return {"version": FORMAT_VERSION if "streams" in values else version} | values
+        needs_newest = "streams" in values or self.recording.gain is not None
+        return {"version": FORMAT_VERSION if needs_newest else version} | values
 
     def to_yaml(self) -> str:
         text = io.StringIO()

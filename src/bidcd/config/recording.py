@@ -4,6 +4,9 @@ from pydantic import Field, model_validator
 
 from bidcd.config.settings import Settings
 
+MAX_GAIN = 128
+WHITE_BALANCE_RANGE = (2800, 6500)  # kelvin
+
 
 class RecordingSettings(Settings):
     width: int = Field(1280, ge=160, le=1920)
@@ -11,8 +14,9 @@ class RecordingSettings(Settings):
     burst: int = Field(1, ge=1, le=16)  # images per camera and stop
     settle: float = Field(0.3, ge=0.1, le=10)  # seconds that the arm must have been still
     timeout: float = Field(10.0, gt=0, le=600)  # seconds to wait for a camera, tf or the arm
-    exposure: int | None = Field(None, ge=1, le=10_000)  # of the colour image, in the driver's unit
-    white_balance: float | None = Field(None, ge=2800, le=6500)  # kelvin
+    exposure: int | None = Field(None, ge=1, le=10_000)  # of the colour image, in 0.1 ms
+    gain: int | None = Field(None, ge=0, le=MAX_GAIN)  # of the colour image
+    white_balance: float | None = Field(None, ge=WHITE_BALANCE_RANGE[0], le=WHITE_BALANCE_RANGE[1])
     preset: str | None = None  # a JSON file from the RealSense Viewer
 
     @model_validator(mode="after")

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -11,26 +10,26 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
 
-from bidcd.capture.d415 import exposure_parameters
+from bidcd.capture.colour_lock import ColourLock
+from bidcd.capture.d415 import ParameterValues
+from bidcd.capture.senses import Senses
 from bidcd.capture.shelf import SceneBag
 from bidcd.capture.waiting import NotReadyError, patiently
-from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.messages.topics import CameraTopics
 from bidcd.ros import qos
 from bidcd.ros.collection_node import OPEN_SCENE, SIMULATION, call
 
-TAKES_EFFECT = 0.3  # seconds
-
 log = logging.getLogger(__name__)
 
 
 class CameraControl:
-    def __init__(self, node: Node, cell: Cell, called_off: Callable[[], bool]) -> None:
-        self._node, self._cell, self._called_off = node, cell, called_off
+    def __init__(self, node: Node, senses: Senses, called_off: Callable[[], bool]) -> None:
+        self._node, self._cell, self._called_off = node, senses.cell, called_off
+        self._colour = ColourLock(senses, self._set_parameters, called_off)
         self._drivers = {
             name: node.create_client(SetParameters, f"{CameraTopics.of(name).namespace}/set_parameters")
-            for name in cell.cameras
+            for name in self._cell.cameras
         }
         self._scene = node.create_publisher(String, OPEN_SCENE, qos.latched())
         self._simulated: dict[str, Any] = {}
@@ -42,24 +41,25 @@ class CameraControl:
     def begin(self, scene: SceneBag) -> None:
         self._scene.publish(String(data=str(scene.path)))
         self._simulated_when(lambda: self._simulated.get("scene") == scene.number)
-        self._set_exposure(locked=True)
-        time.sleep(TAKES_EFFECT)
+        self._colour.release()
+
+    def lock(self, scene: SceneBag) -> None:
+        if self.simulation() is None:  # simulated cameras have no automatics
+            self._colour.lock(scene)
 
     def end(self) -> None:
         try:
-            self._set_exposure(locked=False)
+            self._colour.release()
         except BidcdError as error:
             log.warning("%s", error)
 
-    def _set_exposure(self, *, locked: bool) -> None:
-        values = exposure_parameters(self._cell, locked=locked)
+    def _set_parameters(self, camera: str, values: ParameterValues) -> None:
         parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
-        for camera, client in self._drivers.items():
-            request = SetParameters.Request(parameters=parameters)
-            response = call(client, request, self._cell.recording.timeout, self._called_off)
-            for name, result in zip(values, response.results, strict=True):
-                if not result.successful:
-                    raise BidcdError(f"Camera {camera} refused {name} = {values[name]}: {result.reason}")
+        request = SetParameters.Request(parameters=parameters)
+        response = call(self._drivers[camera], request, self._cell.recording.timeout, self._called_off)
+        for name, result in zip(values, response.results, strict=True):
+            if not result.successful:
+                raise BidcdError(f"Camera {camera} refused {name} = {values[name]}: {result.reason}")
 
     def _on_simulation(self, message: String) -> None:
         self._simulated = json.loads(message.data)

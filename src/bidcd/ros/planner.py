@@ -23,12 +23,14 @@ from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.running import Finished, run_node
 
 START_UP_TIME = 20.0  # seconds that other nodes get, beyond the cell's timeout
+METERING_TIME = 60.0  # seconds that the first view may take for it, at a camera's lowest frame rate
 
 
 class RemoteRecorder:
     def __init__(self, node: CollectionNode, called_off: Callable[[], bool]) -> None:
         # Longer than the recorder waits for anything, so that its own message comes through.
-        self._timeout, self._called_off = 4 * node.cell.recording.timeout + START_UP_TIME, called_off
+        self._timeout = 4 * node.cell.recording.timeout + START_UP_TIME + METERING_TIME
+        self._called_off = called_off
         self._clients = {
             name: node.create_client(Trigger, f"{NAMESPACE}/recorder/{name}")
             for name in ("new_scene", "resume_scene", "store_view", "finish_scene", "cancel")

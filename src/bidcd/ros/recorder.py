@@ -45,7 +45,7 @@ class RecorderNode(CollectionNode):
         self._senses, self._closing, self._error = Senses(self.cell), False, ""
         # Jobs share an event until it is set, so a cancellation ends those before it and none after.
         self._cancel_pending = self._cancel_running = threading.Event()
-        cameras, shelf = CameraControl(self, self.cell, self._is_called_off), Shelf(self.options.bags)
+        cameras, shelf = CameraControl(self, self._senses, self._is_called_off), Shelf(self.options.bags)
         self._recorder = Recorder(
             self._senses, cameras, shelf, self.options.views, installed_writer(), self._is_called_off
         )
