@@ -38,6 +38,16 @@ def test_only_a_cell_with_a_gain_is_stored_as_version_3(recording, version):
     assert Cell.from_yaml(cell.to_yaml(), "stored") == cell
 
 
+def test_the_real_pandas_cell_is_the_simulated_one_under_its_drivers_names():
+    real, simulated = load_collecting_cell("fer"), load_collecting_cell("panda")
+    assert (real.base_frame, real.robot.flange, real.robot.group) == ("fer_link0", "fer_link8", "fer_arm")
+    assert list(real.robot.joints) == [f"fer_joint{number}" for number in range(1, 8)]
+    assert real.robot.controller == "effort_trajectory_controller"
+    renamed = Cell.from_yaml(simulated.to_yaml().replace("panda_", "fer_"), "renamed")
+    own = {"robot": {"controller", "urdf", "srdf", "xacro_args"}}
+    assert real.model_dump(exclude=own) == renamed.model_dump(exclude=own)
+
+
 def test_a_serial_keeps_its_leading_zero_and_files_are_found_beside_the_cell(tmp_path):
     (tmp_path / "cell.yaml").write_text(
         "base_frame: base\nrecording: {preset: mine.json}\n"

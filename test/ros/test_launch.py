@@ -114,9 +114,10 @@ def test_moveit_keeps_the_cameras_out_of_a_listed_obstacle(collect, probe, wait_
 
 
 @needs("franka_description")
-def test_the_fr3_cell_matches_frankas_description(collect, scene):
-    assert collect(cell="fr3", views=3, width=320, speed=1, fusion=False).wait(HOUR) == 0
-    assert_poses_are(scene.load_tour(), scene.path, cell_with("fr3"), tolerance=1e-3)
+@pytest.mark.parametrize("shipped", ["fr3", "fer"])
+def test_a_shipped_cell_matches_frankas_description(shipped, collect, scene):
+    assert collect(cell=shipped, views=3, width=320, speed=1, fusion=False).wait(HOUR) == 0
+    assert_poses_are(scene.load_tour(), scene.path, cell_with(shipped), tolerance=1e-3)
 
 
 def test_killing_the_launch_ends_its_nodes_and_loses_no_view(collect, wait_for, scene):

@@ -18,7 +18,7 @@ HAND_GUIDED_SETTLE = 1.0  # a hand pauses on its way
 
 
 class CollectOptions(Settings):
-    cell: str = Field("panda", description="A cell file, or a shipped cell: panda or fr3.")
+    cell: str = Field("panda", description="A cell file, or a shipped cell: panda, fer or fr3.")
     output: Path = Field(Path("collected"), description="The folder that gets bags/ and dataset/.")
     scenes: int | None = Field(None, ge=1, description="How many scenes. Default: 1, or on hardware no limit.")
     views: int | None = Field(None, ge=1, le=MAX_VIEWS, description="Stops per scene. Default: the cell's range.")

@@ -20,7 +20,7 @@ def collect(
     width: Annotated[int | None, typer.Option(min=160, max=1920, help="Image width. [default: the cell's]")] = None,
     depth_error: DepthError = 1.0,
     fusion: Annotated[bool, typer.Option(help="Make ground truth of each scene.")] = True,
-    config: Annotated[str, typer.Option(metavar="CELL", help="A cell file, or panda or fr3.")] = "panda",
+    config: Annotated[str, typer.Option(metavar="CELL", help="A cell file, or panda, fer or fr3.")] = "panda",
 ) -> None:
     """Run the ROS nodes on a simulated cell. An unfinished scene is resumed."""
     if not sim:

@@ -11,7 +11,7 @@ workspace:
 robot:
   group: fr3_arm
   flange: fr3_link8
-  controller: fr3_arm_controller
+  controller: fr3_arm_controller  # franka_fr3_moveit_config starts it
   urdf: package://franka_description/robots/fr3/fr3.urdf.xacro
   srdf: package://franka_description/robots/fr3/fr3.srdf.xacro
   xacro_args: {hand: true, ee_id: franka_hand}

@@ -1,4 +1,5 @@
 # A Panda with two D415s, one on each side of its hand. Lengths are metres.
+# It has the names of MoveIt's model, for simulation. For a real Panda, start from fer.yaml.
 version: 2
 base_frame: panda_link0
 
