@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fake_feeds import FakeFeeds
+from fake_feeds import FakeFeeds, depth_on_usb_2
 from franka_cell import calibrated, cell_with
 
 from bidcd.bags.bag import Bag
@@ -30,6 +30,10 @@ class Rig(FakeFeeds):
         return None
 
     def begin(self, scene):
+        self.locked = False
+
+    def lock(self, scene):
+        assert not self.locked
         self.locked = True
 
     def end(self):
@@ -49,9 +53,10 @@ def rig(tmp_path):
 
 
 def test_a_scene_reads_back_with_its_poses_and_settings(rig):
-    assert rig.locked
+    assert not rig.locked  # until the cameras look at the scene
     for angle in (0.1, 0.2):
         rig.store_at(angle)
+        assert rig.locked
     rig.recorder.finish()
     assert rig.scene.is_finished
     assert not rig.locked
@@ -96,6 +101,18 @@ def test_a_view_is_taken_again_if_the_arm_moves_before_its_pose_is_confirmed(rig
     assert all(as_published(frame).depth[0, 0] == pytest.approx(0.7) for frame in Bag(rig.scene.path))
 
 
+def test_a_view_of_a_tour_is_stored_only_at_its_own_stop(rig):
+    stop = rig.joints.copy()
+    rig.scene.save_tour(np.array([stop]))
+    with pytest.raises(BidcdError, match=r"View 1 was not stored.* not at that stop"):
+        rig.store_at(stop[0] + 0.05)
+    assert rig.scene.views == 0
+    rig.store_at(stop[0] + 0.02)
+    with pytest.raises(BidcdError, match="already has all 1 views"):
+        rig.recorder.store()
+    assert rig.scene.views == 1
+
+
 def test_a_burst_is_one_frame_with_finer_depth(tmp_path):
     rig = Rig(tmp_path, burst=4, timeout=20)
     rig.depth = lambda camera: np.full(rig.intrinsics.shape, 0.401 if rig.rounds % 4 == 0 else 0.4, np.float32)
@@ -129,6 +146,7 @@ FAULTS = {
     "Stamps on /joint_states .* ahead of": lambda rig: rig.clock_error.update(joints=30),
     "did not come to rest": lambda rig: setattr(rig, "before_round", lambda: np.add(rig.joints, 0.01, out=rig.joints)),
     "wrist_a streams 200×90, not 160×90": lambda rig: setattr(rig, "intrinsics", replace(rig.intrinsics, width=200)),
+    "wrist_b streams 640×480, .*/depth/camera_info.* USB 3": lambda rig: setattr(rig, "tamper", depth_on_usb_2),
     "View 2 could not be written .* No space left": lambda rig: setattr(rig, "write", full_disk),
     "cut off while it was written": lambda rig: setattr(rig, "write", cut_off),
 }
@@ -171,6 +189,7 @@ def test_another_recorder_resumes_only_once_the_first_is_gone_and_only_with_its_
     same = Rig(tmp_path)
     assert same.recorder.open(resume=True) == rig.scene
     same.store_at(0.2)
+    assert same.locked
     assert len(Bag(rig.scene.path)) == 4
     assert not list(rig.scene.path.glob(".partial-*"))
     assert same.recorder.open(resume=False).number == 1

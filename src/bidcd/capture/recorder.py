@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bidcd.bags.writer import BagWriter, WriteMcap, write_with_rosbags
+from bidcd.capture.arm import ARRIVED
 from bidcd.capture.d415 import preset_for
 from bidcd.capture.senses import Senses, View
 from bidcd.capture.shelf import SceneBag, Shelf
@@ -20,6 +21,7 @@ from bidcd.messages import decoding, encoding, topics
 RESERVE_BYTES = 200_000_000
 BYTES_PER_PIXEL = 5  # before compression
 NEW_VIEW = 0.02  # radians that some joint must have turned, in record-only mode
+AT_STOP = 2 * ARRIVED  # the arm may still creep after it has arrived
 BLIND = 0.2  # share of the image's middle that should have depth
 
 log = logging.getLogger(__name__)
@@ -30,7 +32,10 @@ class Cameras(Protocol):
         """What decides the scenes that simulated cameras show; None for real ones."""
 
     def begin(self, scene: SceneBag) -> None:
-        """Lock exposure and white balance."""
+        """Get ready for that scene, or raise before the arm has moved."""
+
+    def lock(self, scene: SceneBag) -> None:
+        """Fix exposure, gain and white balance, now that the cameras look at the scene."""
 
     def end(self) -> None:
         """Let them adapt again."""
@@ -57,6 +62,7 @@ class Recorder:
         }
         self._claim = shelf.claim()
         self._last_stop: Array | None = None
+        self._is_locked = False
         self.scene: SceneBag | None = None
         self.views = 0
 
@@ -76,21 +82,25 @@ class Recorder:
         for leftover in scene.path.glob(".partial-*"):
             shutil.rmtree(leftover)
         self._cameras.begin(scene)
-        self.scene, self.views = scene, scene.views
+        self.scene, self.views, self._is_locked = scene, scene.views, False
         return scene
 
     def store(self) -> None:
         """When this returns, the view is on the disk."""
         scene = self._open_scene()
         self._check_space(1)
+        if not self._is_locked:
+            self._cameras.lock(scene)
+            self._is_locked = True
         view = self._senses.look(self._called_off)
+        _check_is_next_stop(scene, view)
         settings = encoding.text_message(topics.CAMERA_SETTINGS, view.start_ns, json.dumps(self._camera_settings))
         bag = BagWriter(scene.path, self._write_mcap)
         try:
             bag.append([encoding.cell_message(self._cell, view.start_ns), settings, *view.messages])
         except OSError as error:
             raise BidcdError(f"View {len(bag) + 1} could not be written to {scene.path}: {error.strerror}.") from None
-        self.views = len(bag)
+        self.views, self._last_stop = len(bag), view.positions
         log.info("Stored view %d of %s.", self.views, scene.path.name)
         _warn_if_blind(view)
 
@@ -117,7 +127,6 @@ class Recorder:
         if self.scene is None:
             self.open(resume=False)
         self.store()
-        self._last_stop = stop
 
     def close(self) -> None:
         self._claim.close()
@@ -128,9 +137,12 @@ class Recorder:
         return self.scene
 
     def _setup(self) -> dict[str, Any]:
+        recording = self._cell.recording
+        # A scene from a release without this key must still match.
+        gain = recording.model_dump(include={"gain"}, exclude_none=True)
         return {
             "camera": {name: camera.model_dump(mode="json") for name, camera in self._cell.cameras.items()},
-            "image": self._cell.recording.model_dump(include={"width", "exposure", "white_balance"}),
+            "image": recording.model_dump(include={"width", "exposure", "white_balance"}) | gain,
             "base_frame": self._cell.base_frame,
             "simulation": self._cameras.simulation(),
         }
@@ -146,9 +158,23 @@ class Recorder:
             )
 
 
+def _check_is_next_stop(scene: SceneBag, view: View) -> None:
+    """A tour is resumed by counting its views, so each must be of its own stop, however late it is taken."""
+    if (tour := scene.load_tour()) is None:
+        return
+    index = scene.views
+    if index >= len(tour):
+        raise BidcdError(f"{scene.path.name} already has all {len(tour)} views of its tour.")
+    if view.positions.shape != tour[index].shape or np.abs(view.positions - tour[index]).max() > AT_STOP:
+        raise BidcdError(
+            f"View {index + 1} was not stored, because the arm is not at that stop of the tour. "
+            "If something has moved it, stand clear before you carry on."
+        )
+
+
 def _warn_if_blind(view: View) -> None:
-    for camera, burst in view.bursts.items():
-        depth = decoding.decode_depth(burst[-1].decoded())
+    for camera in view.bursts:
+        depth = decoding.decode_depth(view.depth(camera).decoded())
         height, width = depth.shape
         if (share := np.mean(depth[height // 3 : -height // 3, width // 3 : -width // 3] > 0)) < BLIND:
             log.warning(

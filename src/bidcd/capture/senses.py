@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bidcd.capture.feeds import ArmFeed, CameraFeed
+from bidcd.capture.arm_feed import ArmFeed
+from bidcd.capture.feeds import CameraFeed
 from bidcd.capture.live_transforms import Link, LiveTransforms
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.cell import Cell
+from bidcd.geometry.arrays import Array
 from bidcd.messages import encoding, topics
 from bidcd.messages.encoding import Message
 
@@ -18,11 +20,19 @@ class View:
     bursts: dict[str, list[Message]]  # by camera
     static: list[Link]
     moving: list[Link]
-    joints: Message
+    joints: list[Message]
+    positions: Array  # of the joints
 
     @property
     def start_ns(self) -> int:
         return min(message.stamp_ns for burst in self.bursts.values() for message in burst)
+
+    def colour(self, camera: str) -> Message:
+        """That camera's last colour image."""
+        return self.bursts[camera][-2]
+
+    def depth(self, camera: str) -> Message:
+        return self.bursts[camera][-1]
 
     @property
     def messages(self) -> list[Message]:
@@ -32,7 +42,7 @@ class View:
         return [
             encoding.tf_message(topics.TF_STATIC, self.start_ns, self.static),
             *(encoding.tf_message(topics.TF, stamp_ns, self.moving) for stamp_ns in span),
-            replace(self.joints, stamp_ns=self.start_ns),
+            *(replace(message, stamp_ns=self.start_ns) for message in self.joints),
             *images,
         ]
 
@@ -44,14 +54,14 @@ class Senses:
         self.arm = ArmFeed(cell.robot.joints if cell.robot else ())
         self.tf = LiveTransforms()
 
-    def look(self, called_off: Callable[[], bool]) -> View:
-        """Fresh images, all taken after the arm had settled and before it moved again."""
+    def look(self, called_off: Callable[[], bool], delay: float = 0.0) -> View:
+        """Images from at least `delay` seconds on, all taken after the arm had settled and before it moved again."""
         wait = partial(patiently, timeout=self.cell.recording.timeout, called_off=called_off)
-        asked_ns = time.time_ns()
+        earliest_ns = time.time_ns() + round(delay * 1e9)
 
         def take() -> tuple[int, dict[str, list[Message]]]:
             still_since_ns = self.arm.still_since_ns
-            after_ns = max(self.arm.rested_ns(self.cell.recording.settle), asked_ns)
+            after_ns = max(self.arm.rested_ns(self.cell.recording.settle), earliest_ns)
             return still_since_ns, {camera.name: camera.burst_after(after_ns) for camera in self.cameras}
 
         def attempt() -> View:
@@ -59,10 +69,10 @@ class Senses:
             last_ns = max(message.stamp_ns for burst in bursts.values() for message in burst)
             # tf for an image's stamp nearly always arrives after the image.
             static, moving = wait(partial(self.tf.snapshot, self.cell, last_ns))
-            wait(partial(self.arm.positions, time.time_ns()))
-            joints = self.arm.stream.messages[-1]
+            positions = wait(partial(self.arm.positions, time.time_ns()))
+            joints = self.arm.messages
             if self.arm.still_since_ns != still_since_ns:
                 raise NotReadyError("The arm moved while the images were taken.")
-            return View(bursts, static, moving, joints)
+            return View(bursts, static, moving, joints, positions)
 
-        return patiently(attempt, self.cell.recording.timeout, called_off)
+        return patiently(attempt, delay + self.cell.recording.timeout, called_off)
