@@ -32,7 +32,9 @@ def augmented(sample: Sample, rng: Generator) -> Sample:
     if rng.random() < 0.08:
         depth = _with_phantoms(depth, sample.is_part, rng)
     depth = depth * ~_lost(sample.is_part, rng)
-    if rng.random() < 0.05:
+    if rng.random() < 0.05 and truth.any():  # partly too near for the matcher's search
+        depth = _with_false_matches(depth * (truth > np.quantile(truth[truth > 0], rng.uniform(0.05, 0.5))), rng)
+    elif rng.random() < 0.05:
         depth = _with_false_matches(depth, rng)
     if rng.random() < 0.15:  # imperfect alignment with colour
         depth = np.roll(depth, rng.integers(-2, 3, 2), (0, 1))
@@ -115,9 +117,11 @@ def _with_phantoms(depth: Depth, is_part: Mask, rng: Generator) -> Depth:
 
 def _with_false_matches(depth: Depth, rng: Generator) -> Depth:
     """Where the true match is out of the search range, islands of any other depth appear."""
-    islands = (depth == 0) & (smooth_noise(depth.shape, rng.uniform(3, 7), rng) > rng.uniform(0.5, 2.2))
+    if not (readings := depth[depth > 0]).size:
+        return depth
+    islands = (depth == 0) & (smooth_noise(depth.shape, rng.uniform(2.5, 7), rng) > rng.uniform(0.5, 2.2))
     count, labels = cv2.connectedComponents(islands.view(np.uint8))
-    return np.where(islands, (np.median(depth) * rng.uniform(0.8, 2.2, count)).astype(np.float32)[labels], depth)
+    return np.where(islands, (np.median(readings) * rng.uniform(0.8, 2.2, count)).astype(np.float32)[labels], depth)
 
 
 def _lost(is_part: Mask, rng: Generator) -> Mask:

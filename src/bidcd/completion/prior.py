@@ -18,6 +18,8 @@ PYRAMID_LEVELS = 4  # from half of the grid's resolution to a sixteenth
 BLURS = 3  # of the coarsest level, to reach across large holes
 PULL = 0.02  # the share of measured pixels at which a level counts as much as the coarser ones
 FARTHEST_FOOTPRINT = 0.1  # as inverse depth
+STRAY_DISTANCE = 0.05  # behind the plane, as a share of its inverse depth
+STRAY_BLOCK = 16  # pixels over which the density of readings is taken
 CONTRAST_GAIN = 40.0
 FINE_CHANNELS, COARSE_CHANNELS = 6, 12
 
@@ -45,7 +47,8 @@ class Prior:
         fitted = dominant_plane(inverse, focal)
         plane = fitted.over(depth)
         relief = inverse - plane * is_measured
-        fills, densities = _push_pull(relief, is_measured)
+        trust = _trust(relief, plane, is_measured)
+        fills, densities = _push_pull(relief * trust, trust)
         fill = fills[0]
         coarse_footprint = (fitted.over(fill) + fill).clamp(min=FARTHEST_FOOTPRINT) / focal
         coarse_colour = avg_pool2d(colour, 2)
@@ -80,9 +83,17 @@ def enlarged(image: Tensor, factor: int, mode: str = "nearest") -> Tensor:
     return interpolate(image, scale_factor=float(factor), mode=mode)
 
 
-def _push_pull(relief: Tensor, is_measured: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-    """Fill holes from ever coarser means. Gives the fill and the share of measured pixels, by level."""
-    sums, densities = [avg_pool2d(relief, 2)], [avg_pool2d(is_measured, 2)]
+def _trust(relief: Tensor, plane: Tensor, is_measured: Tensor) -> Tensor:
+    """Weigh each reading for the fills. Sparse ones well behind the plane are false matches, and count for little."""
+    density = avg_pool2d(is_measured, STRAY_BLOCK)
+    squared = density * density
+    trust_behind = enlarged(enlarged(squared * squared * squared, 4, "bilinear"), STRAY_BLOCK // 4)
+    return is_measured * torch.where(relief < -STRAY_DISTANCE * plane, trust_behind, 1)
+
+
+def _push_pull(weighted: Tensor, weight: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+    """Fill holes from ever coarser means. Gives the fill and the mean weight, by level."""
+    sums, densities = [avg_pool2d(weighted, 2)], [avg_pool2d(weight, 2)]
     for _ in range(PYRAMID_LEVELS - 1):
         sums.append(avg_pool2d(sums[-1], 2))
         densities.append(avg_pool2d(densities[-1], 2))
