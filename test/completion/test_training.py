@@ -142,6 +142,15 @@ def test_processes_make_the_same_batches_as_threads(dataset):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 
+def test_a_few_frames_are_also_seen_rolled_and_zoomed_with_their_truth(dataset):
+    samples = task_for(dataset).train
+    assert len(samples) > 10 * samples.frame_count
+    variants = [samples[index] for index in range(0, len(samples), samples.frame_count)]
+    assert len({sample.focal for sample in variants}) == len(variants)
+    for sample in variants:
+        np.testing.assert_allclose((sample.depth - sample.truth)[sample.truth > 0], 0.008, atol=2e-4)
+
+
 def targets_of(task):
     batch = CPU.tensors(task.batch(np.random.default_rng(0)))
     return Targets(*(batch[TARGET + name] for name in Targets._fields))
@@ -163,13 +172,14 @@ def test_a_gan_redraws_raw_depth_from_exact_truth_only(dataset, tmp_path):
 
 def test_inferred_truth_counts_for_less_except_on_parts(dataset):
     targets = targets_of(task_for(dataset, batch_size=16))
-    assert np.unique(targets.weight).tolist() == pytest.approx([INFERRED_WEIGHT, 1])
-    assert np.unique(targets._replace(is_part=targets.is_inferred).weight).tolist() == [1]
+    assert np.unique(targets.weight[targets.truth > 0]).tolist() == pytest.approx([INFERRED_WEIGHT, 1])
+    assert np.unique(targets._replace(is_part=targets.is_inferred).weight[targets.truth > 0]).tolist() == [1]
 
 
 def test_the_parts_that_gt_found_count_for_more(dataset, tmp_path):
     def part_share(folder):
-        return targets_of(task_for(folder, batch_size=16)).is_part.float().mean()
+        targets = targets_of(task_for(folder, batch_size=16))
+        return targets.is_part[targets.truth > 0].float().mean()
 
     for scene in map(SceneFolder, shutil.copytree(dataset, tmp_path / "masked").iterdir()):
         SceneWriter(scene.path).add_image(

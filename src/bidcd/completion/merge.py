@@ -14,7 +14,7 @@ from bidcd.parallel import kernel
 # does, and a reading is allowed more than an estimate.
 TOLERANCE = 0.005
 FAR_TOLERANCE, FAR_READING_TOLERANCE = 0.01, 0.02  # times the square of the depth in metres
-MIN_CONFIDENCE = 0.98  # of invented depth
+MIN_CONFIDENCE = 0.4  # fills the most without more wrong depth on parts than the camera has
 MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
 SURE_READING, SURE_ESTIMATE = 0.9, 0.98  # a sure reading gives way only to a sure estimate
 NOISE, NOISE_GROWTH = 0.001, 0.003  # a few deviations of a stereo camera's: metres, and per square metre of depth

@@ -38,13 +38,13 @@ class FastNlspn(nn.Module):
 class Nlspn(nn.Module):
     """`nlspn`: a U-Net that also reads DINOv2's features, and a second one that sees and mends the first's result."""
 
-    WIDTHS = 48, 80, 128, 192
-    DILATIONS = (1,), (1, 1), (1, 2, 1), (1, 2, 4, 1)
-    REFINING_WIDTHS = 48, 64, 96
-    REFINING_DILATIONS = (1,), (1,), (1, 2, 4)
-    SEMANTIC_WIDTH = 192
+    WIDTHS = 24, 48, 80, 128
+    DILATIONS = (), (1,), (1, 2), (1, 2, 4)
+    REFINING_WIDTHS = 24, 48, 64
+    REFINING_DILATIONS = (1,), (1,), (1, 2)
+    SEMANTIC_WIDTH = 128
 
-    def __init__(self, propagation_steps: int = 4) -> None:
+    def __init__(self, propagation_steps: int = 3) -> None:
         super().__init__()
         self.context = Conv(COARSE_CHANNELS, self.WIDTHS[0], 1, gain=0.7)
         self.semantics = Conv(FEATURE_CHANNELS, self.SEMANTIC_WIDTH, 1)

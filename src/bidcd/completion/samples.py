@@ -1,15 +1,18 @@
 """Frames with their truth, on the grid that a network works on."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
 from bidcd.completion.inputs import Feed
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+from bidcd.geometry.frame import Frame
 from bidcd.learning.grid import network_shape, padded, subsample
 from bidcd.learning.image_encoder import FEATURE_STRIDE, ImageEncoder
 from bidcd.parallel import parallel_map
@@ -20,6 +23,7 @@ MEMORY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 CACHE_BYTES = MEMORY_BYTES // 3 // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 AROUND_PARTS = 0.8  # of the windows
 SEARCH_STEP = 4
+MOST_VARIANTS, MOST_ZOOM, MOST_ROLL_DEG = 12, 1.25, 15
 IMAGES = "rgb", "depth", "truth", "is_part", "is_inferred"
 
 
@@ -38,10 +42,7 @@ class Sample:
         """A copy. Where it reaches past the image, there is neither depth nor truth."""
 
         def cut(image: Array) -> Array:
-            part = image[top : top + rows, left : left + columns]
-            if part.dtype == bool:
-                return padded(part.view(np.uint8), rows, columns).view(bool)
-            return padded(part, rows, columns, repeat_edge=image is self.rgb)
+            return padded(image[top : top + rows, left : left + columns], rows, columns, repeat_edge=image is self.rgb)
 
         return replace(self._changed(cut), features=self._features_in(top, left, rows, columns))
 
@@ -56,8 +57,32 @@ class Sample:
         features = None if self.features is None else np.flip(self.features, axis + 1)
         return replace(self._changed(lambda image: np.flip(image, axis).copy()), features=features)
 
+    def on_grid(self, feed: Feed, step: float) -> Self:
+        def resample(image: Array) -> Array:
+            return feed.colour_on_grid(image, step) if image is self.rgb else subsample(image, step)
+
+        return replace(self._changed(resample), focal=self.focal / step)
+
+    def rolled_and_zoomed(self, rng: Generator) -> Self:
+        """Show the scene as a camera would that is turned about its axis and has another lens. Depth stays true."""
+        rows, columns = self.depth.shape
+        zoom = MOST_ZOOM ** rng.uniform(-1, 1)
+        matrix = cv2.getRotationMatrix2D((columns / 2, rows / 2), rng.uniform(-MOST_ROLL_DEG, MOST_ROLL_DEG), zoom)
+
+        def warp(image: Array) -> Array:
+            border = cv2.BORDER_REPLICATE if image is self.rgb else cv2.BORDER_CONSTANT
+            return np.asarray(
+                cv2.warpAffine(image, matrix, (columns, rows), flags=cv2.INTER_NEAREST, borderMode=border)
+            )
+
+        return replace(self._changed(warp), focal=self.focal * zoom)
+
     def _changed(self, change: Callable[[Array], Array]) -> Self:
-        changed: dict[str, Any] = {name: change(getattr(self, name)) for name in IMAGES}
+        """Apply a change to every image. It gets masks as bytes, which is how OpenCV takes them."""
+        changed: dict[str, Any] = {}
+        for name in IMAGES:
+            image = getattr(self, name)
+            changed[name] = change(image.view(np.uint8)).view(bool) if image.dtype == bool else change(image)
         return replace(self, **changed)
 
     def random_window(self, rows: int, columns: int, rng: Generator) -> Self:
@@ -77,11 +102,18 @@ class Sample:
 class Samples:
     """The usable frames of some scenes. As many as fit the cache are decoded only once."""
 
-    def __init__(self, scenes: Sequence[SceneFolder], feed: Feed, encoder: ImageEncoder | None = None) -> None:
-        """With an `encoder`, each frame's features are made once too, which saves a CPU most of its time."""
-        self._encoder = encoder
-        self._frames = [(scene, frame_id) for scene in scenes for frame_id in scene.usable_ids]
-        self._feed, self._cached_bytes = feed, 0
+    def __init__(
+        self, scenes: Sequence[SceneFolder], feed: Feed, encoder: ImageEncoder | None = None, at_least: int = 0
+    ) -> None:
+        """With an `encoder`, each frame's features are made once too, which saves a CPU most of its time.
+
+        To make `at_least` that many samples of a few frames, each is also seen rolled and zoomed.
+        """
+        frames = [(scene, frame_id) for scene in scenes for frame_id in scene.usable_ids]
+        variants = math.ceil(at_least / len(frames)) if 0 < len(frames) < at_least else 1
+        self.frame_count = len(frames)
+        self._frames = [(*frame, variant) for variant in range(min(variants, MOST_VARIANTS)) for frame in frames]
+        self._feed, self._encoder, self._cached_bytes = feed, encoder, 0
         self._cache: dict[int, Sample] = {}
 
     def __len__(self) -> int:
@@ -103,19 +135,25 @@ class Samples:
             if self._cached_bytes >= CACHE_BYTES:
                 break
 
-    def _read(self, scene: SceneFolder, frame_id: int) -> Sample:
-        frame, layer = scene.frame(frame_id), scene.truth_layer(prefer_exact=False)
-        step = self._feed.step_for(frame.intrinsics)
-        depth = subsample(frame.depth, step)
-        is_part, is_inferred = np.zeros((2, *depth.shape), bool)
-        if (parts := scene.parts_mask(frame_id)) is not None:
-            is_part = subsample(parts.view(np.uint8), step) > 0
-        if layer is Layer.DEPTH_GT and scene.has(Layer.GT_SUPPORT, frame_id):
-            is_inferred = subsample(scene.read(Layer.GT_SUPPORT, frame_id), step) == 0
-        truth = subsample(scene.read(layer, frame_id), step)
-        rgb, focal = self._feed.colour_on_grid(frame.rgb, step), frame.intrinsics.fx / step
-        features = None
-        if self._encoder:
-            whole_patches = padded(rgb, *network_shape(rgb), repeat_edge=True)
-            features = self._encoder(np.ascontiguousarray(whole_patches.transpose(2, 0, 1))).astype(np.half)
-        return Sample(rgb, depth, truth, is_part, is_inferred, focal, layer is Layer.DEPTH_TRUE, features)
+    def _read(self, scene: SceneFolder, frame_id: int, variant: int) -> Sample:
+        frame = scene.frame(frame_id)
+        whole = _whole_sample(scene, frame)
+        if variant:
+            whole = whole.rolled_and_zoomed(np.random.default_rng([frame_id, variant]))
+        sample = whole.on_grid(self._feed, self._feed.step_for(frame.intrinsics))
+        if not self._encoder:
+            return sample
+        whole_patches = padded(sample.rgb, *network_shape(sample.rgb), repeat_edge=True)
+        features = self._encoder(np.ascontiguousarray(whole_patches.transpose(2, 0, 1)))
+        return replace(sample, features=features.astype(np.half))
+
+
+def _whole_sample(scene: SceneFolder, frame: Frame) -> Sample:
+    layer = scene.truth_layer(prefer_exact=False)
+    is_part, is_inferred = np.zeros((2, *frame.depth.shape), bool)
+    if (parts := scene.parts_mask(frame.id)) is not None:
+        is_part = parts
+    if layer is Layer.DEPTH_GT and scene.has(Layer.GT_SUPPORT, frame.id):
+        is_inferred = scene.read(Layer.GT_SUPPORT, frame.id) == 0
+    truth, is_exact = scene.read(layer, frame.id), layer is Layer.DEPTH_TRUE
+    return Sample(frame.rgb, frame.depth, truth, is_part, is_inferred, frame.intrinsics.fx, is_exact)

@@ -25,6 +25,7 @@ from bidcd.scoring import Score
 
 CONFIDENCE_WEIGHT = 2.0
 OVERLAID_SHARE = 0.06
+FEWEST_SAMPLES, FEWEST_ENCODED_SAMPLES = 500, 90  # encoding one takes a CPU about a second
 TARGET = "target "  # starts the names of a batch's arrays that are not inputs
 VALIDATION_WINDOWS, PICTURED, EXAMPLES = 96, 6, 48
 
@@ -49,7 +50,8 @@ class CompletionTask:
         self.network, self.devices, self.batch_size, self.crop = network, devices, batch_size, crop
         # A GPU has the time to encode each crop as it is augmented.
         encoder = ImageEncoder() if network.feed.needs_encoder and devices.device.type == "cpu" else None
-        self.train, self.validation = (Samples(scenes, network.feed, encoder) for scenes in (train, validation))
+        self.train = Samples(train, network.feed, encoder, FEWEST_ENCODED_SAMPLES if encoder else FEWEST_SAMPLES)
+        self.validation = Samples(validation, network.feed, encoder)
         module = network.module.to(devices.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.modules, self._synchronised = {"network": module}, devices.synchronised(module)
         self.optimisers = _optimisers(module, learning_rate)

@@ -39,17 +39,17 @@ class Defaults(NamedTuple):
     batch_size: int
     crop: tuple[int, int]
     learning_rate: float
+    fine_tuning_rate: float
     is_served_in_8_bits: bool = False
 
 
 DEFAULTS = {  # the shipped networks' take about ten minutes on two cores
-    COMPLETION_MODEL: Defaults(2000, 8, (128, 160), 3e-3, is_served_in_8_bits=True),
-    ACCURATE_MODEL: Defaults(500, 4, (160, 160), 2e-3),
-    PAPER_MODEL: Defaults(2000, 12, (432, 768), 1e-3),
-    "nlspn-fast-1": Defaults(2000, 8, (128, 160), 3e-3, is_served_in_8_bits=True),
+    COMPLETION_MODEL: Defaults(4000, 8, (96, 96), 1.5e-3, 7e-4, is_served_in_8_bits=True),
+    ACCURATE_MODEL: Defaults(1300, 4, (128, 128), 1.5e-3, 7e-4),
+    PAPER_MODEL: Defaults(2000, 12, (432, 768), 1e-3, 1e-3 * 0.15),
+    "nlspn-fast-1": Defaults(2000, 8, (128, 160), 3e-3, 3e-3 * 0.15, is_served_in_8_bits=True),
 }
 FROM_SCRATCH = COMPLETION_MODEL, ACCURATE_MODEL, PAPER_MODEL
-FINE_TUNING_SHARE = 0.15  # of the learning rate
 SPLIT_KEY = "fewest scenes for a split by name"  # in a recipe; runs without it always split by name
 
 Split = Callable[[Sequence[SceneFolder]], tuple[list[SceneFolder], list[SceneFolder]]]
@@ -93,7 +93,7 @@ def train_completion(
         if camera and all(scene.truth_layer(prefer_exact=False) is Layer.DEPTH_GT for scene in train):
             raise BidcdError("--adapt would do nothing: it needs scenes that have depth_true/ and no depth_gt/.")
         defaults, schedule = DEFAULTS[network.architecture], options.schedule
-        usual_rate = defaults.learning_rate * (FINE_TUNING_SHARE if options.start else 1)
+        usual_rate = defaults.fine_tuning_rate if options.start else defaults.learning_rate
         task = CompletionTask(
             network,
             train,
@@ -108,7 +108,8 @@ def train_completion(
         if split is train_and_validation:
             task.recipe[SPLIT_KEY] = FEW_SCENES
         if devices.is_main:
-            say(f"Training {network.architecture} on {devices.device}: {len(task.train)} frames of {len(train)} scenes")
+            frames = task.train.frame_count
+            say(f"Training {network.architecture} on {devices.device}: {frames} frames of {len(train)} scenes")
             say(f"Validating on {len(task.validation)} frames of: {', '.join(scene.path.name for scene in validation)}")
         replace(schedule, steps=schedule.steps or defaults.steps).fit(task, run, devices, say, progress)
     if devices.is_main:
