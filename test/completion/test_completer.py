@@ -120,8 +120,8 @@ def test_an_edge_follows_colour_and_leaves_no_floating_pixels():
         np.testing.assert_allclose(depth, np.where(rgb[..., 0], 0.4, 0.5))
 
 
-def test_invented_depth_needs_more_confidence_than_a_reading():
+def test_in_the_strict_output_invented_depth_needs_more_confidence_than_a_reading():
     source = np.array([[Source.MEASURED, Source.MEASURED, Source.FILLED, Source.CORRECTED]], np.uint8)
     result = Completion(np.ones((1, 4), np.float32), np.array([[0.4, 0.6, 0.9, 0.99]]), source)
-    assert np.isfinite(result.trusted()).tolist() == [[False, True, False, True]]
+    assert np.isfinite(result.trusted(0.98)).tolist() == [[False, True, False, True]]
     assert np.isfinite(result.trusted(0.3)).all()

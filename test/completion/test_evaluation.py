@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ def glass_case(confidence, scored=TRUTH > 0):
     frame = Frame(0, np.zeros((*CAMERA.shape, 3), np.uint8), np.full_like(TRUTH, 0.34), CAMERA, np.eye(4))
     source = np.where(PART, Source.CORRECTED, Source.MEASURED).astype(np.uint8)
     completion = Completion(TRUTH, np.where(PART, confidence, 1).astype(np.float32), source)
-    return completion_case(lambda *_: completion, Labelled(frame, TRUTH, scored, PART))
+    return completion_case(SimpleNamespace(complete_frame=lambda _: completion), Labelled(frame, TRUTH, scored, PART))
 
 
 def evaluated(*cases):

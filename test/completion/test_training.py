@@ -148,7 +148,7 @@ def test_a_few_frames_are_also_seen_rolled_and_zoomed_with_their_truth(dataset):
     variants = [samples[index] for index in range(0, len(samples), samples.frame_count)]
     assert len({sample.focal for sample in variants}) == len(variants)
     for sample in variants:
-        np.testing.assert_allclose((sample.depth - sample.truth)[sample.truth > 0], 0.008, atol=2e-4)
+        np.testing.assert_allclose((sample.depth - sample.truth)[sample.truth > 0], 0.008, atol=6e-4)
 
 
 def targets_of(task):

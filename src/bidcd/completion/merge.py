@@ -16,7 +16,8 @@ TOLERANCE = 0.005
 FAR_TOLERANCE, FAR_READING_TOLERANCE = 0.01, 0.02  # times the square of the depth in metres
 MIN_CONFIDENCE = 0.4  # fills the most without more wrong depth on parts than the camera has
 MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
-SURE_READING, SURE_ESTIMATE = 0.9, 0.98  # a sure reading gives way only to a sure estimate
+READING_MARGIN = 0.35  # by which a reading must be likelier than an estimate that it disagrees with
+SURE_READING = 0.8  # such a one is always kept
 NOISE, NOISE_GROWTH = 0.001, 0.003  # a few deviations of a stereo camera's: metres, and per square metre of depth
 
 EDGE_STEP = 0.012  # of the depth, between neighbours on the network's grid
@@ -140,11 +141,13 @@ def _keep_right_readings(raw: Array, reading_confidence: Array, depth: Array, co
     for x in range(len(raw)):
         reading, value = raw[x], depth[x]
         noise = np.float32(NOISE) + np.float32(NOISE_GROWTH) * value * value
-        likelier = reading_confidence[x] > confidence[x]
-        likelier |= (reading_confidence[x] > np.float32(SURE_READING)) & (confidence[x] < np.float32(SURE_ESTIMATE))
-        kept = (reading > 0) & ((abs(reading - value) <= noise) | likelier | (value > np.float32(TRAINED_RANGE)))
+        likelier = reading_confidence[x] > confidence[x] + np.float32(READING_MARGIN)
+        likelier |= reading_confidence[x] > np.float32(SURE_READING)
+        agrees = abs(reading - value) <= noise
+        sure_of_kept = max(reading_confidence[x], confidence[x] * agrees)
+        kept = (reading > 0) & (agrees | likelier | (value > np.float32(TRAINED_RANGE)))
         in_range = (value > 0) & (value < np.float32(MAX_ESTIMATE))
         changed = Source.CORRECTED.value if reading > 0 else Source.FILLED.value
         depth[x] = reading if kept else value * in_range
-        confidence[x] = reading_confidence[x] if kept else confidence[x] * in_range
+        confidence[x] = sure_of_kept if kept else confidence[x] * in_range
         source[x] = Source.MEASURED.value if kept else changed * in_range

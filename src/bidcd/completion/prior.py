@@ -86,7 +86,9 @@ def enlarged(image: Tensor, factor: int, mode: str = "nearest") -> Tensor:
 def _trust(relief: Tensor, plane: Tensor, is_measured: Tensor) -> Tensor:
     """Weigh each reading for the fills. Sparse ones well behind the plane are false matches, and count for little."""
     density = avg_pool2d(is_measured, STRAY_BLOCK)
-    squared = density * density
+    # Some cameras leave a hole beside every reading, so sparse means less than is usual in this image.
+    usual = (density * density).mean((2, 3), keepdim=True) / density.mean((2, 3), keepdim=True).clamp(min=1e-6)
+    squared = (density / usual.clamp(min=1e-6)).clamp(max=1).square()
     trust_behind = enlarged(enlarged(squared * squared * squared, 4, "bilinear"), STRAY_BLOCK // 4)
     return is_measured * torch.where(relief < -STRAY_DISTANCE * plane, trust_behind, 1)
 

@@ -14,7 +14,7 @@ from bidcd.completion.merge import (
     MAX_ESTIMATE,
     NOISE,
     NOISE_GROWTH,
-    SURE_ESTIMATE,
+    READING_MARGIN,
     SURE_READING,
     TRAINED_RANGE,
     Source,
@@ -95,10 +95,10 @@ def _at(image: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 def _keep_right_readings(reading: Tensor, value: Tensor, sure: Tensor, sure_of_reading: Tensor) -> tuple[Tensor, ...]:
     agrees = (reading - value).abs() <= NOISE + NOISE_GROWTH * value * value
-    likelier = (sure_of_reading > sure) | ((sure_of_reading > SURE_READING) & (sure < SURE_ESTIMATE))
+    likelier = (sure_of_reading > sure + READING_MARGIN) | (sure_of_reading > SURE_READING)
     kept = (reading > 0) & (agrees | likelier | (value > TRAINED_RANGE))
     in_range = (value < MAX_ESTIMATE) & (reading.amax((2, 3), keepdim=True) > 0)
     changed = torch.where(reading > 0, Source.CORRECTED.value, Source.FILLED.value)
     depth = torch.where(kept, reading, value * in_range)
-    confidence = torch.where(kept, sure_of_reading, sure * in_range)
+    confidence = torch.where(kept, torch.maximum(sure_of_reading, sure * agrees), sure * in_range)
     return depth, confidence, torch.where(kept, Source.MEASURED.value, changed * in_range).to(torch.uint8)

@@ -72,11 +72,11 @@ def _usable(scenes: Sequence[SceneFolder]) -> list[SceneFolder]:
     return sorted((scene for scene in scenes if scene.usable_ids), key=lambda scene: recording_name(scene.path))
 
 
-def simulate_varied(output: Path, seeds: Sequence[int], progress: Progress = silent) -> None:
+def simulate_varied(output: Path, seeds: Sequence[int], progress: Progress = silent, bench_share: float = 0.6) -> None:
     """Write the scenes that `output` lacks."""
     from bidcd.sim.varied.frames import write_varied_scene
 
     paths = {seed: output / f"varied_{seed:04d}" for seed in seeds}
     missing = [seed for seed, path in paths.items() if not SceneFolder.is_at(path)]
-    written = parallel_map(lambda seed: write_varied_scene(seed, paths[seed]), missing)
+    written = parallel_map(lambda seed: write_varied_scene(seed, paths[seed], bench_share), missing)
     list(progress(written, "Simulating", len(missing)))

@@ -110,10 +110,13 @@ def gan(
 def scenes(
     output: Output,
     count: Annotated[int, typer.Option("--scenes", min=1, max=100_000, help="How many scenes of 8 frames.")] = 100,
+    bench_share: Annotated[
+        float, typer.Option(min=0, max=1, help="The share that show glass and tall things in a room, not only parts.")
+    ] = 0.6,
     seed: Seed = 0,
 ) -> None:
     """Simulate the widely varied scenes and cameras that the shipped completion models learned from."""
     from bidcd.workflows.training_data import simulate_varied
 
-    simulate_varied(output, range(seed, seed + count), progress_bar)
+    simulate_varied(output, range(seed, seed + count), progress_bar, bench_share)
     print(output)

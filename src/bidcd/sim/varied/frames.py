@@ -26,18 +26,20 @@ WINDOW = 480, 384  # a part of the image, around a part: the rest is mostly tabl
 FOCAL_PX = 640, 790  # half as fine again as the networks' grids
 LAMP_FIELD = Intrinsics(384, 384, 700.0, 700.0, 191.5, 191.5)
 CELL_WORKSPACE = Workspace((-0.2, 0.2), (-0.2, 0.2), (-0.02, 0.15))
-CELL_SHARE, CLUTTER_SHARE = 0.2, 0.2  # of the scenes; the rest are benches
 MOST_PARTS = 0.6  # of a window
 NEAREST = 0.2
 OBSTRUCTED_SHARE = 0.25  # of the scenes, whose last view has something too near to measure
 
 
-def write_varied_scene(seed: int, path: Path) -> None:
-    """Write a scene folder with exact truth, in which every frame comes from a different camera."""
+def write_varied_scene(seed: int, path: Path, bench_share: float) -> None:
+    """Write a scene folder with exact truth, in which every frame comes from a different camera.
+
+    `bench_share` is the chance of a bench. Otherwise it is as likely a cell's table or bin as industrial clutter.
+    """
     rng = np.random.default_rng([seed, 2])
     kind = rng.random()
-    is_industrial = kind < CELL_SHARE + CLUTTER_SHARE
-    if kind < CELL_SHARE:
+    is_industrial = kind < 1 - bench_share
+    if kind < (1 - bench_share) / 2:
         scene = random_scene(rng, CELL_WORKSPACE, "bin" if rng.random() < 0.6 else "table")
     else:
         scene = cluttered_scene(rng) if is_industrial else bench_scene(rng)
