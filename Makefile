@@ -40,11 +40,16 @@ test-numpy1:
 bench: setup
 	PATH="$(abspath $(BIN)):$$PATH" bench/all.sh out/bench $(BENCH)
 
-# Trains the shipped completion model again from nothing, and puts it in the package.
+# Trains the shipped completion models again from nothing, and puts them in the package.
 weights: setup
-	$(BIN)/bidcd train scenes -o out/bench/varied --scenes 220
-	$(BIN)/bidcd train completion out/bench/varied -o out/weights --from-scratch --steps 12000
-	cp out/weights/model.* src/bidcd/completion/weights/
+	$(BIN)/bidcd train scenes -o out/weights/varied --scenes 500
+	$(BIN)/bidcd train scenes -o out/weights/industrial --scenes 200 --seed 1000 --bench-share 0
+	$(BIN)/bidcd train completion out/weights/varied -o out/weights/nlspn --model nlspn --from-scratch \
+		--steps 11500 --batch-size 5 --crop 128 128 --save-every 2000
+	$(BIN)/bidcd train completion out/weights/varied out/weights/industrial -o out/weights/nlspn-fast --from-scratch \
+		--steps 26000 --batch-size 8 --crop 112 128 --save-every 2000
+	$(BIN)/python tools/ship_weights.py out/weights/nlspn
+	$(BIN)/python tools/ship_weights.py out/weights/nlspn-fast out/weights/varied
 
 # The same for ground truth's shape network.
 shape-weights: setup
@@ -64,7 +69,7 @@ $(VENV)/.runtime: setup.py $(CONSTRAINTS)
 	touch $@
 
 $(VENV)/.development: $(VENV)/.runtime requirements-ros.txt tools/setup_ros_wheels.py
-	$(INSTALL) --editable ".[cluster,dev,train]"
+	$(INSTALL) --no-compile --editable ".[cluster,dev,train]"  # most of torch is never imported
 # The rclpy wheels exist only for x86-64, and must not be mixed with a sourced ROS.
 ifeq ($(shell uname -m)$(ROS_DISTRO),x86_64)
 	@{ command -v cmake && command -v g++; } >/dev/null || $(call apt,cmake g++ python3-dev)

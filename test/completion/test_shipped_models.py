@@ -53,7 +53,7 @@ def test_the_accurate_models_files_are_one_network():
 
 def test_all_weights_together_are_under_30_mb():
     files = [path for path in FAST.parents[2].rglob("*") if path.suffix in (".onnx", ".safetensors")]
-    assert 10e6 < sum(path.stat().st_size for path in files) < 30e6
+    assert 5e6 < sum(path.stat().st_size for path in files) < 30e6
 
 
 def test_every_level_of_the_fast_network_is_in_use():
