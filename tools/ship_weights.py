@@ -47,7 +47,7 @@ def main(run: Path, scenes: list[Path]) -> None:
     defaults, float_file = DEFAULTS[network.architecture], ONNX_FILE
     if defaults.is_served_in_8_bits:
         samples = Samples([SceneFolder(path) for path in recordings_in(scenes)], network.feed)
-        if not quantise(folder / ONNX_FILE, typical_inputs(samples, network.feed, defaults.crop)):
+        if not quantise(folder / ONNX_FILE, *typical_inputs(samples, network.feed, defaults.crop)):
             sys.exit("These weights lose accuracy in 8 bits.")
         float_file = FLOAT_ONNX_FILE
     store_in_half_precision(folder / float_file)

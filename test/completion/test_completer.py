@@ -120,6 +120,12 @@ def test_an_edge_follows_colour_and_leaves_no_floating_pixels():
         np.testing.assert_allclose(depth, np.where(rgb[..., 0], 0.4, 0.5))
 
 
+def test_by_default_only_a_hopeless_reading_becomes_a_hole():
+    source = np.array([[Source.MEASURED, Source.CORRECTED, Source.CORRECTED, Source.FILLED, Source.FILLED]], np.uint8)
+    result = Completion(np.ones((1, 5), np.float32), np.array([[0.1, 0.1, 0.01, 0.4, 0.6]]), source)
+    assert np.isfinite(result.trusted()).tolist() == [[True, True, False, False, True]]
+
+
 def test_in_the_strict_output_invented_depth_needs_more_confidence_than_a_reading():
     source = np.array([[Source.MEASURED, Source.MEASURED, Source.FILLED, Source.CORRECTED]], np.uint8)
     result = Completion(np.ones((1, 4), np.float32), np.array([[0.4, 0.6, 0.9, 0.99]]), source)

@@ -114,7 +114,7 @@ def test_weights_that_do_not_fit_8_bits_stay_in_float(tmp_path):
     bias.CopyFrom(onnx.numpy_helper.from_array(values, bias.name))
     onnx.save(model, tmp_path / "model.onnx")
     before = (tmp_path / "model.onnx").read_bytes()
-    assert not quantise(tmp_path / "model.onnx", [inputs_and_outputs("nlspn-fast")[0]])
+    assert not quantise(tmp_path / "model.onnx", [inputs_and_outputs("nlspn-fast")[0]], [FRAME.depth])
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 

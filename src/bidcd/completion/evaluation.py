@@ -9,7 +9,7 @@ import numpy as np
 
 from bidcd.completion.grasps.outcomes import GraspScore
 from bidcd.completion.grasps.scoring import GRIPPERS, score_grasps
-from bidcd.completion.merge import MIN_CONFIDENCE, TOLERANCE, Completion, Source
+from bidcd.completion.merge import TOLERANCE, Completion, Source
 from bidcd.completion.speckles import without_speckles
 from bidcd.geometry.arrays import Depth, Mask, Rgb
 from bidcd.geometry.camera import Intrinsics
@@ -124,7 +124,7 @@ class Evaluation:
             for name, region in regions.items():
                 self.scores[method, name] += Score.of(depth, case.truth, region)
         invented = scored & (case.completion.source > Source.MEASURED)
-        trusted = invented & (case.completion.confidence >= MIN_CONFIDENCE)
+        trusted = invented & (case.completion.trusted() > 0)
         too_far = trusted & (case.completion.depth > case.truth + TOLERANCE)
         self.invented.update(all=int(invented.sum()), trusted=int(trusted.sum()), too_far=int(too_far.sum()))
 
@@ -154,8 +154,8 @@ class Evaluation:
                 f"{name:<{NAME_WIDTH}}" + "".join(_cells(evaluation.scores[method, region]) for region in regions)
                 for name, evaluation, method in rows
             ),
-            f"{self.invented['trusted'] / max(self.invented['all'], 1):.0%} of the filled and corrected pixels have a "
-            f"confidence of {MIN_CONFIDENCE} or more; {self.too_far:.2%} of those are over "
+            f"{self.invented['trusted'] / max(self.invented['all'], 1):.0%} of the filled and corrected pixels are in "
+            f"the default output; {self.too_far:.2%} of those are over "
             f"{1000 * TOLERANCE:g} mm too far.",
         ]
 

@@ -14,7 +14,9 @@ from bidcd.parallel import kernel
 # does, and a reading is allowed more than an estimate.
 TOLERANCE = 0.005
 FAR_TOLERANCE, FAR_READING_TOLERANCE = 0.01, 0.02  # times the square of the depth in metres
-MIN_CONFIDENCE = 0.4  # fills the most without more wrong depth on parts than the camera has
+MIN_CONFIDENCE = 0.48  # fills the most without a larger share of wrong depth on parts than the camera has
+LENIENT = 0.5  # up to this threshold, a pixel that the camera measured stays unless it is `HOPELESS`
+HOPELESS = 0.05
 MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
 READING_MARGIN = 0.35  # by which a reading must be likelier than an estimate that it disagrees with
 SURE_READING = 0.8  # such a one is always kept
@@ -42,8 +44,14 @@ class Completion:
     source: Array  # (H, W) uint8 of Source
 
     def trusted(self, min_confidence: float = MIN_CONFIDENCE) -> Depth:
-        """Depth with NaN where confidence is lower, as REP 118 has it. A kept reading never needs more than 0.5."""
-        is_sound_reading = (self.source == Source.MEASURED.value) & (self.confidence >= MIN_READING_CONFIDENCE)
+        """Give depth with NaN where confidence is lower, as REP 118 has it.
+
+        A kept reading never needs more than 0.5. With a threshold up to 0.5, a kept or corrected one needs only 0.05.
+        """
+        if min_confidence <= LENIENT:
+            is_sound_reading = (self.source != Source.FILLED.value) & (self.confidence >= HOPELESS)
+        else:
+            is_sound_reading = (self.source == Source.MEASURED.value) & (self.confidence >= MIN_READING_CONFIDENCE)
         passes = ((self.confidence >= min_confidence) | is_sound_reading) & (self.depth > 0)
         return np.asarray(cv2.copyTo(self.depth, passes.view(np.uint8), np.full_like(self.depth, np.nan)))
 

@@ -122,11 +122,13 @@ class CompletionTask:
         return {name: score.mae_mm for name, score in scores.items() if score.valid}, sheet(rows)
 
 
-def typical_inputs(samples: Samples, feed: Feed, crop: tuple[int, int]) -> list[Inputs]:
-    """Draw inputs from which to learn the range of each layer's values."""
+def typical_inputs(samples: Samples, feed: Feed, crop: tuple[int, int]) -> tuple[list[Inputs], list[Depth]]:
+    """Draw inputs from which to learn the range of each layer's values, and their true depth."""
     rng = np.random.default_rng(0)
-    windows = (samples[index].random_window(*crop, rng) for index in rng.choice(len(samples), EXAMPLES))
-    return [feed.encode(window.rgb, window.depth, window.focal) for window in windows]
+    windows = [samples[index].random_window(*crop, rng) for index in rng.choice(len(samples), EXAMPLES)]
+    return [feed.encode(window.rgb, window.depth, window.focal) for window in windows], [
+        window.truth for window in windows
+    ]
 
 
 def _optimisers(module: torch.nn.Module, rate: float) -> dict[str, Optimizer]:

@@ -13,7 +13,8 @@ from bidcd.geometry.arrays import Array
 from bidcd.learning.model_files import FLOAT_ONNX_FILE
 from bidcd.learning.serving import Served
 
-TOLERANCE = 2e-4  # the median change in the first output, as a share of it, on the worst example in ten
+TOLERANCE = 0.02  # by which the error against the truth may grow
+ERROR_UNIT = 0.001  # errors far beyond it count by their logarithm, so that wild guesses do not decide
 
 
 class _Examples(CalibrationDataReader):  # type: ignore[misc]
@@ -24,9 +25,10 @@ class _Examples(CalibrationDataReader):  # type: ignore[misc]
         return next(self._batches, None)
 
 
-def quantise(path: Path, examples: Sequence[Mapping[str, Array]]) -> bool:
-    """Replace an exported network, unless that would change its results on `examples`. Says whether it did.
+def quantise(path: Path, examples: Sequence[Mapping[str, Array]], truths: Sequence[Array]) -> bool:
+    """Replace an exported network, unless that would make it less accurate. Says whether it did.
 
+    `truths` are what its first output should be for `examples`, with 0 for unknown.
     The float network stays beside it, for a GPU.
     """
     with scratch_beside(path) as scratch:
@@ -50,12 +52,16 @@ def quantise(path: Path, examples: Sequence[Mapping[str, Array]]) -> bool:
             if node.op_type == "Shape":  # or a whole input is converted back to float, only to be measured
                 node.input[0] = node.input[0].removesuffix("_DequantizeLinear_Output")
         onnx.save(model, small)
-        exact, quick = Served(path, on_cpu=True), Served(small, on_cpu=True)
-        changes = [np.median(np.abs(quick(example)[0] / exact(example)[0] - 1)) for example in examples]
-        if is_alike := bool(np.quantile(changes, 0.9) <= TOLERANCE):
+        exact, quick = (_error(Served(one, on_cpu=True), examples, truths) for one in (path, small))
+        if is_alike := quick <= (1 + TOLERANCE) * exact:
             write_atomically(path.with_name(FLOAT_ONNX_FILE), path.read_bytes())
             move_durably(small, path)
         return is_alike
+
+
+def _error(network: Served, examples: Sequence[Mapping[str, Array]], truths: Sequence[Array]) -> float:
+    errors = [(network(example)[0][0] - truth)[truth > 0] for example, truth in zip(examples, truths, strict=True)]
+    return float(np.log1p(np.abs(np.concatenate(errors)) / ERROR_UNIT).sum())
 
 
 def _hidden_layers(graph: onnx.GraphProto) -> list[str]:

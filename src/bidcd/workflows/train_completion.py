@@ -116,7 +116,7 @@ def train_completion(
         _note_cameras(network, train, say)
         network.finish(run)
         examples = typical_inputs(task.train, network.feed, task.crop)
-        if defaults.is_served_in_8_bits and not quantise(run / ONNX_FILE, examples):
+        if defaults.is_served_in_8_bits and not quantise(run / ONNX_FILE, *examples):
             say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
         say(final_report(run, options.model if options.start else None, train, validation, progress))
 
