@@ -110,7 +110,7 @@ def test_weights_that_do_not_fit_8_bits_stay_in_float(tmp_path):
     model = onnx.load(FAST / "model-float.onnx")
     bias = next(tensor for tensor in model.graph.initializer if tensor.name.endswith("stages.1.down.bias"))
     values = onnx.numpy_helper.to_array(bias).copy()
-    values[0] = 300  # one channel takes up the whole range
+    values[0] = 1e5  # one channel takes up the whole range
     bias.CopyFrom(onnx.numpy_helper.from_array(values, bias.name))
     onnx.save(model, tmp_path / "model.onnx")
     before = (tmp_path / "model.onnx").read_bytes()

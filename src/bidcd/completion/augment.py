@@ -130,7 +130,7 @@ def _lost(is_part: Mask, rng: Generator) -> Mask:
         lost |= is_part & (smooth_noise(lost.shape, rng.uniform(5, 30), rng) > rng.uniform(-0.3, 1.2))
     if rng.random() < 0.1:
         lost |= smooth_noise(lost.shape, rng.uniform(1, 25), rng) > rng.uniform(0.3, 1.8)
-    if rng.random() < 0.2:
+    if rng.random() < 0.7:  # often, or every hole would come to mean glass
         lost |= _spots(lost.shape, rng)
     if rng.random() < 0.12:  # the band that only one imager sees
         lost[:, :: rng.choice([1, -1])][:, : rng.integers(1, columns // 3)] = True
@@ -142,7 +142,7 @@ def _lost(is_part: Mask, rng: Generator) -> Mask:
 def _spots(shape: tuple[int, ...], rng: Generator) -> Mask:
     """Holes that say nothing of what is there, as glare makes. In several shapes, or the shape would give them away."""
     spots = np.zeros(shape, np.uint8)
-    for row, column, height, width in rng.integers((0, 0, 4, 4), (*shape, 44, 44), (rng.integers(1, 5), 4)).tolist():
+    for row, column, height, width in rng.integers((0, 0, 4, 4), (*shape, 52, 52), (rng.integers(1, 5), 4)).tolist():
         box = (column, row), (width, height), rng.choice([0, rng.uniform(0, 180)])
         if rng.random() < 0.5:
             cv2.ellipse(spots, box, 1, cv2.FILLED)

@@ -19,7 +19,8 @@ LENIENT = 0.5  # up to this threshold, a pixel that the camera measured stays un
 HOPELESS = 0.05
 MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
 READING_MARGIN = 0.35  # by which a reading must be likelier than an estimate that it disagrees with
-SURE_READING = 0.8  # such a one is always kept
+SURE_READING = 0.8  # such a one is kept, unless it is `FAR_BEHIND` the estimate, as a speckle between cells may be
+FAR_BEHIND = 1.05
 NOISE, NOISE_GROWTH = 0.001, 0.003  # a few deviations of a stereo camera's: metres, and per square metre of depth
 
 EDGE_STEP = 0.012  # of the depth, between neighbours on the network's grid
@@ -150,7 +151,7 @@ def _keep_right_readings(raw: Array, reading_confidence: Array, depth: Array, co
         reading, value = raw[x], depth[x]
         noise = np.float32(NOISE) + np.float32(NOISE_GROWTH) * value * value
         likelier = reading_confidence[x] > confidence[x] + np.float32(READING_MARGIN)
-        likelier |= reading_confidence[x] > np.float32(SURE_READING)
+        likelier |= (reading_confidence[x] > np.float32(SURE_READING)) & (reading < np.float32(FAR_BEHIND) * value)
         agrees = abs(reading - value) <= noise
         sure_of_kept = max(reading_confidence[x], confidence[x] * agrees)
         kept = (reading > 0) & (agrees | likelier | (value > np.float32(TRAINED_RANGE)))

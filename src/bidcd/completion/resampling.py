@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from bidcd.completion.inputs import BLUR_PER_STEP, MOST_BLUR, Feed
 from bidcd.completion.merge import (
     EDGE_STEP,
+    FAR_BEHIND,
     MAX_ESTIMATE,
     NOISE,
     NOISE_GROWTH,
@@ -95,7 +96,8 @@ def _at(image: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 def _keep_right_readings(reading: Tensor, value: Tensor, sure: Tensor, sure_of_reading: Tensor) -> tuple[Tensor, ...]:
     agrees = (reading - value).abs() <= NOISE + NOISE_GROWTH * value * value
-    likelier = (sure_of_reading > sure + READING_MARGIN) | (sure_of_reading > SURE_READING)
+    is_sure = (sure_of_reading > SURE_READING) & (reading < FAR_BEHIND * value)
+    likelier = (sure_of_reading > sure + READING_MARGIN) | is_sure
     kept = (reading > 0) & (agrees | likelier | (value > TRAINED_RANGE))
     in_range = (value < MAX_ESTIMATE) & (reading.amax((2, 3), keepdim=True) > 0)
     changed = torch.where(reading > 0, Source.CORRECTED.value, Source.FILLED.value)
