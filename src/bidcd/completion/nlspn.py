@@ -12,7 +12,7 @@ from bidcd.completion.unet import Conv, UNet
 from bidcd.learning.image_encoder import FEATURE_CHANNELS
 
 NEIGHBOURS = (0, -2), (0, 2), (-2, 0), (2, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)
-REFINING_CHANNELS = 8
+REFINING_CHANNELS = 8  # colour, and `_draft_features`
 
 
 class FastNlspn(nn.Module):

@@ -21,7 +21,7 @@ FARTHEST_FOOTPRINT = 0.1  # as inverse depth
 STRAY_DISTANCE = 0.05  # behind the plane, as a share of its inverse depth
 STRAY_BLOCK = 16  # pixels over which the density of readings is taken
 CONTRAST_GAIN = 40.0
-FINE_CHANNELS, COARSE_CHANNELS = 6, 12
+FINE_CHANNELS, COARSE_CHANNELS = 6, 12  # of `fine_features` and `coarse_features`
 
 
 @dataclass(frozen=True)
