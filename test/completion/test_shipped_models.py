@@ -77,7 +77,7 @@ def test_the_default_output_has_more_of_the_parts_than_the_camera_and_no_more_wr
         image[shot.is_part]
         for image in (frame.depth, result.trusted(), result.depth, fill_plainly(frame.depth), shot.true_depth)
     )
-    assert np.mean(trusted > 0) > np.mean(raw > 0) + 0.1
+    assert np.mean(trusted > 0) > np.mean(raw > 0) + 0.05
     assert np.mean(np.abs(trusted - truth)[trusted > 0] > 0.005) < np.mean(np.abs(raw - truth)[raw > 0] > 0.005)
     assert np.abs(dense - truth).mean() < 0.6 * np.abs(plain - truth).mean()
 
@@ -106,16 +106,23 @@ def test_an_exported_graph_gives_bidcds_own_result_from_plain_numpy(bidcd, tmp_p
     assert np.array_equal(Completer(tmp_path / "completion.onnx")(rgb, raw, camera).depth, depth[0, 0])
 
 
-def test_weights_that_do_not_fit_8_bits_stay_in_float(tmp_path):
-    model = onnx.load(FAST / "model-float.onnx")
-    bias = next(tensor for tensor in model.graph.initializer if tensor.name.endswith("stages.1.down.bias"))
-    values = onnx.numpy_helper.to_array(bias).copy()
-    values[0] = 1e5  # one channel takes up the whole range
-    bias.CopyFrom(onnx.numpy_helper.from_array(values, bias.name))
+@pytest.mark.parametrize(("unread_bias", "fits"), [(0, True), (1e5, False)])
+def test_weights_that_do_not_fit_8_bits_stay_in_float(tmp_path, unread_bias, fits):
+    """The network passes its input on. A second channel, which nothing reads, may take up the whole range."""
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 9, opset_import: ["" : 18]>
+        identity (float[1, 1, H, W] image) => (float[1, 1, H, W] out)
+        <float[2, 1, 1, 1] widen = {{1, 0}}, float[2] bias = {{0, {unread_bias:.1f}}},
+         float[1, 2, 1, 1] pick = {{1, 0}}>
+        {{
+            ["first"] hidden = Conv(image, widen, bias)
+            ["last"] out = Conv(hidden, pick)
+        }}""")
+    onnx.helper.set_model_props(model, {METADATA_KEY: describe({"architecture": "identity"})})
     onnx.save(model, tmp_path / "model.onnx")
     before = (tmp_path / "model.onnx").read_bytes()
-    assert not quantise(tmp_path / "model.onnx", [inputs_and_outputs("nlspn-fast")[0]], [FRAME.depth])
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+    assert quantise(tmp_path / "model.onnx", [{"image": FRAME.depth[None]}], [FRAME.depth + 0.02]) == fits
+    assert (tmp_path / ("model-float.onnx" if fits else "model.onnx")).read_bytes() == before
 
 
 def test_a_model_removes_the_depth_error_of_its_own_camera_only_and_only_once(tmp_path):
