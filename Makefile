@@ -45,9 +45,9 @@ weights: setup
 	$(BIN)/bidcd train scenes -o out/weights/varied --scenes 500
 	$(BIN)/bidcd train scenes -o out/weights/industrial --scenes 200 --seed 1000 --bench-share 0
 	$(BIN)/bidcd train completion out/weights/varied -o out/weights/nlspn --model nlspn --from-scratch \
-		--steps 11500 --batch-size 5 --crop 128 128 --save-every 2000
+		--steps 13500 --batch-size 5 --crop 128 128 --save-every 2000
 	$(BIN)/bidcd train completion out/weights/varied out/weights/industrial -o out/weights/nlspn-fast --from-scratch \
-		--steps 26000 --batch-size 8 --crop 112 128 --save-every 2000
+		--steps 28500 --batch-size 8 --crop 112 128 --save-every 2000
 	$(BIN)/python tools/ship_weights.py out/weights/nlspn
 	$(BIN)/python tools/ship_weights.py out/weights/nlspn-fast out/weights/varied
 
