@@ -17,6 +17,7 @@ from bidcd.learning.network import example_frame
 from bidcd.learning.rgbd import checked_frame
 
 OUTPUTS = "depth", "confidence", "source"
+CHECKED_SHARE = 0.999  # of the pixels: at a few, rounding tips a choice between a reading and an estimate
 EXAMPLE_SHAPES = (150, 200), (301, 170)
 EXAMPLE_MATRIX = np.diag([900.0, 900.0, 1.0])
 
@@ -52,7 +53,8 @@ def export_standalone(
     ]
     model = _joined(steps, results[0])
     onnx.helper.set_model_props(model, {METADATA_KEY: describe(description | {"standalone": True})})
-    return write_checked(model, path, examples, [{name: values[name] for name in OUTPUTS[:2]} for values in results])
+    expected = [{name: values[name] for name in OUTPUTS[:2]} for values in results]
+    return write_checked(model, path, examples, expected, CHECKED_SHARE)
 
 
 def _run(steps: Sequence[Step], values: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -17,7 +17,6 @@ from bidcd.learning.description import METADATA_KEY, Description, describe
 from bidcd.learning.serving import Served
 
 TOLERANCE = 1e-3  # of an output's largest value
-CHECKED_SHARE = 0.999  # of the pixels: at a few, rounding tips a choice between a reading and an estimate
 
 
 def traced(module: nn.Module, batch: Mapping[str, Tensor], outputs: Sequence[str]) -> onnx.ModelProto:
@@ -59,8 +58,12 @@ def write_checked(
     path: Path,
     examples: Sequence[Mapping[str, Array]],
     expected: Sequence[Mapping[str, Tensor]],
+    checked_share: float = 1.0,
 ) -> dict[str, float]:
-    """Write a model if its first outputs are the `expected` ones, and return the largest difference of each."""
+    """Write a model if its first outputs are the `expected` ones, and return the largest difference of each.
+
+    `checked_share` of the pixels must agree.
+    """
     differences = dict.fromkeys(expected[0], 0.0)
     with scratch_beside(path) as scratch:
         onnx.save(model, scratch / path.name)
@@ -68,7 +71,7 @@ def write_checked(
         for example, outputs in zip(examples, expected, strict=True):
             for (name, wanted), got in zip(outputs.items(), served(example), strict=False):
                 errors = np.abs(got - wanted[0].numpy())
-                if not np.quantile(errors, CHECKED_SHARE) <= TOLERANCE * float(wanted.abs().max()):
+                if not np.quantile(errors, checked_share) <= TOLERANCE * float(wanted.abs().max()):
                     raise BidcdError(f"In ONNX Runtime, '{name}' differs from PyTorch by {errors.max():.3g}.")
                 differences[name] = max(differences[name], float(errors.max()))
         move_durably(scratch / path.name, path)
