@@ -19,8 +19,16 @@ SUMMARY_FRAMES = 8
 
 
 @dataclass(frozen=True)
-class Score:
-    """Sums over pixels, so that frames add up with `+`. A hole is not within tolerance, and has no error."""
+class Sums:
+    """Fields that are sums or counts, so that frames add up with `+`."""
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Score(Sums):
+    """Sums over pixels. A hole is not within tolerance, and has no error."""
 
     pixels: int = 0
     valid: int = 0
@@ -35,9 +43,6 @@ class Score:
         error = np.abs(depth[valid] - truth[valid]).astype(float)
         close = np.count_nonzero(is_close(error))
         return cls(int(scored.sum()), error.size, int(close), float(error.sum()), float(np.square(error).sum()))
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def holes(self) -> float:
@@ -56,9 +61,9 @@ class Score:
         return 1000 * float(np.sqrt(_ratio(self.squared_error, self.valid)))
 
 
-def is_close(error: Depth) -> Mask:
-    # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side 2.0 mm falls.
-    return np.asarray(error <= TOLERANCE + 1e-6)
+def is_close(error: Depth, tolerance: float = TOLERANCE) -> Mask:
+    # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side of the tolerance one falls.
+    return np.asarray(error <= tolerance + 1e-6)
 
 
 def _ratio(part: float, whole: int) -> float:

@@ -8,10 +8,10 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
+from spinning import spinning
 
 DOMAINS = range(72, 80)
 _turns = itertools.count()
@@ -47,25 +47,12 @@ def domain(monkeypatch, tmp_path):
 def probe(domain):
     """A node of the test's own in that domain, spun by a thread."""
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
 
-    context, done = rclpy.Context(), threading.Event()
+    context = rclpy.Context()
     context.init(args=[], domain_id=domain)
     node = rclpy.create_node("probe", context=context)
-    executor = SingleThreadedExecutor(context=context)
-    executor.add_node(node)
-
-    def spin():
-        while not done.is_set():
-            executor.spin_once(timeout_sec=0.05)
-
-    thread = threading.Thread(target=spin)
-    thread.start()
-    yield node
-    done.set()
-    thread.join()
-    executor.shutdown()
-    node.destroy_node()
+    with spinning(node):
+        yield node
     context.shutdown()
 
 

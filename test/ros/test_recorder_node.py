@@ -1,12 +1,11 @@
 """The planner's requests to the recorder node, both in this process."""
 
 import logging
-import threading
 
 import pytest
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from spinning import spinning
 
 from bidcd.capture.arm import StoppedError
 from bidcd.capture.recorder import Recorder
@@ -48,20 +47,8 @@ def node(camera, domain, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(logging.getLogger("bidcd"), "handlers", [])
     caplog.set_level(logging.INFO, "bidcd")
     rclpy.init(args=["--ros-args", "-p", f"output:={tmp_path}"], signal_handler_options=SignalHandlerOptions.NO)
-    node, executor, done = RecorderNode(), SingleThreadedExecutor(), threading.Event()
-    executor.add_node(node)
-
-    def spin():
-        while not done.is_set():
-            executor.spin_once(timeout_sec=0.05)
-
-    thread = threading.Thread(target=spin)
-    thread.start()
-    yield node
-    done.set()
-    thread.join()
-    executor.shutdown()
-    node.destroy_node()
+    with spinning(RecorderNode()) as node:
+        yield node
     rclpy.shutdown()
 
 

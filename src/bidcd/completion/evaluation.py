@@ -1,7 +1,7 @@
 """Completed depth against the truth, always beside the camera's own depth and plain hole filling."""
 
 from collections import Counter, defaultdict
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import Self
 
 import cv2
@@ -15,12 +15,11 @@ from bidcd.geometry.arrays import Depth, Mask, Rgb
 from bidcd.geometry.camera import Intrinsics
 from bidcd.learning.grid import fill_nearest
 from bidcd.pictures import depth_range, paint_depth, paint_error, sheet
-from bidcd.scoring import Score, is_close
+from bidcd.scoring import Score, Sums, is_close
 
 RAW, RAW_MEASURED, PLAIN_FILL, COMPLETED = "raw, holes as 0", "raw, without holes", "plain filling", "completed"
 TRUSTED = "completed, default"  # what the live topic gives; COMPLETED is the dense depth
 
-ROUNDING = 1e-6  # float32 must not decide on which side a stored error of 5.0 mm falls
 NAME_WIDTH = 30
 
 
@@ -51,8 +50,8 @@ def fill_plainly(depth: Depth) -> Depth:
 
 
 @dataclass(frozen=True)
-class Coverage:
-    """Counts of the pixels that have truth. Frames add up with `+`, and a share of no pixels is NaN."""
+class Coverage(Sums):
+    """Counts of the pixels that have truth. A share of no pixels is NaN."""
 
     pixels: int = 0
     valid: int = 0
@@ -63,12 +62,9 @@ class Coverage:
     def of(cls, depth: Depth, truth: Depth, region: Mask) -> Self:
         scored = region & (truth > 0)
         error = np.abs(depth - truth)[scored & (depth > 0)]
-        counted = scored, error > TOLERANCE + ROUNDING, is_close(error)
+        counted = scored, ~is_close(error, TOLERANCE), is_close(error)
         pixels, far_off, close = (int(np.count_nonzero(mask)) for mask in counted)
         return cls(pixels, error.size, far_off, close)
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*np.add(astuple(self), astuple(other)).tolist())
 
     @property
     def covered(self) -> float:

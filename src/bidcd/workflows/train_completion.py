@@ -115,9 +115,10 @@ def train_completion(
     if devices.is_main:
         _note_cameras(network, train, say)
         network.finish(run)
-        examples = typical_inputs(task.train, network.feed, task.crop)
-        if defaults.is_served_in_8_bits and not quantise(run / ONNX_FILE, *examples):
-            say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
+        if defaults.is_served_in_8_bits:
+            examples, truths = typical_inputs(task.train, network.feed, task.crop)
+            if not quantise(run / ONNX_FILE, examples, truths):
+                say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
         say(final_report(run, options.model if options.start else None, train, validation, progress))
 
 

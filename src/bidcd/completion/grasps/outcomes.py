@@ -1,12 +1,13 @@
 """What becomes of a grasp in the true scene, and the count of that over frames."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Mask
+from bidcd.scoring import Sums
 
 MIN_KNOWN = 0.9  # of the points that a check reads in the truth, for it to pass
 MAX_PENETRATION = 0.002  # of a rigid part of the gripper into a true surface
@@ -27,8 +28,8 @@ def first_outcome(checks: list[tuple[Mask, GraspOutcome]]) -> Array:
 
 
 @dataclass(frozen=True)
-class GraspScore:
-    """Counts of grasps, in the order of `GraspOutcome`. Frames add up with `+`."""
+class GraspScore(Sums):
+    """Counts of grasps, in the order of `GraspOutcome`."""
 
     succeeded: int = 0
     collision: int = 0
@@ -39,9 +40,6 @@ class GraspScore:
     @classmethod
     def of(cls, outcomes: Array) -> Self:
         return cls(*np.bincount(outcomes, minlength=len(GraspOutcome)).tolist())
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*np.add(astuple(self), astuple(other)).tolist())
 
     @property
     def found(self) -> int:

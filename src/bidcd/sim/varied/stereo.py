@@ -12,6 +12,7 @@ from bidcd.geometry.arrays import Array, Depth, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.projection import align_depth
 from bidcd.geometry.transforms import rigid
+from bidcd.learning.grid import smooth_noise
 from bidcd.sim.tracer import Tracer
 
 MARGIN = 0.04  # of infrared image on each side of the colour image, in focal lengths
@@ -108,7 +109,7 @@ def stereo_depth(
     (infrared, _), (right, _) = imagers
     window_shift = right.cx - infrared.cx
     disparity = _match(_exposed(pair, rng), window_shift, build, rng) + np.float32(window_shift)
-    disparity += _ripple(disparity.shape, rng) * np.float32(build.ripple_px)
+    disparity += smooth_noise(disparity.shape, rng.uniform(6, 20), rng) * np.float32(build.ripple_px)
     depth = np.where(disparity > 1, infrared.fx * build.baseline / np.fmax(disparity, 1), 0).astype(np.float32)
     aligned = align_depth(depth, infrared, colour, rigid(translation=(build.left, 0, 0)))
     return np.round(aligned, rng.choice([3, 4], p=[0.8, 0.2]))
@@ -156,13 +157,6 @@ def _far_from_trouble(disparity: Array, matched: Array, rounding_px: float, rng:
     step = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     is_sound = matched & (step < SUBPIXELS * rng.uniform(1, 8))
     return np.asarray(cv2.GaussianBlur(is_sound.astype(np.float32), (0, 0), rounding_px) > rng.uniform(0.35, 0.85))
-
-
-def _ripple(shape: tuple[int, ...], rng: Generator) -> Array:
-    """Draw smooth noise with a deviation of about one."""
-    grain_px = rng.uniform(6, 20)
-    knots = rng.standard_normal([int(side / grain_px) + 2 for side in shape], np.float32)
-    return np.asarray(cv2.resize(knots, shape[::-1], interpolation=cv2.INTER_CUBIC))
 
 
 @cache
