@@ -1,79 +1,107 @@
-"""What the generator is fed, in training and in serving.
+"""What the generator is fed, in training and in serving: a surface, and the wrong readings that geometry offers."""
 
-Depth goes in as the disparity that a stereo camera would see. Noise and shadows are alike at any range in that unit.
-"""
-
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Self
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
+from bidcd.adaptation.disparity import BASELINE, FOCAL_PX, exchanged, occlusion
+from bidcd.adaptation.limits import CameraLimits
 from bidcd.geometry.arrays import Array, Depth, Rgb
-from bidcd.geometry.frame import Frame
-from bidcd.learning.grid import bounded_step, padded, smooth_noise, subsample
+from bidcd.learning.grid import enlarge, fill_nearest, padded, subsample
 from bidcd.learning.rgbd import colour_channels
 
-ARCHITECTURE = "cut"
-BASELINE = 0.055
-FOCAL_PX = 460.0  # of the grid: half of a D415's at 720p
-VIEWPOINTS = 1.25, 0.5, -0.5, -1.25  # where imagers and projectors may be, in baselines to the right
-NOISE_PX = 2, 5, 14
-LEAST_DISPARITY_SHARE = 0.5  # of the input's, that a change may leave
+ARCHITECTURE = "mixture"
+ERROR_KINDS = "nearer edge", "farther edge", "see-through", "mirror image", "false match"
+VIEWPOINTS = 1.25, 0.75, 0.25, -0.75  # where imagers and projectors may be, in baselines to the right
+CUES = (
+    "red", "green", "blue", "slope across", "slope down", "curvature", "step up", "step down", "height",
+    *(f"shadow from {offset}" for offset in VIEWPOINTS), "too near", "too far", "grid scale",
+)  # fmt: skip
+COLOUR, OUT_OF_RANGE = slice(0, 3), slice(CUES.index("too near"), CUES.index("too far") + 1)
 
-# The context's channels, of which the discriminator is shown only PLACE, and COLOUR as grey.
-COLOUR, PLACE, CONTEXT_CHANNELS = slice(0, 3), slice(3, 6), 6 + len(VIEWPOINTS)
+GRAIN_PX = 2, 5, 14, 40  # the sizes of the noise that the generator mixes
+KIND_GRAIN_PX = 14
+CUBIC_DEVIATION = 0.86  # of white noise, after cubic interpolation
+BLOCK = np.ones((7, 7), np.uint8)  # about a stereo matcher's window, on the grid
+WIDEST_PART = 0.26  # in focal lengths: 10 cm from 0.4 m
+COARSE_STEP = 4
+RELIEF_PX = 0.25  # of disparity: above the steps of depth that was stored in whole millimetres
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """A frame on the generator's grid."""
+class Surface:
+    """Exact depth on the generator's grid, as pixels of disparity with no gaps."""
 
     rgb: Rgb
-    depth: Depth
+    disparity: Array
+    behind: Array  # what would be seen without the things that stand on the table
     focal: float
+    limits: CameraLimits
 
     @classmethod
-    def of(cls, frame: Frame) -> Self:
-        step = bounded_step(round(frame.intrinsics.fx / FOCAL_PX), frame.intrinsics)
-        return cls(subsample(frame.rgb, step), subsample(frame.depth, step), frame.intrinsics.fx / step)
+    def of(cls, rgb: Rgb, depth: Depth, focal: float, limits: CameraLimits) -> Self:
+        disparity = exchanged(depth, focal)
+        if not disparity.all():
+            disparity, _ = fill_nearest(disparity, disparity > 0)
+        return cls(rgb, disparity, _background(disparity, focal), focal, limits)
 
-    @cached_property
-    def typical_disparity(self) -> float:
-        some = self.depth[::4, ::4]
-        return self.focal * BASELINE / (float(np.median(some[some > 0])) if some.any() else 1)
+    def upside_down(self) -> Self:
+        return replace(self, rgb=self.rgb[::-1], disparity=self.disparity[::-1], behind=self.behind[::-1])
 
     def inputs(self, top: int, left: int, rows: int, columns: int, rng: Generator) -> dict[str, Array]:
-        """Of a window, each (channels, rows, columns). Past the image, its edge is repeated."""
+        """Describe a window as `cues`, `candidates` and `noise`, each (channels, rows, columns).
+
+        The candidates are changes of disparity, one for each of `ERROR_KINDS`. Past the image, its edge is repeated.
+        """
 
         def cut(strip: Array) -> Array:
             return padded(np.ascontiguousarray(strip[:, left : left + columns]), rows, columns, repeat_edge=True)
 
-        disparity = exchanged(self.depth[top : top + rows], self.focal)  # whole rows: a shadow may fall from outside
-        y, x = (np.arange(side, dtype=np.float32) for side in self.depth.shape)
-        # A band at one side, about as wide as the disparity, is out of one imager's sight, and no block fits the rim.
-        place = [np.maximum(3 - 1.5 * way[None] / np.float32(self.typical_disparity), 0) for way in (x, x[::-1])]
-        from_rim = np.minimum(np.minimum(y, y[::-1])[top : top + rows, None], np.minimum(x, x[::-1]))
-        place.append(np.maximum(3 - from_rim / 4, 0))
-        colour = colour_channels(cut(self.rgb[top : top + rows]))
-        context = [*colour, *map(cut, place), *(cut(_shadow(disparity, offset)) for offset in VIEWPOINTS)]
-        return {
-            "context": np.stack(context),
-            "disparity": np.stack([cut(disparity), np.full((rows, columns), self.typical_disparity, np.float32)]),
-            "noise": np.stack([smooth_noise((rows, columns), size, rng) for size in 2 * NOISE_PX]),
-        }
+        strip = self.disparity[top : top + rows]  # whole rows: a shadow may fall from outside the window
+        disparity = cut(strip)
+        step_up, step_down = cv2.dilate(disparity, BLOCK) - disparity, disparity - cv2.erode(disparity, BLOCK)
+        height = disparity - cut(self.behind[top : top + rows])
+        reach = self.focal * BASELINE
+        least, most = reach * self.limits.inverse_far, reach * self.limits.inverse_near
+        slopes = [cv2.Sobel(disparity, cv2.CV_32F, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1))]
+        curvature = disparity - cv2.blur(disparity, (5, 5))
+        shadows = [cut(occlusion(strip, offset)) for offset in VIEWPOINTS]
+        cues = [
+            *colour_channels(cut(self.rgb[top : top + rows])),
+            *(np.copysign(_compressed(np.abs(relief)), relief) for relief in (*slopes, curvature)),
+            *(_compressed(relief) / 2 for relief in (step_up, step_down, height, *shadows)),
+            disparity > most,
+            disparity < least,
+            np.full_like(disparity, np.log2(self.focal / FOCAL_PX).clip(-1, 0)),
+        ]
+        # An upright mirror shows the table just where it would be seen through glass. Other mirrors lie between.
+        candidates = step_up, -step_down, -height, -height / 2, disparity.clip(least, most) - disparity
+        noise = [_noise(rows, columns, size, rng) for size in (*GRAIN_PX, *GRAIN_PX, KIND_GRAIN_PX)]
+        return {"cues": np.stack(cues), "candidates": np.stack(candidates), "noise": np.stack(noise)}
 
 
-def exchanged(image: Array, focal: float) -> Array:
-    """Disparity from depth, or depth from disparity. Holes stay 0."""
-    return np.asarray(np.divide(np.float32(focal * BASELINE), image, out=np.zeros_like(image), where=image > 0))
+def _background(disparity: Array, focal: float) -> Array:
+    """Level the scene by its most common slope, and open it, which removes whatever is narrow and stands out."""
+    coarse = subsample(disparity, COARSE_STEP)
+    down, across = (np.median(np.diff(coarse, axis=axis)) if coarse.shape[axis] > 1 else 0 for axis in (0, 1))
+    rows, columns = np.indices(coarse.shape, np.float32, sparse=True)
+    slope = down * rows + across * columns
+    window = np.ones(2 * [int(WIDEST_PART * focal / COARSE_STEP) | 1], np.uint8)
+    opened = cv2.morphologyEx(coarse - slope, cv2.MORPH_OPEN, window) + slope
+    return np.asarray(np.minimum(enlarge(opened, COARSE_STEP, disparity.shape), disparity))
 
 
-def _shadow(disparity: Array, offset: float) -> Array:
-    """From 0 to 2: how deep each pixel is hidden from a viewpoint beside the camera."""
-    if offset < 0:
-        return _shadow(disparity[:, ::-1], -offset)[:, ::-1]
-    seen_at = np.arange(disparity.shape[1], dtype=np.float32) - np.float32(offset) * disparity
-    leftmost_beyond = np.minimum.accumulate(seen_at[:, ::-1], axis=1)[:, ::-1]
-    return np.asarray(np.minimum(seen_at - leftmost_beyond, 2))
+def _compressed(relief: Array) -> Array:
+    """Bring a screw's thread and a bin's wall into one range."""
+    return np.asarray(np.log(1 + relief * np.float32(1 / RELIEF_PX)))
+
+
+def _noise(rows: int, columns: int, size_px: int, rng: Generator) -> Array:
+    """Draw smooth, standard normal noise. Its grain is the same in a small crop as in a whole frame."""
+    knots = rng.standard_normal((rows // size_px + 4, columns // size_px + 4), np.float32) / CUBIC_DEVIATION
+    top, left = rng.integers(size_px, 2 * size_px, 2)
+    field = cv2.resize(knots, None, fx=size_px, fy=size_px, interpolation=cv2.INTER_CUBIC)
+    return np.asarray(field[top : top + rows, left : left + columns])

@@ -1,151 +1,159 @@
-"""CUT as a task for the training loop."""
+"""Learning a camera from pairs, as a task for the training loop.
+
+The likelihood of the camera's readings sets how often each pixel is lost or wrong, and by how much. The discriminator
+teaches only the grain, so it can neither erase nor move a part.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator as Random
 from torch import Tensor, nn
-from torch.nn.functional import softsign
-from torch.optim import Adam
+from torch.optim import Adam, Optimizer
 
-from bidcd.adaptation.contrast import PatchNce
-from bidcd.adaptation.crops import random_crop
-from bidcd.adaptation.forecast import HoleForecast, disagreement, surprise
-from bidcd.adaptation.inputs import COLOUR, LEAST_DISPARITY_SHARE, View
-from bidcd.adaptation.networks import Discriminator, Generator, Network
-from bidcd.adaptation.outlines import outline_mismatch
-from bidcd.adaptation.preservation import Preservation
-from bidcd.adaptation.presets import Preset
-from bidcd.adaptation.surface import surface_features
+from bidcd.adaptation.generator import Discriminator, Generator
+from bidcd.adaptation.inputs import COLOUR
+from bidcd.adaptation.limits import CameraLimits
+from bidcd.adaptation.mixture import Draw, Mixture
+from bidcd.adaptation.pairs import Crops, Pair
 from bidcd.geometry.arrays import Array, Rgb
 from bidcd.learning.devices import Devices
+from bidcd.learning.muon import muon_and_adam
+from bidcd.learning.network import StoredNetwork
+from bidcd.learning.straight_through import straight_through
 from bidcd.pictures import depth_range, paint_depth, sheet
 
-FORECAST_RATE, FORECAST_WEIGHT, OUTLINE_WEIGHT = 2.4e-3, 6.0, 0.5
-VALIDATION_BATCHES, PICTURED = 24, 6
+JUDGE_RATE = 1e-3
+JUDGED_CROPS = 3  # of each batch. The grain has few weights, and needs no more
+NOISE_PX = 0.1  # of disparity, below which the discriminator sees a change in proportion
+GROSS_STEPS = 5  # of depth's resolution, which is a millimetre
+MOST_GRADIENT = 5.0
+HELD_OUT_EVERY, VALIDATION_BATCHES, PICTURED = 16, 12, 6
 
 
-class Translation(nn.Module):
-    """The generator and PatchNCE's projections, which learn together."""
+class Prediction(nn.Module):
+    """The generator without its last step, as the module whose gradients several processes share."""
 
-    def __init__(self, generator: Generator, projection_width: int) -> None:
+    def __init__(self, generator: Generator) -> None:
         super().__init__()
-        self.generator, self.contrast = generator, PatchNce(generator.tap_widths, projection_width)
+        self.generator = generator
 
-    def forward(self, batch: Mapping[str, Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The fake disparity, where it is valid, each pixel's chance of a hole, and the contrastive loss."""
-        context, noise, (source, typical) = batch["context"], batch["noise"], batch["disparity"].chunk(2, dim=1)
-        drawn = self.generator.translate(context, batch["disparity"], noise)
-        # Holes are exact, and pass on the gradient of a soft threshold, which fades slowly.
-        valid = _straight_through(drawn.hole < 0, -softsign(2 * drawn.hole) / 2) * (source > 0)
-        chance = _straight_through(drawn.log_odds.sigmoid(), softsign(drawn.log_odds / 2) / 2)
-        fake = torch.maximum(source + drawn.change, LEAST_DISPARITY_SHARE * source)
-        after, _ = self.generator.encode(context, surface_features(fake, valid, typical), noise)
-        return fake, valid, chance, self.contrast(drawn.taps, after, batch["places"])
+    def forward(self, batch: Mapping[str, Tensor]) -> tuple[Mixture, Tensor]:
+        return self.generator.predict(batch["cues"], batch["candidates"])
 
 
-class GanTask:
-    """A batch is synthetic crops, then as many real ones. Translating those too gives CUT's identity term."""
-
+class PairedTask:
     def __init__(
         self,
-        network: Network,
-        synthetic: Sequence[View],
-        real: Sequence[View],
+        network: StoredNetwork,
+        pairs: Sequence[Pair],
+        limits: CameraLimits,
         devices: Devices,
-        preset: Preset,
-        preservation: Preservation,
+        *,
+        batch_size: int,
+        crop: tuple[int, int],
+        learning_rate: float,
     ) -> None:
-        assert isinstance(network.module, Generator)
-        self.sides, self.devices, self.preset, self.preservation = (synthetic, real), devices, preset, preservation
-        self._synthetic, self._real = slice(preset.batch_size), slice(preset.batch_size, None)
-        self.modules = {
-            "generator": Translation(network.module, preset.projection_width),
-            "discriminator": Discriminator(preset.discriminator_width, preset.lean),
-            "forecast": HoleForecast(),
-        }
-        self.optimisers = {}
-        for name, module in self.modules.items():
+        generator = network.module
+        assert isinstance(generator, Generator)
+        self.devices, self.batch_size, self.crop = devices, batch_size, crop
+        held_out = pairs[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]
+        self.train = Crops([pair for pair in pairs if pair not in held_out], limits)
+        self.validation = Crops(held_out, limits) if held_out else self.train
+        self.modules = {"generator": Prediction(generator), "discriminator": Discriminator()}
+        for module in self.modules.values():
             module.to(devices.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            rate = FORECAST_RATE if name == "forecast" else preset.learning_rate
-            self.optimisers[f"{name} Adam"] = Adam(module.parameters(), rate, (0.5, 0.999), fused=True)
-        self._translate, self._judge, self._forecast = map(devices.synchronised, self.modules.values())
-        self.recipe: dict[str, Any] = {"preset": asdict(preset), "preservation": asdict(preservation)}
+        self._predict, self._judge = map(devices.synchronised, self.modules.values())
+        self._generator_optimisers = muon_and_adam(generator, learning_rate)
+        self._judge_optimiser = Adam(self.modules["discriminator"].parameters(), JUDGE_RATE, (0.5, 0.999))
+        self.optimisers = self._generator_optimisers | {"discriminator adam": self._judge_optimiser}
+        self.recipe: dict[str, Any] = {"batch size": batch_size, "crop": crop, "learning rate": learning_rate}
 
     def prepare_to_fork(self) -> bool:
-        return True  # its views are already in memory
+        return True  # its pairs are already in memory
 
-    def batch(self, rng: Random) -> dict[str, Array]:
-        size, count = self.preset.crop, self.preset.batch_size
-        crops = [random_crop(side, *size, rng) for side in self.sides for _ in range(count)]
-        batch = {name: np.stack([crop[name] for crop in crops]) for name in crops[0]}
-        return batch | {"places": rng.random(self.preset.patches)}
+    def batch(self, rng: Random, crops: Crops | None = None) -> dict[str, Array]:
+        items = [(crops or self.train).draw(*self.crop, rng) for _ in range(self.batch_size)]
+        return {name: np.stack([item[name] for item in items]) for name in items[0]}
 
     def step(self, batch: Mapping[str, Tensor]) -> dict[str, float]:
-        synthetic, real, context, reach = self._synthetic, self._real, batch["context"], batch["reach"]
-        source, typical = batch["disparity"].chunk(2, dim=1)
-        with self.devices.mixed_precision():
-            fake, valid, chance, contrast = self._translate(batch)
-            forecast = self._forecast(context, batch["steps"])
-        shown, known = torch.cat([fake[synthetic], source[real]]), torch.cat([valid[synthetic], source[real] > 0])
-        surface = surface_features(_in_whole_millimetres(shown, reach), known, typical)
-        with self.devices.mixed_precision():
-            scores = self._judge(context, surface.detach())
-        misjudged = (scores[synthetic].square().mean() + (scores[real] - 1).square().mean()) / 2
-        self._update("discriminator", misjudged)
-        self._update("forecast", surprise(forecast[real], known[real].detach()))
+        mixture, grain = self._predict(batch)
+        likelihood = _likelihood_loss(mixture, batch)
 
-        depths = (_millimetres(image, reach)[synthetic] for image in (source, fake))
-        losses = {
-            "adversarial": self._adversarial(context[synthetic], surface[synthetic]),
-            "contrastive": self.preset.contrast_weight * contrast,
-            "hole share": FORECAST_WEIGHT * disagreement(forecast[synthetic].detach(), chance[synthetic]),
-            "outline": OUTLINE_WEIGHT * outline_mismatch(valid[synthetic], known[real].detach()),
-            "preservation": self.preservation(next(depths), next(depths), valid[synthetic]),
-        }
-        self._update("generator", torch.stack([*losses.values()]).sum())
-        return {f"{name} loss": loss.item() for name, loss in {"discriminator": misjudged, **losses}.items()}
+        judged = {name: tensor[:JUDGED_CROPS] for name, tensor in batch.items()}
+        fixed = Mixture(*(tensor[:JUDGED_CROPS].detach() for tensor in mixture))
+        fake = _shown(*_drawn(fixed.draw(grain[:JUDGED_CROPS], judged["noise"]), judged), fixed, judged)
+        real = _shown(_compressed(judged["change"]), judged["is hole"].float(), fixed, judged)
+        fake_scores, real_scores = self._judge(torch.cat([fake.detach(), real])).chunk(2)
+        misjudged = (fake_scores.square().mean() + (real_scores - 1).square().mean()) / 2
+        misjudged.backward()
+        _update(self._judge_optimiser)
 
-    def _adversarial(self, context: Tensor, surface: Tensor) -> Tensor:
         discriminator = self.modules["discriminator"].requires_grad_(False)
-        with self.devices.mixed_precision():
-            scores: Tensor = discriminator(context, surface)
+        adversarial = (discriminator(fake) - 1).square().mean()
         discriminator.requires_grad_(True)
-        return (scores - 1).square().mean()
-
-    def _update(self, name: str, loss: Tensor) -> None:
-        loss.backward()  # type: ignore[no-untyped-call]
-        self.optimisers[f"{name} Adam"].step()
-        self.optimisers[f"{name} Adam"].zero_grad()
+        (likelihood + adversarial).backward()
+        nn.utils.clip_grad_norm_(self.modules["generator"].parameters(), MOST_GRADIENT)
+        _update(*self._generator_optimisers.values())
+        losses = {"likelihood": likelihood, "adversarial": adversarial, "discriminator": misjudged}
+        return {f"{name} loss": loss.item() for name, loss in losses.items()}
 
     def validate(self) -> tuple[dict[str, float], Rgb]:
-        """On the same crops each time. The picture's columns: colour, synthetic, fake, and some real depth."""
-        rng, holes, rows = np.random.default_rng(0), [], list[list[Rgb]]()
+        """On the same crops each time. The picture's columns: colour, truth, a draw, and the camera's reading."""
+        rng, figures, rows = np.random.default_rng(0), [], list[list[Rgb]]()
         for _ in range(VALIDATION_BATCHES):
-            batch = self.devices.tensors(self.batch(rng))
-            fake, valid, *_ = self.modules["generator"](batch)
-            images = batch["disparity"][:, :1], fake * valid
-            before, after = (_millimetres(image, batch["reach"])[:, 0].cpu().numpy() / 1000 for image in images)
-            holes.append([np.mean(after[self._synthetic] == 0), np.mean(before[self._real] == 0)])
-            rgb = (255 * batch["context"][0, COLOUR].sigmoid()).byte().permute(1, 2, 0).cpu().numpy()
-            rows.append([rgb, *(paint_depth(one, *depth_range(one)) for one in (before[0], after[0], before[-1]))])
-        fake_share, real_share = 100 * np.mean(holes, axis=0)
-        return {"fake holes %": fake_share, "real holes %": real_share}, sheet(rows[:PICTURED])
+            batch = self.devices.tensors(self.batch(rng, self.validation))
+            mixture, grain = self.modules["generator"](batch)
+            draw = mixture.draw(grain, batch["noise"])
+            is_wrong = draw.is_wrong > 0
+            sides = {
+                "fake": (torch.where(is_wrong, draw.error, draw.ripple), (draw.is_lost > 0) & ~is_wrong),
+                "real": (batch["change"], batch["is hole"]),
+            }
+            figures.append({"held-out loss": _likelihood_loss(mixture, batch).item()})
+            disparities = [batch["disparity"]]
+            for side, (change, is_hole) in sides.items():
+                is_gross = ~is_hole & (change.abs() > GROSS_STEPS * batch["resolution"])
+                figures[-1][f"{side} holes %"] = 100 * _scored_mean(is_hole, batch).item()
+                figures[-1][f"{side} gross errors %"] = 100 * _scored_mean(is_gross, batch).item()
+                disparities.append((batch["disparity"] + change) * ~is_hole)
+            rgb = (255 * batch["cues"][0, COLOUR].sigmoid()).byte().permute(1, 2, 0).cpu().numpy()
+            images = [(image * batch["scored"])[0, 0].cpu().numpy() for image in disparities]
+            rows.append([rgb, *(paint_depth(image, *depth_range(images[0])) for image in images)])
+        return {name: float(np.mean([one[name] for one in figures])) for name in figures[0]}, sheet(rows[:PICTURED])
 
 
-def _millimetres(disparity: Tensor, reach: Tensor) -> Tensor:
-    return reach / disparity.clamp(min=0.1) * (disparity > 0)
+def _update(*optimisers: Optimizer) -> None:
+    for optimiser in optimisers:
+        optimiser.step()
+        optimiser.zero_grad()
 
 
-def _in_whole_millimetres(disparity: Tensor, reach: Tensor) -> Tensor:
-    """As a driver rounds depth, which would otherwise give the real side away."""
-    rounded = reach / _millimetres(disparity, reach).round().clamp(min=1) * (disparity > 0)
-    return _straight_through(rounded, disparity)
+def _likelihood_loss(mixture: Mixture, batch: Mapping[str, Tensor]) -> Tensor:
+    return _scored_mean(mixture.negative_log_likelihood(batch["change"], batch["is hole"], batch["resolution"]), batch)
 
 
-def _straight_through(value: Tensor, stand_in: Tensor) -> Tensor:
-    """`value`, with the gradient of `stand_in`."""
-    return value.detach() + (stand_in - stand_in.detach())
+def _scored_mean(image: Tensor, batch: Mapping[str, Tensor]) -> Tensor:
+    return (image * batch["scored"]).sum() / batch["scored"].sum().clamp(min=1)
+
+
+def _drawn(draw: Draw, batch: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """Turn a draw into its compressed change and its holes. Both are exact, and have a soft threshold's gradient."""
+    is_lost, is_wrong = (straight_through(one > 0, torch.sigmoid(2 * one)) for one in (draw.is_lost, draw.is_wrong))
+    resolution = batch["resolution"]
+    phase = batch["disparity"] / resolution  # which is also the true depth in steps, and so places their edges
+    rounded = (phase - torch.round(phase - draw.ripple / resolution)) * resolution
+    ripple = straight_through(rounded, draw.ripple)
+    return _compressed(ripple) * (1 - is_lost) + _compressed(draw.error) * is_wrong, is_lost - is_wrong
+
+
+def _compressed(change: Tensor) -> Tensor:
+    return torch.asinh(change / NOISE_PX) / 2
+
+
+def _shown(change: Tensor, is_hole: Tensor, mixture: Mixture, batch: Mapping[str, Tensor]) -> Tensor:
+    """Stack what the discriminator sees."""
+    image = torch.cat([change, 2 * is_hole, 2 * mixture.outcomes[:, 1:].exp()], dim=1) * batch["scored"]
+    return image.contiguous(memory_format=torch.channels_last)

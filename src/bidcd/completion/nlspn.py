@@ -8,8 +8,8 @@ from bidcd.completion.head import Head
 from bidcd.completion.merge import MAX_DEPTH
 from bidcd.completion.prior import COARSE_CHANNELS, FINE_CHANNELS, Prior, squashed
 from bidcd.completion.propagation import Propagation
-from bidcd.completion.unet import Conv, UNet
 from bidcd.learning.image_encoder import FEATURE_CHANNELS
+from bidcd.learning.unet import Conv, UNet
 
 NEIGHBOURS = (0, -2), (0, 2), (-2, 0), (2, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)
 REFINING_CHANNELS = 8  # colour, and `_draft_features`

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.optim import AdamW, Optimizer
 
 from bidcd.completion.augment import augmented, overlaid
 from bidcd.completion.inputs import Feed, Inputs
@@ -18,7 +17,7 @@ from bidcd.completion.samples import Sample, Samples
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.learning.devices import Devices
 from bidcd.learning.image_encoder import ImageEncoder
-from bidcd.learning.muon import Muon
+from bidcd.learning.muon import muon_and_adam
 from bidcd.pictures import depth_range, paint_depth, paint_error, sheet
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scoring import Score
@@ -54,7 +53,7 @@ class CompletionTask:
         self.validation = Samples(validation, network.feed, encoder)
         module = network.module.to(devices.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.modules, self._synchronised = {"network": module}, devices.synchronised(module)
-        self.optimisers = _optimisers(module, learning_rate)
+        self.optimisers = muon_and_adam(module, learning_rate)
         self.recipe: dict[str, Any] = {
             "model": network.description,
             "scenes": [(scene.path.name, scene.usable_ids) for scene in train],
@@ -129,13 +128,3 @@ def typical_inputs(samples: Samples, feed: Feed, crop: tuple[int, int]) -> tuple
     return [feed.encode(window.rgb, window.depth, window.focal) for window in windows], [
         window.truth for window in windows
     ]
-
-
-def _optimisers(module: torch.nn.Module, rate: float) -> dict[str, Optimizer]:
-    """Muon for our networks' hidden layers, which it trains in far fewer steps; Adam for everything else."""
-    matrices = [parameter for parameter in module.parameters() if parameter.ndim == 2]
-    others = [parameter for parameter in module.parameters() if parameter.ndim != 2]
-    optimisers: dict[str, Optimizer] = {"adam": AdamW(others, rate, weight_decay=0)}
-    if matrices:
-        optimisers["muon"] = Muon(matrices, rate)
-    return optimisers

@@ -16,7 +16,7 @@ from bidcd.atomic import write_atomically
 from bidcd.errors import BidcdError
 from bidcd.learning.description import METADATA_KEY, Description, describe, read_description, with_present_name
 
-CHECKPOINT_VERSION = 3
+CHECKPOINT_VERSION = 4
 
 
 def save_weights(path: Path, module: nn.Module, description: Description) -> None:
@@ -52,6 +52,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     recipe = json.loads(stored["recipe"])
     if stored["version"] < 3 and "model" in recipe:
         recipe["model"] = with_present_name(recipe["model"])
+    if stored["version"] < 4 and "preservation" in recipe:
+        del recipe["preservation"]["kind"]  # CUT had other preservation losses besides equation 2
     return stored | {"recipe": recipe}
 
 

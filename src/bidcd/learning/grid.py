@@ -27,6 +27,11 @@ def enlarge(image: Array, step: float, shape: tuple[int, ...]) -> Array:
     return _scaled(image, 1 / step, shape, cv2.INTER_LINEAR)
 
 
+def enlarge_nearest(image: Array, step: float, shape: tuple[int, ...]) -> Array:
+    """Like `enlarge`, but with no values between the grid's."""
+    return _scaled(image, 1 / step, shape, cv2.INTER_NEAREST)
+
+
 def _scaled(image: Array, step: float, shape: tuple[int, ...], method: int) -> Array:
     flags, border = method | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
     return np.asarray(cv2.warpAffine(image, step * np.eye(2, 3), shape[::-1], flags=flags, borderMode=border))

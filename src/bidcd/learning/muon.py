@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.optim import Optimizer
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
 MOMENTUM = 0.95
 QUINTIC = 3.4445, -4.7750, 2.0315
@@ -33,6 +33,16 @@ class Muon(Optimizer):
                 norm = matrix.norm()
                 matrix.sub_(direction * norm, alpha=TURN * group["lr"] / min(matrix.shape) ** 0.5)
                 matrix.mul_(norm / matrix.norm())
+
+
+def muon_and_adam(module: nn.Module, rate: float) -> dict[str, Optimizer]:
+    """Muon for our networks' hidden layers, which it trains in far fewer steps; Adam for everything else."""
+    matrices = [parameter for parameter in module.parameters() if parameter.ndim == 2]
+    others = [parameter for parameter in module.parameters() if parameter.ndim != 2]
+    optimisers: dict[str, Optimizer] = {"adam": AdamW(others, rate, weight_decay=0)}
+    if matrices:
+        optimisers["muon"] = Muon(matrices, rate)
+    return optimisers
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

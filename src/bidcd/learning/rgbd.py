@@ -1,6 +1,7 @@
 """From the arrays that a user's program hands over to those that a network takes."""
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from bidcd.depth_units import depth_from_units
@@ -30,6 +31,12 @@ def checked_frame(rgb: ArrayLike, depth: ArrayLike, intrinsics: Intrinsics | Arr
 def colour_channels(rgb: Rgb) -> Array:
     """(3, H, W), about zero and with a deviation of about one."""
     return rgb.transpose(2, 0, 1) * np.float32(1 / 64) - np.float32(1.8)
+
+
+def recoloured(channels: Array, rng: Generator) -> Array:
+    """Vary `colour_channels`, so that a network cannot tell scenes apart by a table's hue or brightness."""
+    gain, offset = np.float32(rng.lognormal(0, 0.2)), np.float32(rng.normal(0, 0.2))
+    return np.asarray(channels[rng.permutation(3)] * gain + offset)
 
 
 def _metres(depth: Array) -> Depth:

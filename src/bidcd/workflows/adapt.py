@@ -25,10 +25,16 @@ def frame_seed(seed: int, frame: Frame) -> tuple[int, ...]:
 
 
 def adapt_scene(
-    source: Path, output: Path, *, model: str | Path = GAN_MODEL, seed: int = 0, progress: Progress = silent
+    source: Path,
+    output: Path,
+    *,
+    model: str | Path = GAN_MODEL,
+    seed: int = 0,
+    depth_range: tuple[float, float] | None = None,
+    progress: Progress = silent,
 ) -> SceneFolder:
     """Copy a synthetic scene to `output`, with adapted depth in depth/ and the exact depth in depth_true/."""
-    recording, adapter = open_recording(source), Adapter(model)
+    recording, adapter = open_recording(source), Adapter(model, depth_range)
     if output.resolve().is_relative_to(source.resolve()):
         raise BidcdError(f"The output must lie outside {source}, whose depth it would replace.")
     exact_frames = recording.read_exact(recording.ids)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from bidcd.adaptation import Adapter
 from bidcd.adaptation import evaluation as gan
-from bidcd.adaptation.inputs import ARCHITECTURE
+from bidcd.adaptation.adapter import ARCHITECTURES
 from bidcd.atomic import write_atomically
 from bidcd.completion import Completer
 from bidcd.completion.evaluation import Case, Evaluation, fill_plainly
@@ -55,7 +55,7 @@ def adaptation_case(adapter: Adapter, one: Labelled) -> gan.Case:
 
 def evaluate_any(model: str, recordings: Sequence[Recording], **options: Any) -> str:
     """The table for whichever kind of model it is."""
-    if architecture_of(model_file(model, ONNX_FILE)) == ARCHITECTURE:
+    if architecture_of(model_file(model, ONNX_FILE)) in ARCHITECTURES:
         return evaluate_gan(Adapter(model), recordings, **options).table()
     return evaluate_model(Completer(model), recordings, **options).table()
 

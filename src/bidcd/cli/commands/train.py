@@ -77,15 +77,24 @@ class ListsOfPaths(TyperCommand):
 
 @group.command(cls=ListsOfPaths)
 def gan(
-    real: Annotated[list[Path], typer.Option(metavar="BAG...", help="The camera's bags or scene folders.")],
-    synthetic: Annotated[list[Path], typer.Option(metavar="SCENE...", help="Other scenes, with exact depth.")],
+    real: Annotated[
+        list[Path], typer.Option(metavar="INPUT...", help="The camera's scenes from bidcd gt, or for CUT its bags.")
+    ],
     output: Output,
-    preset: Annotated[Literal["compact", "paper"], typer.Option(help="For a CPU, or CUT's own size.")] = "compact",
-    preservation: Annotated[
-        Literal["surface", "paper", "none"], typer.Option(help="What keeps objects in place; paper is equation 2.")
-    ] = "surface",
-    preservation_weight: Annotated[float, typer.Option(min=0, max=1000, help="Per millimetre.")] = 0.3,
-    percentile: Annotated[float, typer.Option(min=0, max=100, help="The margin of equation 2.")] = 20,
+    depth_range: Annotated[
+        tuple[float, float] | None,
+        typer.Option("--range", metavar="NEAR FAR", help="The camera's limits in metres. [default: from the cell]"),
+    ] = None,
+    synthetic: Annotated[
+        list[Path] | None, typer.Option(metavar="SCENE...", help="For CUT: other scenes, with exact depth.")
+    ] = None,
+    preset: Annotated[
+        Literal["compact", "paper"], typer.Option(help="For a CPU, or always CUT and at its own size.")
+    ] = "compact",
+    preservation_weight: Annotated[
+        float, typer.Option(min=0, max=1000, help="For CUT: of equation 2, per millimetre.")
+    ] = 0.3,
+    percentile: Annotated[float, typer.Option(min=0, max=100, help="For CUT: the margin of equation 2.")] = 20,
     steps: Steps = None,
     batch_size: BatchSize = None,
     crop: Crop = None,
@@ -97,13 +106,13 @@ def gan(
     from bidcd.learning.extras import needs_torch
 
     with needs_torch():
-        from bidcd.adaptation.preservation import Preservation
+        from bidcd.adaptation.cut.preservation import Preservation
         from bidcd.learning.runs import Schedule
         from bidcd.workflows.train_gan import GanOptions, train_gan
 
     schedule = Schedule(steps, batch_size, crop, learning_rate, seed, save_every)
-    options = GanOptions(preset, Preservation(preservation, preservation_weight, percentile), schedule)
-    train_gan(real, synthetic, output, options, partial(print, flush=True), progress_bar)
+    options = GanOptions(preset, Preservation(preservation_weight, percentile), schedule, depth_range)
+    train_gan(real, synthetic or [], output, options, partial(print, flush=True), progress_bar)
 
 
 @group.command()

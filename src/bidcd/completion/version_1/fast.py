@@ -8,8 +8,8 @@ from torch.nn.functional import avg_pool2d, interpolate, max_pool2d, pixel_shuff
 
 from bidcd.completion.merge import MAX_DEPTH
 from bidcd.completion.propagation import Propagation
-from bidcd.completion.unet import Merge, Stage
 from bidcd.completion.version_1.inputs import FEATURES
+from bidcd.learning.unet import Merge, Stage
 
 WIDTHS = 32, 48, 80, 128  # at 1/2, 1/4, 1/8 and 1/16 of the working grid
 DILATIONS = (1,), (1,), (1, 1), (1, 1, 1)

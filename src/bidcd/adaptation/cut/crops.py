@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from bidcd.adaptation.forecast import depth_steps
-from bidcd.adaptation.inputs import BASELINE, COLOUR, View
+from bidcd.adaptation.cut.forecast import depth_steps
+from bidcd.adaptation.cut.inputs import COLOUR, View
+from bidcd.adaptation.disparity import BASELINE
 from bidcd.geometry.arrays import Array
+from bidcd.learning.rgbd import recoloured
 
 
 def random_crop(views: Sequence[View], rows: int, columns: int, rng: Generator) -> dict[str, Array]:
@@ -19,14 +21,8 @@ def random_crop(views: Sequence[View], rows: int, columns: int, rng: Generator) 
     # The busier of two, since much is bare table. Judging by depth would treat the sides differently.
     top, left = max(corners, key=lambda at: view.rgb[at[0] : at[0] + rows : 4, at[1] : at[1] + columns : 4].std())
     crop = view.inputs(top, left, rows, columns, rng)
-    crop["context"][COLOUR] = _recoloured(crop["context"][COLOUR], rng)
+    crop["context"][COLOUR] = recoloured(crop["context"][COLOUR], rng)
     crop["steps"] = depth_steps(crop["disparity"][0])
     if rng.random() < 0.5:  # never left to right, which would put shadows on the wrong side
         crop = {name: image[:, ::-1] for name, image in crop.items()}
     return crop | {"reach": np.full((1, 1, 1), 1000 * view.focal * BASELINE, np.float32)}
-
-
-def _recoloured(colour: Array, rng: Generator) -> Array:
-    """So that the discriminator cannot tell the sides apart by a table's brightness."""
-    gain, offset = np.float32(rng.lognormal(0, 0.2)), np.float32(rng.normal(0, 0.2))
-    return np.asarray(colour[rng.permutation(3)] * gain + offset)

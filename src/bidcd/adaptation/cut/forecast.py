@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits, max_pool2d
 
-from bidcd.adaptation.inputs import PLACE
+from bidcd.adaptation.cut.inputs import PLACE
 from bidcd.geometry.arrays import Array
 from bidcd.learning.grid import fill_nearest
 
