@@ -1,126 +1,124 @@
-"""The GAN's figures: each preservation loss, and whether adapted depth is better to train completion on.
+"""The GAN's figures: its errors against the camera's, and whether adapted depth is worth training completion on.
 
-    python bench/gan.py FOLDER [--only losses completion] [--camera SCENE]
+    python bench/gan.py FOLDER [--model M] [--only errors completion] [--tracebot SCENE_001 SCENE_003]
 
---camera also trains against that recording, as a bag, and compares the holes. Whatever is in FOLDER is used again.
+--tracebot fuses two real recordings, trains on the first and scores the second. Whatever is in FOLDER is used again.
 """
 
 import argparse
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from measure import as_bag, shown
+from measure import shown
 
 from bidcd.adaptation import Adapter
-from bidcd.adaptation.evaluation import HOLE_SIZES, REAL, UNCHANGED, Case, Tally
+from bidcd.adaptation.evaluation import ADAPTED, REAL
 from bidcd.completion import Completer
 from bidcd.learning.grid import smooth_noise
 from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
+from bidcd.scoring import Score
 from bidcd.workflows.adapt import adapt_scene
 from bidcd.workflows.deriving import DerivedScene
+from bidcd.workflows.evaluate import evaluate_gan
 
-SIDES = {"real": (0, "bag"), "synthetic": (100, "folder")}  # first seed, and format
-COMPLETION_STEPS = 600
-
-
-def simulate(folder):
-    for name, (seed, form) in SIDES.items():
-        options = "-o", folder / name, "--views", 2, "--format", form, "--depth-error", 0
-        shown("simulate", *options, "--seed", seed, "--scenes", 24)
-        shown("simulate", *options, "--seed", seed + 50, "--scenes", 4, "--layout", "bin")
-    options = "-o", folder / "held_out", "--views", 2, "--format", "folder", "--depth-error", 0
-    shown("simulate", *options, "--seed", 200, "--scenes", 8)
+SCENES = {"fresh": (19_000, 16), "camera": (1000, 24)}  # the first seed, and how many of each layout
+COMPLETION_STEPS, COMPLETION_SEEDS = 2000, (0, 1, 2)
+TRACEBOT_STEPS = 1000  # suits its 26 frames
 
 
-def train(folder, name, *options, real="real"):
-    if not (folder / name / "model.onnx").exists():
-        sides = "--real", folder / real, "--synthetic", folder / "synthetic"
-        shown("train", "gan", *sides, "-o", folder / name, *options)
-    return folder / name
+def simulated(folder, name):
+    seed, count = SCENES[name]
+    for index, layout in enumerate(("table", "bin")):
+        options = "--views", 1, "--format", "folder", "--depth-error", 0, "--layout", layout
+        shown("simulate", "-o", folder / name, *options, "--seed", seed + 100 * index, "--scenes", count)
+    return list(recordings_in([folder / name]))
 
 
-def gross_errors(folder):
-    """Of the readings on parts, the share that is over 5 mm wrong."""
-    adapt, wrong = Adapter(folder / "surface"), {"camera": [], "adapted": []}
-    for scene in map(SceneFolder, recordings_in([folder / "held_out"])):
-        for frame in scene:
-            exact, is_part = (scene.read(layer, frame.id) for layer in (Layer.DEPTH_TRUE, Layer.MASK_OBJECTS))
-            for name, depth in zip(wrong, (frame.depth, adapt(frame.rgb, exact, frame.intrinsics)), strict=True):
-                wrong[name].append(np.abs(depth - exact)[is_part & (depth > 0)] > 0.005)
-    print("Over 5 mm wrong on parts:", *(f"{name} {np.concatenate(flags).mean():.1%}" for name, flags in wrong.items()))
+def error_rows(name, model, paths):
+    """Print the whole evaluation, and return its figures on parts as rows of the summary."""
+    evaluation = evaluate_gan(Adapter(model), [open_recording(path) for path in paths])
+    print(evaluation.table(), end="\n\n")
+    real, fake = evaluation.tallies[REAL], evaluation.tallies[ADAPTED]
+    shares = {
+        "holes on parts": [tally.hole_share("parts") for tally in (real, fake)],
+        "readings on parts over 5 mm wrong": [tally.gross["parts"].share for tally in (real, fake)],
+    }
+    return [
+        *(
+            f"{name}, {what}: {ours:.1%} against {theirs:.1%}, {ours / theirs:.2f} times"
+            for what, (theirs, ours) in shares.items()
+        ),
+        f"{name}, erased objects of {real.objects}: {fake.erased} against {real.erased}; e_med {fake.e_med_mm:.2f} mm",
+    ]
 
 
 def with_random_holes(source, output):
     """As many holes as the camera left, in blobs anywhere, and noise of half a millimetre."""
-    recording, rng = open_recording(source), np.random.default_rng(source.name.encode()[-1])
+    recording, rng = open_recording(source), np.random.default_rng(list(source.name.encode()))
     writer = DerivedScene(recording, output, replaces=[Layer.DEPTH])
     for frame in recording:
         exact = recording.truth.read(Layer.DEPTH_TRUE, frame.id)
         blobs = sum(smooth_noise(exact.shape, size, rng) for size in (10, 40))
         noisy = (exact + 0.0005 * smooth_noise(exact.shape, 6, rng)).round(3)
         writer.add_frame(frame)
-        writer.add_image(Layer.DEPTH, frame.id, noisy * (blobs > np.quantile(blobs, np.mean(frame.depth == 0))))
+        writer.add_image(
+            Layer.DEPTH, frame.id, noisy * (blobs > np.quantile(blobs, np.mean(frame.depth == 0))) * (exact > 0)
+        )
     writer.finish({})
 
 
-def compare_training_data(folder):
-    """The same scenes three ways. Training's own augmentation, which has holes too, is added to each."""
-    for source in recordings_in([folder / "synthetic"]):
-        for name, make in (("adapted", adapt_scene), ("random_holes", with_random_holes)):
-            if not (folder / name / source.name).exists():
-                make(source, folder / name / source.name)
-    for name in ("random_holes", "adapted", "synthetic"):  # the last has the simulated camera's own depth
-        if not ((run := folder / f"completion_{name}") / "model.onnx").exists():
-            shown("train", "completion", folder / name, "-o", run, "--from-scratch", "--steps", COMPLETION_STEPS)
-        shown("evaluate", folder / "held_out", "--model", run)
+def completion_error(folder, data, seed):
+    """Train completion from scratch on one kind of raw depth, and give its mean error on fresh parts, in mm."""
+    if not ((run := folder / f"completion_{data}_{seed}") / "model.onnx").exists():
+        schedule = "--steps", COMPLETION_STEPS, "--save-every", COMPLETION_STEPS, "--seed", seed
+        shown("train", "completion", folder / data, "-o", run, "--from-scratch", *schedule)
+    completer, score = Completer(run), Score()
+    for scene in map(SceneFolder, recordings_in([folder / "fresh"])):
+        for frame in scene:
+            truth, is_part = scene.read(Layer.DEPTH_TRUE, frame.id), scene.parts_mask(frame.id)
+            score += Score.of(completer.complete_frame(frame).depth, truth, is_part)
+    return score.mae_mm
 
 
-def holes(frames):
-    tally, at_left = Tally(), []
-    for frame in frames:
-        at_left.append(np.mean(frame.depth[:, : frame.intrinsics.width // 10] == 0))
-        everywhere = np.ones(frame.depth.shape, bool)
-        tally.add(frame.depth, Case(frame.rgb, dict.fromkeys((REAL, UNCHANGED), frame.depth), everywhere, None))
-    shares = tally.holes["all"] / tally.holes["all"].sum()
-    sizes = ", ".join(f"{size} {share:.0%}" for size, share in zip(HOLE_SIZES, shares, strict=True))
-    return f"{tally.hole_share('all'):.1%} holes, {np.mean(at_left):.1%} in the leftmost tenth; by size: {sizes}"
+def completion_rows(folder, model):
+    """The same scenes three ways. Training's own augmentation, which has holes and errors too, is added to each."""
+    makers = {"random_holes": with_random_holes, "adapted": lambda *paths: adapt_scene(*paths, model=model)}
+    for source, (name, make) in product(simulated(folder, "camera"), makers.items()):
+        if not (folder / name / source.name).exists():
+            make(source, folder / name / source.name)
+    errors = {data: [completion_error(folder, data, seed) for seed in COMPLETION_SEEDS] for data in (*makers, "camera")}
+    random_holes, adapted, camera = (np.mean(by_seed) for by_seed in errors.values())
+    return [
+        *(
+            f"Completion from {data}: {np.mean(mm):.2f} mm on parts; by seed {np.round(mm, 2)}"
+            for data, mm in errors.items()
+        ),
+        f"Adapted depth goes {(random_holes - adapted) / (random_holes - camera):.0%} of the way to the camera's own",
+    ]
 
 
-def redrawn(frames, depth_of):
-    return [replace(frame, depth=depth_of(frame.rgb, frame.depth, frame.intrinsics)) for frame in frames]
-
-
-def compare_camera(folder, recording):
-    """Holes depend on the scene, so only the recording's own, with its holes filled, can match the camera's."""
-    if not (folder / "camera").exists():
-        as_bag(recording, folder / "camera")
-    run = train(folder, "camera_gan", real="camera")
-    print(f"{recording.name}: {holes(recording)}")
-    held_out = map(open_recording, recordings_in([folder / "held_out"]))
-    exact = [frame for scene in held_out for frame in scene.read_exact(scene.ids)]
-    complete = Completer()
-    filled = redrawn(recording, lambda *images: complete(*images).depth)
-    for (name, frames), model in product({"its own scene": filled, "held out": exact}.items(), ("sim-d415", run)):
-        print(f"{name}, {model}: {holes(redrawn(frames, Adapter(model)))}")
+def tracebot_rows(folder, recordings):
+    for recording in recordings:
+        shown("gt", recording, "-o", folder / "tracebot")
+    learned, scored = (folder / "tracebot" / recording.name for recording in recordings)
+    shown("train", "gan", "--real", learned, "-o", folder / "tracebot_gan", "--steps", TRACEBOT_STEPS)
+    return error_rows("TraceBot (real)", folder / "tracebot_gan", [scored])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="*", default=["losses", "completion"])
-    parser.add_argument("--camera", type=open_recording)
+    parser.add_argument("--model", default="sim-d415")
+    parser.add_argument("--only", nargs="*", choices=["errors", "completion"], default=["errors", "completion"])
+    parser.add_argument("--tracebot", type=Path, nargs=2)
     arguments = parser.parse_args()
-    simulate(folder := arguments.folder)
-    for kind in ("surface", "none", "paper") if "losses" in arguments.only else ():
-        run = train(folder, kind, "--preservation", kind)
-        shown("evaluate", folder / "held_out", "--model", run, "-o", folder / f"pictures_{kind}")
-    if "losses" in arguments.only:
-        gross_errors(folder)
+    fresh = simulated(arguments.folder, "fresh") if arguments.only else []
+    rows = error_rows("Simulated", arguments.model, fresh) if "errors" in arguments.only else []
     if "completion" in arguments.only:
-        compare_training_data(folder)
-    if arguments.camera:
-        compare_camera(folder, arguments.camera)
+        rows += completion_rows(arguments.folder, arguments.model)
+    if arguments.tracebot:
+        rows += tracebot_rows(arguments.folder, arguments.tracebot)
+    print(*rows, sep="\n")

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from known_scene import CAMERA, orbit, render, write_bag, write_folder
 
 from bidcd.adaptation import Adapter
-from bidcd.adaptation.evaluation import ADAPTED, REAL, UNCHANGED, Case, Evaluation
+from bidcd.adaptation.evaluation import ADAPTED, REAL, UNCHANGED, Case, Evaluation, GrossErrors
 from bidcd.completion import Completer
 from bidcd.errors import BidcdError
 from bidcd.scenes.folder import SceneFolder
@@ -40,6 +41,46 @@ def test_a_seed_is_one_repeatable_draw(adapt):
     first, again, other = (adapt(FRAMES[0].rgb, FRAMES[0].depth, CAMERA, seed) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert np.any((first == 0) != (other == 0))
+
+
+def test_depth_comes_in_whole_millimetres_with_gross_errors_only_near_things(adapt):
+    rgb, exact = render(FRAMES[0].pose, CAMERA.resized(640, 480))
+    is_ball = exact != render(FRAMES[0].pose, CAMERA.resized(640, 480), balls=())[1]
+    is_near_ball = cv2.dilate(is_ball.view(np.uint8), np.ones((41, 41))) > 0
+    fake = adapt(rgb, exact, CAMERA.resized(640, 480))
+    np.testing.assert_allclose(fake, fake.round(3), atol=1e-6)
+    is_gross = (fake > 0) & (np.abs(fake - exact) > 0.005)
+    assert is_gross[is_near_ball].mean() > 0.002 > is_gross[~is_near_ball].mean()
+
+
+def ramp(near, far):
+    """A grey slope, from `far` at the top of the image to `near` at its bottom."""
+    depth = 1 / np.linspace(1 / far, 1 / near, 240, dtype=np.float32)[:, None].repeat(320, axis=1)
+    return np.full((240, 320, 3), 120, np.uint8), depth
+
+
+def test_no_reading_lies_outside_the_cameras_range(adapt):
+    for camera, near, far in (adapt, 0.27, 0.81), (Adapter(depth_range=(0.4, 0.6)), 0.4, 0.6):
+        fake = camera(*ramp(0.25, 1.5), CAMERA)
+        assert (fake[fake > 0].min(), fake.max()) == pytest.approx((near, far), abs=0.012)
+
+
+def test_a_distant_scene_gets_a_range_that_suits_it(adapt):
+    rgb, depth = ramp(1.0, 1.4)
+    assert np.mean(np.abs(adapt(rgb, depth, CAMERA) - depth) < 0.03) > 0.8
+
+
+def test_the_blind_band_follows_the_depth(adapt):
+    rgb, depth = ramp(0.3, 0.7)
+    widths = np.argmax(adapt(rgb, depth, CAMERA) > 0, axis=1)
+    beyond_the_right_imager = CAMERA.fx * (0.07 / depth[:, 0] + 0.015)
+    assert np.median(np.abs(widths - beyond_the_right_imager)) < 1.5
+
+
+@pytest.mark.parametrize("limits", [(0.8, 0.3), (270, 810), (0, 1), ("nan", 1)])
+def test_a_range_that_is_none_is_refused(refusal, tmp_path, limits):
+    source = write_folder(FRAMES[:1], tmp_path / "scene")
+    assert "in metres" in refusal("adapt", source, "-o", tmp_path / "out", "--range", *limits)
 
 
 def test_a_block_casts_its_shadow_to_the_left(adapt):
@@ -98,8 +139,15 @@ def test_nothing_is_overwritten(tmp_path):
 def test_a_model_of_the_other_kind_is_named():
     with pytest.raises(BidcdError, match="holds a nlspn-fast model"):
         Adapter("nlspn-fast")
-    with pytest.raises(BidcdError, match="holds a cut model"):
+    with pytest.raises(BidcdError, match="holds a mixture model"):
         Completer("sim-d415")
+
+
+def test_a_cut_model_of_release_0_5_draws_what_it_drew_then():
+    stored = Path(__file__).parents[1] / "storage" / "version_2"
+    camera = CAMERA.resized(48, 36)
+    fake = Adapter(stored / "cut.onnx")(*render(FRAMES[0].pose, camera), camera, seed=1)
+    assert np.mean(np.abs(fake - np.load(stored / "cut-depth.npy")) < 1e-4) > 0.995
 
 
 def test_adapting_imports_neither_torch_nor_open3d():
@@ -124,3 +172,13 @@ def test_scores_by_hand():
     assert tallies[ADAPTED].hole_share("parts") == pytest.approx(1 / 3)
     assert tallies[ADAPTED].holes["all"].tolist() == [0, 0, 400, 0, 0]
     assert tallies[REAL].holes["table"].tolist() == [4, 0, 0, 0, 0]
+    assert (tallies[REAL].gross["parts"].share, tallies[ADAPTED].gross["parts"].share) == (0, 0.5)
+
+
+def test_gross_errors_by_hand():
+    truth = np.full(6, 0.5, np.float32)
+    real = np.array([0.5, 0.5, 0.53, 0.5, 0, 0.5], np.float32)
+    fake = np.array([0, 0.505, 0.507, 0.485, 0.6, 0.5], np.float32)
+    gross = GrossErrors.of(fake, real, truth)
+    assert (gross.share, gross.by_size.tolist(), gross.too_far) == (0.6, [1, 1, 0, 1], 2)
+    assert (gross.shared, gross.comparable) == (1, 2)

@@ -9,10 +9,10 @@ from known_scene import CAMERA, assert_same_frames, orbit
 from safetensors.torch import save_file
 
 from bidcd.adaptation import networks as gan
-from bidcd.adaptation.inputs import View
-from bidcd.adaptation.preservation import Preservation
-from bidcd.adaptation.presets import PRESETS
-from bidcd.adaptation.training import GanTask
+from bidcd.adaptation.cut.inputs import View
+from bidcd.adaptation.cut.preservation import Preservation
+from bidcd.adaptation.cut.presets import PRESETS
+from bidcd.adaptation.cut.training import CutTask
 from bidcd.completion.networks import Network
 from bidcd.completion.training import CompletionTask
 from bidcd.config.cell import Cell
@@ -60,8 +60,8 @@ def stored_checkpoint(name, path):
 
 def gan_task():
     preset, views = PRESETS["compact"], [View.of(frame) for frame in orbit(1)]
-    network = gan.Network.new(width=preset.width, blocks=preset.blocks, lean=preset.lean)
-    return GanTask(network, views, views, CPU, preset, Preservation())
+    network = gan.Network.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
+    return CutTask(network, views, views, CPU, preset, Preservation())
 
 
 def completion_task():

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,23 +6,22 @@ import torch
 from known_scene import CAMERA, orbit, write_bag, write_folder
 
 from bidcd.adaptation import Adapter
-from bidcd.adaptation.contrast import PatchNce
-from bidcd.adaptation.inputs import View
+from bidcd.adaptation.cut.contrast import PatchNce
+from bidcd.adaptation.cut.inputs import View
+from bidcd.adaptation.cut.outlines import outline_mismatch
+from bidcd.adaptation.cut.preservation import Preservation
+from bidcd.adaptation.cut.presets import PRESETS
+from bidcd.adaptation.cut.surface import surface_features
+from bidcd.adaptation.cut.training import CutTask
 from bidcd.adaptation.networks import Network
-from bidcd.adaptation.outlines import outline_mismatch
-from bidcd.adaptation.preservation import Preservation, marginal_change
-from bidcd.adaptation.presets import PRESETS
-from bidcd.adaptation.surface import surface_features
-from bidcd.adaptation.training import GanTask
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
 from bidcd.learning.loop import fit
-from bidcd.learning.model_files import SHIPPED
 from bidcd.learning.runs import Schedule
-from bidcd.learning.serving import Served
 from bidcd.progress import silent
 from bidcd.recordings import Recording, open_recording
-from bidcd.workflows.train_gan import GanOptions, _views, train_gan
+from bidcd.workflows.gan_data import read_views
+from bidcd.workflows.train_gan import GanOptions, train_gan
 
 CPU = Devices(torch.device("cpu"))
 EXACT = orbit(4)[:2]
@@ -35,21 +32,19 @@ REAL = [replace(frame, depth=frame.depth * (np.arange(320) < 280)) for frame in 
 def task_for(name, batch_size=2):
     torch.manual_seed(0)
     preset = replace(PRESETS[name], crop=(48, 48), batch_size=batch_size)
-    network = Network.new(width=preset.width, blocks=preset.blocks, lean=preset.lean)
-    return GanTask(network, [*map(View.of, EXACT)], [*map(View.of, REAL)], CPU, preset, Preservation())
+    network = Network.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
+    return CutTask(network, [*map(View.of, EXACT)], [*map(View.of, REAL)], CPU, preset, Preservation())
 
 
-def test_two_processes_learn_where_a_bags_camera_is_blind(tmp_path):
+def test_bags_without_truth_train_cut_which_keeps_to_the_cameras_limits(bidcd, tmp_path, monkeypatch):
+    monkeypatch.setattr("bidcd.adaptation.cut.training.VALIDATION_BATCHES", 1)
     bags = [write_bag([frame], tmp_path / f"bag_{frame.id}") for frame in REAL]
-    sides = ["--real", *bags, "--synthetic", write_folder(EXACT, tmp_path / "scene")]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    options = ["-o", tmp_path / "run", "--steps", "150", "--crop", "48", "48", "--batch-size", "2"]
-    command = [*torchrun, "--nproc-per-node=2", "-m", "bidcd", "train", "gan", *sides, *options]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert "2 synthetic and 2 real frames" in result.stdout
+    sides = "--real", *bags, "--synthetic", write_folder(EXACT, tmp_path / "scene")
+    said = bidcd("train", "gan", *sides, "-o", tmp_path / "run", "--steps", 2, "--crop", 48, 48).stdout
+    assert "2 synthetic and 2 real frames" in said
     holes = Adapter(tmp_path / "run")(EXACT[0].rgb, EXACT[0].depth, CAMERA) == 0
-    assert holes[:, 290:].mean() > 0.6 > 0.15 > holes[:, :240].mean()
+    assert holes[:, 280:].all()
+    assert holes[:, :280].mean() < 0.3
 
 
 def test_an_interrupted_run_resumes_exactly(tmp_path, monkeypatch):
@@ -60,7 +55,7 @@ def test_an_interrupted_run_resumes_exactly(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("bidcd.adaptation.training.VALIDATION_BATCHES", 1)
+    monkeypatch.setattr("bidcd.adaptation.cut.training.VALIDATION_BATCHES", 1)
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "parts", interrupt)
     assert all(map(torch.equal, train(tmp_path / "parts"), train(tmp_path / "whole")))
@@ -83,18 +78,7 @@ def test_equation_2_against_a_plain_loop():
         total = 0
         for changes in (synthetic - fake).abs().flatten(1).tolist():
             total += sum(change for change in changes if change < np.percentile(changes, percentile))
-        assert marginal_change(synthetic, fake, percentile).item() == pytest.approx(total / fake.numel())
-
-
-def test_an_erased_object_escapes_equation_2_but_not_the_surface_loss():
-    table = torch.full((1, 1, 64, 64), 400.0)
-    synthetic, whole = table.clone(), torch.ones_like(table)
-    synthetic[..., 26:38, 26:38] = 380
-    noisy = synthetic + 0.5 * torch.randn(table.shape, generator=torch.Generator().manual_seed(0))
-    for fake, valid in ((table, whole), (synthetic, (synthetic == table).float())):
-        assert Preservation("paper")(synthetic, fake, valid) == 0
-        assert Preservation()(synthetic, fake, valid) > 0.03
-    assert Preservation()(synthetic, noisy, whole) < 1e-4
+        assert Preservation(1, percentile)(synthetic, fake).item() == pytest.approx(total / fake.numel())
 
 
 def test_specks_do_not_pass_for_blobs_of_the_same_area():
@@ -106,21 +90,21 @@ def test_specks_do_not_pass_for_blobs_of_the_same_area():
 
 
 def test_frames_past_the_limit_are_spread_over_bags_and_folders(tmp_path, monkeypatch):
-    monkeypatch.setattr("bidcd.workflows.train_gan.MAX_FRAMES", 4)
+    monkeypatch.setattr("bidcd.workflows.gan_data.MAX_FRAMES", 4)
     frames = [replace(frame, depth=frame.depth + frame.id / 10) for frame in orbit(10)]
     paths = write_folder(frames[:4], tmp_path / "scene"), write_bag(frames[4:], tmp_path / "bag")
-    views = _views([*map(open_recording, paths)], Recording.read, "real", silent)
+    views = read_views([*map(open_recording, paths)], Recording.read, "real", silent)
     expected = [frames[index].depth.mean() for index in (0, 2, 5, 7)]
     assert [view.depth.mean() for view in views] == pytest.approx(expected, abs=1e-3)
 
 
 def test_frames_past_the_limit_come_from_every_camera(tmp_path, monkeypatch):
-    monkeypatch.setattr("bidcd.workflows.train_gan.MAX_FRAMES", 3)
+    monkeypatch.setattr("bidcd.workflows.gan_data.MAX_FRAMES", 3)
     frames = [
         replace(frame, camera="abc"[frame.id % 3], depth=np.full_like(frame.depth, 1 + frame.id % 3))
         for frame in orbit(9)
     ]
-    views = _views([open_recording(write_folder(frames, tmp_path))], Recording.read, "real", silent)
+    views = read_views([open_recording(write_folder(frames, tmp_path))], Recording.read, "real", silent)
     assert sorted(view.depth.mean() for view in views) == pytest.approx([1, 2, 3])
 
 
@@ -148,11 +132,6 @@ def test_a_bag_is_no_synthetic_side(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_shipped_files_are_one_network_and_small():
-    network = Network.load(SHIPPED["sim-d415"] / "model.safetensors")
-    inputs = network.example(80, 64)
-    with torch.no_grad():
-        expected = network.module(**network.tensors(inputs))
-    for served, exact in zip(Served(SHIPPED["sim-d415"] / "model.onnx")(inputs), expected, strict=True):
-        np.testing.assert_allclose(served, exact[0], atol=0.01)
-    assert sum(path.stat().st_size for path in SHIPPED["sim-d415"].iterdir()) < 3e6
+def test_cut_needs_synthetic_scenes(tmp_path):
+    with pytest.raises(BidcdError, match="CUT needs --synthetic"):
+        train_gan([write_bag(REAL, tmp_path / "bag")], [], tmp_path / "run", GanOptions())
