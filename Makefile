@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
 apt = if [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -y -qq $(1); \
 	else echo "Please run: sudo apt-get install $(1)" >&2; exit 1; fi
 
-.PHONY: demo setup test lint test-numpy1 lock bench weights shape-weights
+.PHONY: demo setup test lint test-numpy1 lock bench weights shape-weights gan-weights
 
 demo: $(VENV)/.runtime
 	$(BIN)/bidcd demo -o out/demo
@@ -54,6 +54,15 @@ weights: setup
 # The same for ground truth's shape network.
 shape-weights: setup
 	$(BIN)/python tools/shape_training out/shape_training
+
+# The same for the GAN, which learns from the simulated D415.
+gan-weights: SIMULATE = $(BIN)/bidcd simulate -o out/gan_weights/scenes --format folder --views 1 --depth-error 0
+gan-weights: setup
+	$(SIMULATE) --scenes 80
+	$(SIMULATE) --scenes 96 --seed 100 --layout bin
+	$(SIMULATE) --scenes 16 --seed 200 --clear-share 0.3
+	$(BIN)/bidcd train gan --real out/gan_weights/scenes -o out/gan_weights/run
+	cp out/gan_weights/run/model.* src/bidcd/adaptation/weights
 
 lock: setup
 	$(BIN)/python -m pip install --quiet uv

@@ -55,7 +55,7 @@ completion() {
 training() { python "$bench/completion_fine_tuning.py" "$out/fine_tuning"; }
 
 gan() {
-  python "$bench/gan.py" "$out/gan" ${data:+--camera "$data/wrist-d435i"}
+  python "$bench/gan.py" "$out/gan"
   if [ "$data" ]; then bidcd evaluate "$metal" --model sim-d415 --workspace "${box[@]}"; fi
 }
 

@@ -107,8 +107,7 @@ def fixed(folder, out):
     report("export", bidcd("export", "-o", out / "model.onnx"))
     report("train scenes, 2", bidcd("train", "scenes", "-o", out / "varied", "--scenes", 2))
     report("train completion, 50 steps", bidcd("train", "completion", *two, "-o", out / "run", "--steps", 50))
-    sides = "--real", folder / "720p/bag", "--synthetic", two[1]
-    report("train gan, 50 steps", bidcd("train", "gan", *sides, "-o", out / "gan", "--steps", 50))
+    report("train gan, 50 steps", bidcd("train", "gan", "--real", *two, "-o", out / "gan", "--steps", 50))
     nodes("bidcd", "collect", "--sim", "-o", out / "collected", "--views", 4)
     nodes("bidcd.ros.viewer", "--ros-args", "-p", f"scene:={scene}", seconds=15)
     report("demo", bidcd("demo", "-o", out / "demo"))

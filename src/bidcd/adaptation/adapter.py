@@ -44,16 +44,22 @@ class Adapter:
     ) -> Depth:
         """Float32 metres with 0 for holes, from the arguments that a Completer takes. A seed is one draw."""
         frame = checked_frame(rgb, depth, intrinsics)
-        focal, rng = frame.intrinsics.fx, np.random.default_rng(seed)
-        reading = self._reading(frame.rgb, frame.depth, focal, grid_step(frame.intrinsics), rng, is_crop=False)
-        return reading * self._limits.in_sight(frame.depth, focal)
+        limits, rng = self._limits_for(frame.depth), np.random.default_rng(seed)
+        focal, step = frame.intrinsics.fx, grid_step(frame.intrinsics)
+        reading = self._reading(frame.rgb, frame.depth, focal, step, limits, rng, is_crop=False)
+        return reading * limits.in_sight(frame.depth, focal)
 
     def redraw(self, rgb: Rgb, depth: Depth, focal: float, rng: Generator) -> Depth:
         """Adapt a training crop at its own resolution. Its edges are not the image's, so it has no blind band."""
-        return np.round(self._reading(rgb, depth, focal, 1, rng, is_crop=True), 3)
+        reading = self._reading(rgb, depth, focal, 1, self._limits_for(depth), rng, is_crop=True)
+        return np.round(reading, 3) * (depth > 0)
 
-    def _reading(self, rgb: Rgb, depth: Depth, focal: float, step: float, rng: Generator, *, is_crop: bool) -> Depth:
-        limits = self._limits if self._is_range_given else self._limits.shifted_to_suit(depth)
+    def _limits_for(self, depth: Depth) -> CameraLimits:
+        return self._limits if self._is_range_given else self._limits.shifted_to_suit(depth)
+
+    def _reading(
+        self, rgb: Rgb, depth: Depth, focal: float, step: float, limits: CameraLimits, rng: Generator, *, is_crop: bool
+    ) -> Depth:
         on_grid = subsample(rgb, step), subsample(depth, step), focal / step
         exact = exchanged(depth, focal / step)
         if self._is_cut:
@@ -61,7 +67,7 @@ class Adapter:
         else:
             disparity = self._from_mixture(inputs.Surface.of(*on_grid, limits), exact, step, rng)
             reading = exchanged(disparity, focal / step).round(3)  # as a driver does
-        return np.asarray(reading * (limits.in_range(reading) & (depth > 0)))
+        return np.asarray(reading * limits.in_range(reading))
 
     def _from_mixture(self, surface: inputs.Surface, exact: Array, step: float, rng: Generator) -> Array:
         rows, columns = surface.disparity.shape

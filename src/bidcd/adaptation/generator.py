@@ -28,7 +28,7 @@ class Generator(nn.Module):
         kinds = len(ERROR_KINDS)
         self.head_widths = [len(USUAL_LOGITS), kinds, 1 + kinds, 1 + kinds]
         self.unet = UNet(len(CUES), WIDTHS, DILATIONS)
-        self.coarse, self.fine = Conv(WIDTHS[0], FINE_WIDTH, 1), Conv(len(CUES), FINE_WIDTH)
+        self.coarse, self.fine = Conv(WIDTHS[0], FINE_WIDTH, 1), Conv(len(CUES), FINE_WIDTH, 1)
         self.head, self.grain = (
             nn.Conv2d(FINE_WIDTH, sum(self.head_widths), 1),
             nn.Conv2d(FINE_WIDTH, 3 * len(GRAIN_PX), 1),

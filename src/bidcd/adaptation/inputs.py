@@ -87,8 +87,8 @@ def _background(disparity: Array, focal: float) -> Array:
     """Level the scene by its most common slope, and open it, which removes whatever is narrow and stands out."""
     coarse = subsample(disparity, COARSE_STEP)
     down, across = (np.median(np.diff(coarse, axis=axis)) if coarse.shape[axis] > 1 else 0 for axis in (0, 1))
-    rows, columns = np.indices(coarse.shape, np.float32, sparse=True)
-    slope = down * rows + across * columns
+    rows, columns = (np.arange(side, dtype=np.float32) for side in coarse.shape)
+    slope = down * rows[:, None] + across * columns
     window = np.ones(2 * [int(WIDEST_PART * focal / COARSE_STEP) | 1], np.uint8)
     opened = cv2.morphologyEx(coarse - slope, cv2.MORPH_OPEN, window) + slope
     return np.asarray(np.minimum(enlarge(opened, COARSE_STEP, disparity.shape), disparity))

@@ -45,18 +45,20 @@ class Mixture(NamedTuple):
     def draw(self, grain: Tensor, noise: Tensor) -> Draw:
         """Draw readings. `grain` weights the sizes of `noise`: it shapes patches, and changes no pixel's chances."""
         sizes = len(GRAIN_PX)
-        outcome_noise, value_noise, kind_noise = noise.split([sizes, sizes, 1], dim=1)
-        outcome, ripple, error = map(_mixed, grain.split(sizes, dim=1), (outcome_noise, value_noise, value_noise))
+        outcome_noise, value_noise, kind_noise = torch.split(noise, [sizes, sizes, 1], dim=1)
+        outcome, ripple, error = map(
+            _mixed, torch.split(grain, sizes, dim=1), (outcome_noise, value_noise, value_noise)
+        )
         share = torch.sigmoid(_logistic(kind_noise))
         chances = self.kinds.exp()
-        means, scales = self.means.split(1, dim=1), self.scales.split(1, dim=1)
+        means, scales = torch.split(self.means, 1, dim=1), torch.split(self.scales, 1, dim=1)
         mean, scale = means[1], scales[1]
         for kind in range(1, chances.shape[1]):
             share = share - chances[:, kind - 1 : kind]
             is_later = (share / KIND_EDGE + 0.5).clamp(0, 1)
             mean, scale = mean + is_later * (means[kind + 1] - mean), scale + is_later * (scales[kind + 1] - scale)
         # One field decides both thresholds, so wrong patches lie within holes, as a matcher's do.
-        right, hole, wrong = (self.outcomes.exp() + 1e-6).split(1, dim=1)
+        right, hole, wrong = torch.split(self.outcomes.exp() + 1e-6, 1, dim=1)
         is_lost, is_wrong = outcome + torch.log((hole + wrong) / right), outcome + torch.log(wrong / (right + hole))
         return Draw(means[0] + scales[0] * ripple, mean + scale * error, is_lost, is_wrong)
 

@@ -1,6 +1,6 @@
 """The two generators, as networks that can be stored and exported."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from bidcd.learning.network import StoredNetwork, example_frame
 
 class Network(StoredNetwork):
     ARCHITECTURES = inputs.ARCHITECTURE, cut_inputs.ARCHITECTURE
-    OUTPUTS = Draw._fields
+    OUTPUTS: ClassVar[tuple[str, ...]] = Draw._fields
 
     @classmethod
     def new(cls, architecture: str, **options: Any) -> "Network":

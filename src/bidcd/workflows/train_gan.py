@@ -66,8 +66,10 @@ def train_gan(
         if is_cut:
             network = training.unpaired(recordings, open_unaveraged(synthetic))
         else:
-            if unused := len(recordings) - len(labelled) + len(synthetic):
-                training.say(f"Only real recordings that have truth are needed, so {unused} inputs are left out.")
+            if left_out := len(recordings) - len(labelled):
+                training.say(f"{left_out} of the real recordings have no truth, and are left out. See bidcd gt.")
+            if synthetic:
+                training.say("There are pairs to learn from, so the synthetic scenes are not needed.")
             network = training.paired(labelled)
     if devices.is_main:
         network.finish(run)
