@@ -117,7 +117,7 @@ def test_draws_have_the_mixtures_chances_whatever_the_grain(grain):
     surface = Surface.of(FRAMES[0].rgb, FRAMES[0].depth, 460.0, CameraLimits())
     noise = torch.from_numpy(surface.inputs(0, 0, 240, 1600, np.random.default_rng(0))["noise"])[None]
     mixture = mixture_of([0.6, 0.3, 0.1], [0.25, 0.75], [0.0, 2.0, -5.0], [0.1, 0.01, 0.01])
-    draw = mixture.draw(torch.tensor(3 * grain).view(1, 3 * len(GRAIN_PX), 1, 1), noise)
+    draw = mixture.draw(torch.tensor(2 * grain).view(1, 2 * len(GRAIN_PX), 1, 1), noise)
     shares = [(flags > 0).float().mean().item() for flags in (draw.is_lost, draw.is_wrong, draw.error)]
     assert shares == pytest.approx([0.4, 0.1, 0.25], abs=0.025)
     assert draw.ripple.std().item() == pytest.approx(logistic.std(scale=0.1), rel=0.1)

@@ -29,10 +29,8 @@ class Generator(nn.Module):
         self.head_widths = [len(USUAL_LOGITS), kinds, 1 + kinds, 1 + kinds]
         self.unet = UNet(len(CUES), WIDTHS, DILATIONS)
         self.coarse, self.fine = Conv(WIDTHS[0], FINE_WIDTH, 1), Conv(len(CUES), FINE_WIDTH, 1)
-        self.head, self.grain = (
-            nn.Conv2d(FINE_WIDTH, sum(self.head_widths), 1),
-            nn.Conv2d(FINE_WIDTH, 3 * len(GRAIN_PX), 1),
-        )
+        self.head = nn.Conv2d(FINE_WIDTH, sum(self.head_widths), 1)
+        self.grain = nn.Conv2d(FINE_WIDTH, 2 * len(GRAIN_PX), 1)  # of the outcome, and of the ripple
         for layer in self.head, self.grain:
             nn.init.normal_(layer.weight, std=0.02)
         for name, values in {"usual_logits": USUAL_LOGITS, "usual_spreads": USUAL_SPREADS_PX}.items():
@@ -48,7 +46,8 @@ class Generator(nn.Module):
         hidden = relu(interpolate(self.coarse(self.unet(image, {})), scale_factor=2.0) + self.fine(image))
         outcomes, kinds, shifts, log_scales = self.head(hidden).float().contiguous().split(self.head_widths, dim=1)
         is_out_of_range = cues[:, OUT_OF_RANGE].sum(1, keepdim=True)
-        outcomes = outcomes + self.usual_logits - OUT_OF_RANGE_LOGIT * is_out_of_range * (self.usual_logits == 0)
+        right, others = torch.split(outcomes + self.usual_logits, [1, 2], dim=1)
+        outcomes = torch.cat([right - OUT_OF_RANGE_LOGIT * is_out_of_range, others], dim=1)
         centres = torch.cat([torch.zeros_like(is_out_of_range), candidates], dim=1)
         spreads = self.usual_spreads + SPREAD_PER_CANDIDATE_PX * centres.abs()
         scales = spreads / 2 * torch.exp(MOST_LOG_SCALE * torch.tanh(log_scales / MOST_LOG_SCALE))

@@ -23,7 +23,7 @@ CUES = (
 COLOUR, OUT_OF_RANGE = slice(0, 3), slice(CUES.index("too near"), CUES.index("too far") + 1)
 
 GRAIN_PX = 2, 5, 14, 40  # the sizes of the noise that the generator mixes
-KIND_GRAIN_PX = 14
+KIND_GRAIN_PX, ERROR_GRAIN_PX = 24, 16  # a wrong patch is mostly of one kind, and is a smooth surface
 CUBIC_DEVIATION = 0.86  # of white noise, after cubic interpolation
 BLOCK = np.ones((7, 7), np.uint8)  # about a stereo matcher's window, on the grid
 WIDEST_PART = 0.26  # in focal lengths: 10 cm from 0.4 m
@@ -79,7 +79,7 @@ class Surface:
         ]
         # An upright mirror shows the table just where it would be seen through glass. Other mirrors lie between.
         candidates = step_up, -step_down, -height, -height / 2, disparity.clip(least, most) - disparity
-        noise = [_noise(rows, columns, size, rng) for size in (*GRAIN_PX, *GRAIN_PX, KIND_GRAIN_PX)]
+        noise = [_noise(rows, columns, size, rng) for size in (*GRAIN_PX, *GRAIN_PX, KIND_GRAIN_PX, ERROR_GRAIN_PX)]
         return {"cues": np.stack(cues), "candidates": np.stack(candidates), "noise": np.stack(noise)}
 
 

@@ -45,10 +45,8 @@ class Mixture(NamedTuple):
     def draw(self, grain: Tensor, noise: Tensor) -> Draw:
         """Draw readings. `grain` weights the sizes of `noise`: it shapes patches, and changes no pixel's chances."""
         sizes = len(GRAIN_PX)
-        outcome_noise, value_noise, kind_noise = torch.split(noise, [sizes, sizes, 1], dim=1)
-        outcome, ripple, error = map(
-            _mixed, torch.split(grain, sizes, dim=1), (outcome_noise, value_noise, value_noise)
-        )
+        outcome_noise, ripple_noise, kind_noise, error_noise = torch.split(noise, [sizes, sizes, 1, 1], dim=1)
+        outcome, ripple = map(_mixed, torch.split(grain, sizes, dim=1), (outcome_noise, ripple_noise))
         share = torch.sigmoid(_logistic(kind_noise))
         chances = self.kinds.exp()
         means, scales = torch.split(self.means, 1, dim=1), torch.split(self.scales, 1, dim=1)
@@ -60,7 +58,7 @@ class Mixture(NamedTuple):
         # One field decides both thresholds, so wrong patches lie within holes, as a matcher's do.
         right, hole, wrong = torch.split(self.outcomes.exp() + 1e-6, 1, dim=1)
         is_lost, is_wrong = outcome + torch.log((hole + wrong) / right), outcome + torch.log(wrong / (right + hole))
-        return Draw(means[0] + scales[0] * ripple, mean + scale * error, is_lost, is_wrong)
+        return Draw(means[0] + scales[0] * ripple, mean + scale * _logistic(error_noise), is_lost, is_wrong)
 
 
 def _mixed(weights: Tensor, noise: Tensor) -> Tensor:
