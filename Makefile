@@ -58,9 +58,8 @@ shape-weights: setup
 # The same for the GAN, which learns from the simulated D415.
 gan-weights: SIMULATE = $(BIN)/bidcd simulate -o out/gan_weights/scenes --format folder --views 1 --depth-error 0
 gan-weights: setup
-	$(SIMULATE) --scenes 80
-	$(SIMULATE) --scenes 96 --seed 100 --layout bin
-	$(SIMULATE) --scenes 16 --seed 200 --clear-share 0.3
+	$(SIMULATE) --scenes 48
+	$(SIMULATE) --scenes 30 --seed 164 --layout bin
 	$(BIN)/bidcd train gan --real out/gan_weights/scenes -o out/gan_weights/run
 	cp out/gan_weights/run/model.* src/bidcd/adaptation/weights
 
