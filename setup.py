@@ -5,7 +5,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 MODEL_FILES = ["weights/model*", "weights/*/model*", "graphs/*"]
-NODES = ["completion", "fusion", "planner", "recorder", "sim_arm", "sim_cameras", "viewer"]
+NODES = ["completion", "controls", "fusion", "planner", "preview", "recorder", "sim_arm", "sim_cameras", "viewer"]
 
 
 def files(folder: str, pattern: str) -> list[str]:

@@ -1,31 +1,37 @@
 """Shows a scene folder with ground truth in RViz."""
 
 from ament_index_python.packages import get_package_share_path
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
+from bidcd.config.graph import GraphOptions
+from bidcd.ros.collection_node import NAMESPACE
 from bidcd.ros.environment import large_images
-from bidcd.ros.launching import as_text, reject_unknown_arguments, supervised
+from bidcd.ros.launching import launch_description, node_parameters, supervised
 from bidcd.ros.scene_display import base_frame_of
-from bidcd.ros.viewer import open_fused_scene
-from launch import LaunchDescription
+from bidcd.ros.viewer import ViewerOptions, open_fused_scene
 
 
 def generate_launch_description():
-    scene = DeclareLaunchArgument("scene", description="A scene folder from `bidcd gt` or the fusion node.")
-    return LaunchDescription([scene, OpaqueFunction(function=nodes)])
+    return launch_description(GraphOptions, ViewerOptions, ["bidcd/viewer"], nodes)
 
 
-def nodes(context):
-    reject_unknown_arguments(context, ["scene"])
-    path = context.launch_configurations["scene"]
+def nodes(graph, options):
     layout = get_package_share_path("bidcd") / "config" / "inspect.rviz"
+    clock = {"use_sim_time": graph.use_sim_time}
     return [
         supervised(
-            package="bidcd", executable="viewer", parameters=[as_text({"scene": path})], additional_env=large_images()
+            package="bidcd",
+            executable="viewer",
+            namespace=graph.namespace + NAMESPACE,
+            parameters=[node_parameters(options), clock],
+            remappings=graph.tf_remappings,
+            additional_env=large_images(),
         ),
         supervised(
             package="rviz2",
             executable="rviz2",
-            arguments=["-d", str(layout), "-f", base_frame_of(open_fused_scene(path))],
+            namespace=graph.namespace or "/",
+            parameters=[clock],
+            remappings=graph.tf_remappings,
+            arguments=["-d", str(layout), "-f", base_frame_of(open_fused_scene(options.scene))],
         ),
     ]

@@ -14,11 +14,13 @@ from bidcd.ros.collection_node import NAMESPACE, PLANNER_STATE
 
 
 class Operator:
-    def __init__(self, probe, wait_for):
+    def __init__(self, probe, wait_for, namespace=""):
         self._probe, self._wait_for, self._clients = probe, wait_for, {}
+        self._nodes = namespace + NAMESPACE
         self.state, self.health, self.poses = None, {}, []
-        probe.create_subscription(String, PLANNER_STATE, lambda m: setattr(self, "state", m.data), qos.latched())
-        probe.create_subscription(JointState, topics.JOINT_STATES, self._on_joints, qos.best_effort())
+        state = f"{self._nodes}/{PLANNER_STATE}"
+        probe.create_subscription(String, state, lambda m: setattr(self, "state", m.data), qos.latched())
+        probe.create_subscription(JointState, namespace + topics.JOINT_STATES, self._on_joints, qos.best_effort())
         probe.create_subscription(DiagnosticArray, "/diagnostics", self._on_health, qos.reliable())
 
     def _on_joints(self, state):
@@ -27,7 +29,7 @@ class Operator:
         )
 
     def _on_health(self, array):
-        self.health |= {status.name.removeprefix(f"{NAMESPACE}/"): status for status in array.status}
+        self.health |= {status.name.removeprefix(f"{self._nodes}/"): status for status in array.status}
 
     def reported(self, node, key):
         values = self.health[node].values if node in self.health else []
@@ -35,7 +37,7 @@ class Operator:
 
     def call(self, service):
         if service not in self._clients:
-            self._clients[service] = self._probe.create_client(Trigger, f"{NAMESPACE}/{service}")
+            self._clients[service] = self._probe.create_client(Trigger, f"{self._nodes}/{service}")
         self._wait_for(self._clients[service].service_is_ready)
         return self._wait_for(self._clients[service].call_async(Trigger.Request()).result)
 

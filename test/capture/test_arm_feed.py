@@ -1,6 +1,6 @@
 import pytest
 
-from bidcd.capture import arm_feed, feeds
+from bidcd.capture import network
 from bidcd.capture.arm_feed import ArmFeed
 from bidcd.capture.waiting import NotReadyError
 from bidcd.messages import encoding, topics
@@ -20,8 +20,7 @@ class Clock:
 def play(monkeypatch):
     """`play(arm, seconds, (topic, {joint: angle}), ...)` sends those at 10 Hz, on a clock that it advances."""
     clock = Clock()
-    for module in (arm_feed, feeds):
-        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(network, "time", clock)
 
     def play(arm, seconds, *states):
         for _ in range(round(10 * seconds)):

@@ -73,11 +73,6 @@ def test_the_arm_is_kept_from_the_table_the_parts_and_each_obstacle():
     assert [solid.name for solid in workcell.payload] == ["bracket", "cameras.wrist_a", "cameras.wrist_b"]
 
 
-def test_options_survive_becoming_parameters():
-    options = CollectOptions.checked({"output": "no", "views": 30, "rviz": False, "width": None}, "test")
-    assert CollectOptions.checked(options.as_parameters(), "test").model_dump() == options.model_dump()
-
-
 def test_a_simulation_option_cannot_speed_up_a_real_arm():
     with pytest.raises(BidcdError, match="speed cannot be used with hardware"):
         CollectOptions.checked({"hardware": "true", "speed": "1"}, "test")

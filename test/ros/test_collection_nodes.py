@@ -3,18 +3,23 @@
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from franka_cell import cell_with
 from rclpy.duration import Duration
+from rclpy.time import Time
 from ros_cell import Operator, assert_poses_are
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+from visualization_msgs.msg import Marker
 
 from bidcd.bags.bag import Bag
 from bidcd.capture.shelf import SceneBag
+from bidcd.config.graph import GraphOptions
 from bidcd.messages import topics
 from bidcd.ros import qos
 from bidcd.ros.sim_arm import COMMANDS
@@ -33,7 +38,21 @@ def scene(tmp_path):
 def start_cell(start_node, tmp_path):
     (tmp_path / "cell.yaml").write_text(CELL.to_yaml())
     shared = {"cell": tmp_path / "cell.yaml", "output": tmp_path, "moveit": False, "rviz": False, "fusion": False}
-    return lambda *names, **options: [start_node(name, **shared | options) for name in names]
+
+    def start_cell(*names, namespace="", **options):
+        rules = [("__ns", f"{namespace}/bidcd"), *GraphOptions(namespace=namespace).tf_remappings]
+        arguments = [word for old, new in rules for word in ("-r", f"{old}:={new}")]
+        return [start_node(name, *arguments, **shared | options) for name in names]
+
+    return start_cell
+
+
+def publish_clock(probe, start_ns):
+    """Run /clock at the computer's pace, but from another time."""
+    clock, offset_ns = probe.create_publisher(Clock, "/clock", qos.reliable()), start_ns - time.monotonic_ns()
+    probe.create_timer(
+        0.01, lambda: clock.publish(Clock(clock=Time(nanoseconds=time.monotonic_ns() + offset_ns).to_msg()))
+    )
 
 
 def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait_for, scene, tmp_path):
@@ -65,8 +84,10 @@ def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait
 
 
 def test_the_services_work_and_a_controller_that_dies_mid_move_is_named(probe, start_cell, wait_for, scene):
-    operator = Operator(probe, wait_for)
-    arm, planner, *others = start_cell("sim_arm", "planner", "recorder", "sim_cameras", views=8, speed=0.3)
+    """This cell has a namespace, and follows /clock."""
+    operator, options = Operator(probe, wait_for, "/cell_a"), {"views": 8, "speed": 0.3, "use_sim_time": True}
+    publish_clock(probe, start_ns=1000 * 10**9)
+    arm, planner, *others = start_cell("sim_arm", "planner", "recorder", "sim_cameras", namespace="/cell_a", **options)
     wait_for(lambda: scene.views)
     assert not operator.call("planner/start").success
     assert operator.call("planner/pause").success
@@ -81,14 +102,17 @@ def test_the_services_work_and_a_controller_that_dies_mid_move_is_named(probe, s
     assert operator.travel(25) == 0
     assert operator.call("planner/resume").success
     assert set(operator.health) == {"sim_arm", "planner", "recorder", "sim_cameras"}
+    shared = {topic for topic, _ in probe.get_topic_names_and_types() if not topic.startswith("/cell_a/")}
+    assert shared <= {"/clock", "/diagnostics", "/parameter_events", "/rosout"}
 
     operator.wait_for_motion()
     arm.kill()
     assert planner.wait(300) == 1
-    assert f"{topics.JOINT_STATES} has been silent" in planner.log
+    assert f"/cell_a{topics.JOINT_STATES} has been silent" in planner.log
     assert [node.interrupt() for node in others] == [0, 0]
     assert scene.is_unfinished
     assert_poses_are(scene.load_tour()[: scene.views], scene.path, CELL)
+    assert all(frame.stamp_ns < 2000 * 10**9 for frame in Bag(scene.path))
 
 
 def test_a_silent_camera_is_named_before_the_arm_moves(probe, start_cell, wait_for, scene, tmp_path):
@@ -109,14 +133,20 @@ def test_a_silent_camera_is_named_before_the_arm_moves(probe, start_cell, wait_f
 
 
 def test_record_only_follows_a_guided_arm_and_the_doctor_sees_the_cell(probe, start, start_cell, wait_for, scene):
-    operator, hand = Operator(probe, wait_for), probe.create_publisher(JointTrajectory, COMMANDS, qos.reliable())
-    start_cell("sim_arm", "sim_cameras", "recorder", record_only=True)
+    operator, hand = (
+        Operator(probe, wait_for),
+        probe.create_publisher(JointTrajectory, f"/bidcd/{COMMANDS}", qos.reliable()),
+    )
+    start_cell("sim_arm", "sim_cameras", "recorder", "preview", record_only=True)
+    surfaces = []
+    probe.create_subscription(Marker, "/bidcd/preview/surface", lambda cdr: surfaces.append(len(cdr)), 5, raw=True)
     wait_for(lambda: {"sim_arm", "sim_cameras", "recorder"} <= set(operator.health) and hand.get_subscription_count())
     stops = [np.add(CELL.robot.park, [turn, 0.3, 0, 0, 0, 0.1, 0]) for turn in (0.1, -0.1)]
     for count, stop in enumerate(stops, start=1):
         point = JointTrajectoryPoint(positions=stop.tolist(), time_from_start=Duration(seconds=0.3).to_msg())
         hand.publish(JointTrajectory(points=[point]))
         wait_for(lambda count=count: scene.views == count)
+        wait_for(lambda count=count: sum(size > 10**5 for size in surfaces) == count)
 
     doctor = start(*BIDCD, "doctor", "--config", scene.path.parents[1] / "cell.yaml")
     assert doctor.wait(300) == 0

@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from known_scene import CAMERA, orbit
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
@@ -84,13 +88,56 @@ def test_streaming_from_a_reliable_camera(probe, start_node, wait_for):
     assert node.interrupt() == 0
 
 
+def test_a_managed_node_works_only_while_active_and_takes_a_new_threshold(probe, start_node, wait_for):
+    camera = Camera(probe, qos.reliable(), (FRAME.rgb, "rgb8"), (FRAME.depth, "32FC1"))
+    node = start_node("completion", "-r", f"__ns:={NAMES.namespace}", autostart=False, model="x", min_confidence=0)
+
+    def call(kind, service, **fields):
+        client = probe.create_client(kind, f"{NAMES.namespace}/{service}")
+        wait_for(client.service_is_ready)
+        return wait_for(client.call_async(kind.Request(**fields)).result)
+
+    def change(transition):
+        return call(ChangeState, "completion/change_state", transition=Transition(id=transition)).success
+
+    def set_to(name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return call(SetParameters, "completion/set_parameters", parameters=parameters).results[0].successful
+
+    def untrusted_share():
+        return np.isnan(pixels(wait_for(camera.whole_frames)[-1]["image_raw"], np.float32)).mean()
+
+    (threshold,) = call(DescribeParameters, "completion/describe_parameters", names=["min_confidence"]).descriptors
+    assert (threshold.type, threshold.floating_point_range[0].to_value) == (Parameter.Type.DOUBLE.value, 1)
+    assert "NaN" in threshold.description
+    assert not change(Transition.TRANSITION_ACTIVATE)
+    assert not change(Transition.TRANSITION_CONFIGURE)
+    assert set_to("model", "nlspn-fast")
+    assert change(Transition.TRANSITION_CONFIGURE)
+    assert not call(Trigger, "completed/trigger").success
+    assert probe.count_subscribers(NAMES.depth) == 0
+
+    assert change(Transition.TRANSITION_ACTIVATE)
+    assert untrusted_share() == 0
+    assert not any([set_to("model", "nlspn"), set_to("min_confidence", 2.0), set_to("stream", "yes")])
+    assert set_to("min_confidence", 0.99)
+    wait_for(lambda: untrusted_share() > 0.01)
+
+    assert change(Transition.TRANSITION_DEACTIVATE)
+    wait_for(lambda: not probe.count_subscribers(NAMES.depth))
+    camera.frames.clear()
+    assert change(Transition.TRANSITION_ACTIVATE)
+    assert untrusted_share() > 0.01
+    assert node.interrupt() == 0
+
+
 def test_triggers_with_a_best_effort_camera_and_a_depth_correction(probe, start_node, wait_for, tmp_path):
     mount = "{parent: flange, xyz: [0, 0, 0], rpy_deg: [0, 0, 0]}"
     terms = "{scale: 1.02, offset: 0.02, tilt: [0.05, -0.02], curvature: [0.01, 0, -0.01]}"
     (tmp_path / "cell.yaml").write_text(f"cameras: {{wrist: {{mount: {mount}, depth_correction: {terms}}}}}")
     reading = DepthCorrection(1.02, 0.02, (0.05, -0.02), (0.01, 0, -0.01)).distort(FRAME.depth, CAMERA)
     metres = np.where(reading > 0, to_depth_imager_z(reading, CAMERA, COLOUR_FROM_DEPTH), np.float32("nan"))
-    static = probe.create_publisher(TFMessage, topics.TF_STATIC, qos.latched())
+    static = probe.create_publisher(TFMessage, f"/camera{topics.TF_STATIC}", qos.latched())
     loop = [("left", "right", np.eye(4)), ("right", "left", np.eye(4))]  # of some other node
     static.publish(encoding.tf_message(topics.TF_STATIC, 0, [*loop, *driver_links("wrist")]).cdr)
     camera = Camera(probe, qos.best_effort(), (FRAME.rgb[..., ::-1], "bgr8"), (metres, "32FC1"))
@@ -112,7 +159,8 @@ def test_triggers_with_a_best_effort_camera_and_a_depth_correction(probe, start_
 
 
 @pytest.mark.parametrize(
-    ("parameter", "message"), [({"min_confidence": 90}, "min_confidence"), ({"model": "x"}, "x does")]
+    ("parameter", "message"),
+    [({"min_confidence": 90}, "min_confidence"), ({"model": "x"}, "x does"), ({"cell": "007"}, "in quotes")],
 )
 def test_bad_parameters_stop_the_node(start_node, parameter, message):
     node = start_node("completion", **parameter)

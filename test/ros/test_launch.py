@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from ament_index_python.packages import get_packages_with_prefixes
 from franka_cell import InstantArm, calibrated, cell_with
 from ros_cell import Operator, assert_poses_are
 from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import String
 
+from bidcd.bags.bag import Bag
 from bidcd.capture.obstacles import Solid
 from bidcd.capture.shelf import SceneBag
 from bidcd.config.cell import default_cell
@@ -100,12 +103,48 @@ def test_ctrl_c_mid_move_is_clean_and_the_next_launch_resumes(rmw, collect, wait
     assert_poses_are(scene.load_tour(), scene.path, default_cell(), tolerance=1e-3)
 
 
-def test_moveit_keeps_the_cameras_out_of_a_listed_obstacle(collect, probe, wait_for, scene, tmp_path):
+def keep_clearing_the_scene(probe, namespace=""):
+    """Send all that RViz's MotionPlanning panel can, ten times a second. Returns the publishers."""
+    from moveit_msgs.msg import AttachedCollisionObject, CollisionObject, PlanningScene, PlanningSceneWorld
+
+    remove_all = CollisionObject(operation=CollisionObject.REMOVE)
+    messages = {
+        "planning_scene": PlanningScene(),
+        "planning_scene_world": PlanningSceneWorld(),
+        "collision_object": remove_all,
+        "attached_collision_object": AttachedCollisionObject(object=remove_all),
+        "trajectory_execution_event": String(data="stop"),
+    }
+    publishers = [probe.create_publisher(type(one), f"{namespace}/{topic}", 1) for topic, one in messages.items()]
+    for publisher, message in zip(publishers, messages.values(), strict=True):
+        probe.create_timer(0.1, partial(publisher.publish, message))
+    return publishers
+
+
+def test_a_scene_that_was_cleared_all_the_same_ends_the_tour(collect, probe, wait_for, scene):
+    run = collect(views=8, width=320, speed=0.5, fusion=False)
+    wait_for(lambda: scene.views or run.poll() is not None, 600)
+    (private,) = (namespace for name, namespace in probe.get_node_names_and_namespaces() if name == "moveit")
+    keep_clearing_the_scene(probe, private)
+    assert run.wait(600) == 1
+    assert "changed the planner's obstacles" in run.log
+    assert scene.views < 8
+
+
+def test_moveit_keeps_the_cameras_out_of_an_obstacle_while_another_node_clears_the_scene(
+    collect, probe, wait_for, scene, tmp_path
+):
     """The block stands among the viewpoints, and all joint states count, not only those at the stops."""
     block = {"x": [0.42, 0.58], "y": [0.14, 0.4], "z": [0, 0.36]}
     cell, operator = cell_with(obstacles={"block": block}), Operator(probe, wait_for)
     (tmp_path / "cell.yaml").write_text(cell.to_yaml())
-    assert collect(cell=tmp_path / "cell.yaml", views=12, width=320, speed=0.5, fusion=False).wait(HOUR) == 0
+    publishers = keep_clearing_the_scene(probe)
+    run = collect(cell=tmp_path / "cell.yaml", views=12, width=320, speed=0.5, fusion=False)
+    wait_for(lambda: scene.views or run.poll() is not None, 600)
+    assert not any(publisher.get_subscription_count() for publisher in publishers)
+    assert probe.count_publishers("/monitored_planning_scene") == 0
+    assert not any("get_planning_scene" in name for name, _ in probe.get_service_names_and_types())
+    assert run.wait(HOUR) == 0
     assert scene.is_finished
     arm = InstantArm(cell)
     flanges = arm.chain.base_from_flange(np.array(operator.poses))
@@ -118,6 +157,46 @@ def test_moveit_keeps_the_cameras_out_of_a_listed_obstacle(collect, probe, wait_
 def test_a_shipped_cell_matches_frankas_description(shipped, collect, scene):
     assert collect(cell=shipped, views=3, width=320, speed=1, fusion=False).wait(HOUR) == 0
     assert_poses_are(scene.load_tour(), scene.path, cell_with(shipped), tolerance=1e-3)
+
+
+@needs("ur_description", "ur_moveit_config")
+def test_two_cells_share_a_network_and_one_is_a_ur5e_from_a_params_file(collect, tmp_path):
+    params = tmp_path / "params.yaml"
+    params.write_text("/**:\n  ros__parameters: {cell: ur5e, views: 99, width: 320, speed: 1, fusion: false}")
+    runs = [
+        collect(namespace="ur", params_file=params, views=8, output=tmp_path / "ur"),
+        collect(namespace="line_1/panda", views=3, width=320, speed=1, fusion=False, output=tmp_path / "panda"),
+    ]
+    assert [run.wait(HOUR) for run in runs] == [0, 0]
+    ur, panda = (SceneBag(tmp_path / name / "bags" / "scene_0000") for name in ("ur", "panda"))
+    assert_poses_are(panda.load_tour(), panda.path, default_cell(), tolerance=1e-3)
+    focus, poses = cell_with("ur5e").workspace.focus, np.array([frame.pose for frame in Bag(ur.path)])
+    assert len(poses) == 16
+    to_focus = focus - poses[:, :3, 3]
+    assert np.linalg.norm(np.cross(to_focus, poses[:, :3, 2]), axis=1).max() < 0.06
+
+
+@needs("ros2bag")
+def test_a_replayed_bag_is_recorded_again_on_its_own_clock(collect, start, probe, wait_for, scene, tmp_path):
+    names = [*(topic for name in ("wrist_a", "wrist_b") for topic in topics.CameraTopics.of(name).types)]
+    names += [topics.TF, topics.TF_STATIC, topics.JOINT_STATES]
+    recording = start(
+        "ros2", "bag", "record", "-o", tmp_path / "long", "--disable-keyboard-controls", "--topics", *names
+    )
+    cell = tmp_path / "cell.yaml"
+    cell.write_text(cell_with(recording={"width": 320, "settle": 3}).to_yaml())
+    assert collect(cell=cell, views=3, speed=1, moveit=False, fusion=False).wait(HOUR) == 0
+    recording.interrupt()
+
+    cell.write_text(cell_with(recording={"width": 320}).to_yaml())
+    options = {"hardware": True, "record_only": True, "use_sim_time": True, "fusion": False}
+    again, operator = collect(cell=cell, output=tmp_path / "again", **options), Operator(probe, wait_for)
+    operator.health.clear()
+    wait_for(lambda: "recorder" in operator.health and "/clock" in operator.health["recorder"].message)
+    assert start("ros2", "bag", "play", tmp_path / "long", "--clock", "--disable-keyboard-controls").wait(HOUR) == 0
+    assert again.interrupt() == 0
+    replayed = SceneBag(tmp_path / "again" / "bags" / "scene_0000")
+    assert_poses_are(scene.load_tour(), replayed.path, default_cell(), tolerance=1e-3)
 
 
 def test_killing_the_launch_ends_its_nodes_and_loses_no_view(collect, wait_for, scene):
@@ -144,39 +223,41 @@ def test_a_mistake_or_a_crash_fails_the_launch(collect, wait_for):
 
 @pytest.fixture
 def stand_in_hardware(start, start_node, tmp_path, monkeypatch):
-    """A cell file whose arm is ros2_control's mock, and whose cameras are simulated behind a driver that idles."""
-    from bidcd.ros.description import SIM_CONTROLLER
-
-    cell, prefix = tmp_path / "cell.yaml", tmp_path / "driver"
-    changes = {"robot": {"controller": SIM_CONTROLLER}, "recording": {"width": 320, "timeout": 120}}
-    cell.write_text(calibrated(cell_with(**changes)).to_yaml())
+    """Starts a mock arm under its real driver's names, and simulated cameras behind a driver that idles.
+    Returns the cell file. `driver_changes` make the driver's robot differ from the cell's."""
+    prefix = tmp_path / "driver"
     for name in "share/ament_index/resource_index/packages/realsense2_camera", DRIVER:
         (prefix / name).parent.mkdir(parents=True)
         (prefix / name).write_text("#!/bin/sh\nexec sleep infinity\n")
         (prefix / name).chmod(0o755)
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(prefix), prepend=os.pathsep)
-    start("ros2", "launch", Path(__file__).with_name("mock_arm.launch.py"))
-    start_node("sim_cameras", cell=cell)
-    return cell
+
+    def start_hardware(shipped="panda", **driver_changes):
+        cell, drivers_cell = tmp_path / "cell.yaml", tmp_path / "driver.yaml"
+        changes = {"recording": {"width": 320, "timeout": 120}}
+        cell.write_text(calibrated(cell_with(shipped, **changes)).to_yaml())
+        drivers_cell.write_text(cell_with(shipped, robot=driver_changes).to_yaml())
+        start("ros2", "launch", Path(__file__).with_name("mock_driver.launch.py"), f"cell:={drivers_cell}")
+        start_node("sim_cameras", cell=cell)
+        return cell
+
+    return start_hardware
 
 
+@needs("joint_state_publisher")
 def test_on_hardware_the_arm_waits_for_start_and_again_after_its_controller_stops_mid_move(
     stand_in_hardware, collect, probe, wait_for, scene
 ):
     from controller_manager_msgs.srv import SwitchController
 
-    from bidcd.ros.description import SIM_CONTROLLER, SIM_MANAGER
-
-    manager, operator = (
-        probe.create_client(SwitchController, f"/{SIM_MANAGER}/switch_controller"),
-        Operator(probe, wait_for),
-    )
+    manager = probe.create_client(SwitchController, "/controller_manager/switch_controller")
+    operator, controller = Operator(probe, wait_for), default_cell().robot.controller
 
     def switch(change):
-        request = SwitchController.Request(strictness=SwitchController.Request.STRICT, **{change: [SIM_CONTROLLER]})
+        request = SwitchController.Request(strictness=SwitchController.Request.STRICT, **{change: [controller]})
         assert wait_for(manager.call_async(request).result).ok
 
-    run = collect(hardware=True, cell=stand_in_hardware, views=3, scenes=1, fusion=False)
+    run = collect(hardware=True, cell=stand_in_hardware(), views=3, scenes=1, fusion=False)
     wait_for(lambda: operator.state == "waiting" and manager.service_is_ready())
     assert operator.travel(100) == 0
     assert operator.call("planner/start").success
@@ -199,6 +280,24 @@ def test_on_hardware_the_arm_waits_for_start_and_again_after_its_controller_stop
     assert run.wait(HOUR) == 0
     assert scene.is_finished
     assert_poses_are(scene.load_tour(), scene.path, default_cell(), tolerance=1e-3)
+
+
+@needs("franka_description", "joint_state_publisher")
+def test_a_driver_that_leaves_out_the_hand_is_refused(stand_in_hardware, collect):
+    run = collect(hardware=True, cell=stand_in_hardware("fr3", xacro_args={"hand": "false"}), fusion=False)
+    assert run.wait(600) == 1
+    assert re.search(r"no collision shape for fr3_hand.*load_gripper:=true", run.log)
+
+
+@needs("joint_state_publisher")
+def test_a_driver_whose_meshes_are_not_installed_here_is_refused(stand_in_hardware, collect, tmp_path):
+    from bidcd.ros.description import robot_description
+
+    urdf = tmp_path / "driver.urdf"
+    urdf.write_text(robot_description(default_cell().robot).replace("collision/link5.stl", "collision/absent.stl"))
+    run = collect(hardware=True, cell=stand_in_hardware(urdf=str(urdf)), fusion=False)
+    assert run.wait(600) == 1
+    assert re.search(r"shapes of panda_link5 did not load.*absent\.stl", run.log)
 
 
 @needs("cv_bridge", "tf2_ros_py", "tf_transformations")

@@ -66,7 +66,11 @@ class BagWriter:
 
     def __len__(self) -> int:
         """How many files are safely stored."""
-        return len(self._metadata.get("relative_file_paths", []))
+        return len(self.files)
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path / name for name in self._metadata.get("relative_file_paths", [])]
 
     def append(self, messages: Sequence[Message]) -> None:
         """Store the messages as one more file. When this returns, they survive a power cut."""

@@ -1,12 +1,12 @@
 """The arm's latest joint states, as its driver reports them. One thread adds them while another reads."""
 
-import time
 from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from bidcd.capture.feeds import Stream
+from bidcd.capture.network import DEFAULT_NETWORK, CellNetwork
 from bidcd.capture.waiting import NotReadyError
 from bidcd.geometry.arrays import Array
 from bidcd.messages import topics
@@ -24,9 +24,10 @@ class ArmFeed:
     fresh stamps whether the drivers live or not. tf is made from that copy, so it must agree with them.
     """
 
-    def __init__(self, joints: Collection[str] = ()) -> None:
-        self._joints = joints
-        self.sources: Collection[str] = (topics.JOINT_STATES,)
+    def __init__(self, joints: Collection[str] = (), network: CellNetwork = DEFAULT_NETWORK) -> None:
+        self._joints, self._network = joints, network
+        self.topic = network.name_of(topics.JOINT_STATES)
+        self.sources: Collection[str] = (self.topic,)
         self.still_since_ns = 0
         # Publishers may share a topic, and a live gripper must not vouch for a dead arm.
         self._by_publisher: dict[tuple[str, frozenset[str]], Stream] = {}
@@ -35,13 +36,14 @@ class ArmFeed:
         self._anchors: dict[str, float] = {}
         self._miscopied: list[str] = []
 
-    def add(self, cdr: bytes, topic: str = topics.JOINT_STATES) -> None:
+    def add(self, cdr: bytes, topic: str | None = None) -> None:
+        topic = topic or self.topic
         state = Message(topic, topics.JOINTS_TYPE, 0, cdr).decoded()
         named = zip(state.name, state.position.tolist(), strict=False)
         positions = {name: angle for name, angle in named if not self._joints or name in self._joints}
         if positions and topic in self.sources:
             self._add_reading(topic, positions, cdr)
-        elif topic == topics.JOINT_STATES:
+        elif topic == self.topic:
             self._compare_copy(positions)
 
     @property
@@ -72,7 +74,7 @@ class ArmFeed:
             return rested_ns
         if miscopied := self._miscopied:
             raise NotReadyError(
-                f"{topics.JOINT_STATES} does not put {miscopied[0]} where the driver does, so tf is wrong. "
+                f"{self.topic} does not put {miscopied[0]} where the driver does, so tf is wrong. "
                 "If the arm is at rest, restart joint_state_publisher."
             )
         raise NotReadyError(f"The arm did not come to rest: its joints keep moving by over {STILL} rad.")
@@ -80,9 +82,9 @@ class ArmFeed:
     def _add_reading(self, topic: str, positions: dict[str, float], cdr: bytes) -> None:
         self._positions = self._positions | positions
         if not all(abs(angle - self._anchors.get(name, np.inf)) <= STILL for name, angle in positions.items()):
-            self._anchors, self.still_since_ns = self._positions, time.time_ns()
+            self._anchors, self.still_since_ns = self._positions, self._network.now_ns()
         publisher = topic, frozenset(positions)
-        stream = self._by_publisher.setdefault(publisher, Stream(topic, topics.JOINTS_TYPE))
+        stream = self._by_publisher.setdefault(publisher, Stream(topic, topics.JOINTS_TYPE, self._network))
         stream.add(cdr)
         self._by_joint = self._by_joint | dict.fromkeys(positions, stream)
 
@@ -90,12 +92,12 @@ class ArmFeed:
         shared = sorted(copied.keys() & self._positions.keys())
         self._miscopied = [name for name in shared if abs(copied[name] - self._positions[name]) > SAME_REST]
         if self._miscopied:
-            self.still_since_ns = time.time_ns()
+            self.still_since_ns = self._network.now_ns()
 
     def _check_complete(self) -> None:
         if not (sources := self.sources):
             raise NotReadyError(
-                f"{topics.JOINT_STATES} has no publisher, or only a joint_state_publisher that reads no driver. "
+                f"{self.topic} has no publisher, or only a joint_state_publisher that reads no driver. "
                 f"{IS_DRIVER_RUNNING}"
             )
         if missing := [joint for joint in self._joints if joint not in self._by_joint]:

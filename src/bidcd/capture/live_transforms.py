@@ -27,7 +27,10 @@ class LiveTransforms:
 
     def add_moving(self, cdr: bytes) -> None:
         for link in _transforms(cdr):
-            self._moving.setdefault(decoding.frame_name(link.child_frame_id), deque(maxlen=KEPT)).append(link)
+            samples = self._moving.setdefault(decoding.frame_name(link.child_frame_id), deque(maxlen=KEPT))
+            if samples and decoding.stamp_ns(link) < decoding.stamp_ns(samples[-1]):  # a replay has started again
+                samples.clear()
+            samples.append(link)
 
     @property
     def static(self) -> list[Link]:
@@ -44,7 +47,7 @@ class LiveTransforms:
 
     def newest(self, target: str, source: str) -> tuple[Transform, int]:
         """`target_from_source`, and the stamp of the last message."""
-        links = [samples[-1] for samples in list(self._moving.values()) if samples]
+        links = [link for samples in list(self._moving.values()) for link in list(samples)[-1:]]
         try:
             pose = tree_of([*self.static, *map(_decoded, links)]).lookup(target, source, 0)
         except BidcdError as error:

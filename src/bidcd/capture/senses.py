@@ -1,6 +1,5 @@
 """Taking one view from the live cameras, the arm and tf."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 from bidcd.capture.arm_feed import ArmFeed
 from bidcd.capture.feeds import CameraFeed
 from bidcd.capture.live_transforms import Link, LiveTransforms
+from bidcd.capture.network import DEFAULT_NETWORK, CellNetwork
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.cell import Cell
 from bidcd.geometry.arrays import Array
@@ -48,16 +48,16 @@ class View:
 
 
 class Senses:
-    def __init__(self, cell: Cell) -> None:
-        self.cell = cell
-        self.cameras = [CameraFeed(name, cell.recording) for name in sorted(cell.cameras)]
-        self.arm = ArmFeed(cell.robot.joints if cell.robot else ())
+    def __init__(self, cell: Cell, network: CellNetwork = DEFAULT_NETWORK) -> None:
+        self.cell, self.network = cell, network
+        self.cameras = [CameraFeed(name, cell.recording, network) for name in sorted(cell.cameras)]
+        self.arm = ArmFeed(cell.robot.joints if cell.robot else (), network)
         self.tf = LiveTransforms()
 
     def look(self, called_off: Callable[[], bool], delay: float = 0.0) -> View:
         """Images from at least `delay` seconds on, all taken after the arm had settled and before it moved again."""
         wait = partial(patiently, timeout=self.cell.recording.timeout, called_off=called_off)
-        earliest_ns = time.time_ns() + round(delay * 1e9)
+        earliest_ns = self.network.now_ns() + round(delay * 1e9)
 
         def take() -> tuple[int, dict[str, list[Message]]]:
             still_since_ns = self.arm.still_since_ns
@@ -69,7 +69,7 @@ class Senses:
             last_ns = max(message.stamp_ns for burst in bursts.values() for message in burst)
             # tf for an image's stamp nearly always arrives after the image.
             static, moving = wait(partial(self.tf.snapshot, self.cell, last_ns))
-            positions = wait(partial(self.arm.positions, time.time_ns()))
+            positions = wait(partial(self.arm.positions, self.network.now_ns()))
             joints = self.arm.messages
             if self.arm.still_since_ns != still_since_ns:
                 raise NotReadyError("The arm moved while the images were taken.")

@@ -36,6 +36,10 @@ class SceneBag:
         return len(BagWriter(self.path))
 
     @property
+    def view_files(self) -> list[Path]:
+        return BagWriter(self.path).files
+
+    @property
     def is_finished(self) -> bool:
         return (self.path / FINISHED_FILE).is_file()
 

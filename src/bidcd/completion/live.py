@@ -31,6 +31,7 @@ class Parameters(Settings):
     min_confidence: float = Field(MIN_CONFIDENCE, ge=0, le=1, description="Invented depth with less becomes NaN.")
     cell: str = Field("", description="A cell file, for the camera's depth correction and unit.")
     camera: str = Field("", description="The camera's name in that file; by default the end of the namespace.")
+    autostart: bool = Field(True, description="If false, the node waits to be configured and activated.")
 
     def depth_conversion(self, namespace: str) -> tuple[DepthCorrection, float | None]:
         """Read the camera's depth correction from the cell file, and its depth unit in millimetres if that has one."""
@@ -85,7 +86,7 @@ class Scheduler:
     """
 
     def __init__(self, work: Callable[[Pair], Callable[[], None]], *, stream: bool, workers: int = 1) -> None:
-        self._work, self._stream = work, stream
+        self._work, self.stream = work, stream
         self._newest: Pair | None = None
         self._request: Request | None = None
         self._changed, self._running = threading.Condition(), True
@@ -113,6 +114,9 @@ class Scheduler:
     def stop(self) -> None:
         self._running = False
         self._pool.shutdown()
+        if self._request:
+            self._request.answer(False, "Completion was stopped before a fresh frame arrived.")
+            self._request = None
 
     def _run(self) -> None:
         while self._running:
@@ -120,7 +124,7 @@ class Scheduler:
                 self._changed.wait_for(lambda: self._newest, timeout=0.1)
                 pair, self._newest = self._newest, None
                 request = self._request_for(pair)
-                if pair is None or not (self._stream or request):
+                if pair is None or not (self.stream or request):
                     continue
                 earlier_done, done = self._last_done, threading.Event()
                 self._last_done = done

@@ -8,7 +8,6 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, StringConstraints, field_validator
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from bidcd.config.depth_terms import DepthTerms, ScaleOrTerms
 from bidcd.config.groundtruth import GroundTruthSettings
@@ -17,6 +16,7 @@ from bidcd.config.robot import Box, Robot, Text
 from bidcd.config.settings import Metres, Settings
 from bidcd.config.streams import Streams
 from bidcd.config.viewpoints import Viewpoints
+from bidcd.config.yaml_text import read_yaml
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
@@ -27,9 +27,6 @@ FORMAT_VERSION = 3
 DEPTH_TERMS_VERSION = 2  # it had no `streams` or `recording.gain`
 PLAIN_SCALE_VERSION = 1  # its depth_correction could only be a scale
 SHIPPED_CELLS = Path(__file__).parent / "cells"
-INDENTING = "Indent with plain spaces, never tabs, and put one after each colon."
-# What pasting leaves in a file. The parser's own message names neither, and often points at another line.
-PASTED = {"```": "a Markdown code fence", "\N{NO-BREAK SPACE}": "a no-break space"}
 DEPTH_CENTRE = 0.035  # right of the colour imager: a D415 has no depth in the leftmost 70 mm of what that sees
 
 CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes a topic
@@ -82,12 +79,7 @@ class Cell(Settings):
 
     @classmethod
     def from_yaml(cls, content: bytes | str, source: object) -> Self:
-        try:
-            # Every scalar is read as text and typed by its field, so `no` or `0123` is never reinterpreted.
-            values = YAML(typ="base").load(content)
-        except (YAMLError, RecursionError, TypeError) as error:  # the last for a mapping that is used as a key
-            raise BidcdError(f"{source} is not valid YAML: {' '.join(str(error).split())}. {_remedy(error)}") from None
-        return cls.checked(values or {}, source)
+        return cls.checked(read_yaml(content, source) or {}, source)
 
     def overridden_by(self, other: Self | None) -> Self:
         """By each top-level key that `other` sets."""
@@ -140,16 +132,6 @@ class Cell(Settings):
         poses = [camera.mount.parent_from_camera for camera in self.wrist_cameras.values()]
         mean = np.mean(poses or [np.eye(4)], axis=0)
         return look_along(mean[:3, 3] + DEPTH_CENTRE * mean[:3, 0], mean[:3, 2])
-
-
-def _remedy(error: Exception) -> str:
-    """What to do about a file that does not parse."""
-    text = error.problem_mark.buffer if isinstance(error, MarkedYAMLError) and error.problem_mark else ""
-    for number, line in enumerate(text.splitlines(), start=1):
-        for pasted, name in PASTED.items():
-            if pasted in line.partition("#")[0]:
-                return f"Line {number} has {name}, as pasted text often has; remove it."
-    return INDENTING
 
 
 def default_cell() -> Cell:

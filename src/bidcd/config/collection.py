@@ -18,7 +18,7 @@ HAND_GUIDED_SETTLE = 1.0  # a hand pauses on its way
 
 
 class CollectOptions(Settings):
-    cell: str = Field("panda", description="A cell file, or a shipped cell: panda, fer or fr3.")
+    cell: str = Field("panda", description="A cell file, or a shipped cell: panda, fer, fr3 or ur5e.")
     output: Path = Field(Path("collected"), description="The folder that gets bags/ and dataset/.")
     scenes: int | None = Field(None, ge=1, description="How many scenes. Default: 1, or on hardware no limit.")
     views: int | None = Field(None, ge=1, le=MAX_VIEWS, description="Stops per scene. Default: the cell's range.")
@@ -55,9 +55,6 @@ class CollectOptions(Settings):
     @property
     def scene_limit(self) -> int | None:
         return self.scenes or (None if self.hardware else 1)
-
-    def as_parameters(self) -> dict[str, str]:
-        return {name: str(value) for name, value in self.model_dump(exclude_unset=True, exclude_none=True).items()}
 
     def load_cell(self) -> Cell:
         cell = load_collecting_cell(self.cell)

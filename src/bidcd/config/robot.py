@@ -30,7 +30,7 @@ class Robot(Settings):
     flange: Text
     controller: RosName  # a joint_trajectory_controller
     srdf: Text
-    urdf: Text | None = None  # for simulation; a real arm's driver publishes its own
+    urdf: Text | None = None  # for simulation, and for the collision shapes that a real arm's model must have
     xacro_args: dict[str, str] = Field(default_factory=dict)
     # From the base to the flange. Published models often allow more than the arm does.
     joints: dict[str, Range[Angle]] = Field(min_length=1)

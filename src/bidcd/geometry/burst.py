@@ -1,12 +1,14 @@
 """Several images from one place: whether they show the same scene, and their mean depth."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
+from bidcd.geometry.frame import Frame
 
 AGREEMENT = 0.01  # of the depth
 
@@ -66,6 +68,12 @@ def small_colour(rgb: Rgb) -> Rgb:
 
 def small_depth(depth: Depth) -> Depth:
     return _shrunk(depth, cv2.INTER_NEAREST_EXACT)
+
+
+def small_frame(frame: Frame) -> Frame:
+    """The frame at no more than `COMPARED_WIDTH`, without its further streams."""
+    rgb, depth = small_colour(frame.rgb), small_depth(frame.depth)
+    return replace(frame, rgb=rgb, depth=depth, intrinsics=frame.intrinsics.resized(*depth.shape[::-1]), streams={})
 
 
 def _shrunk(image: Array, interpolation: int) -> Array:

@@ -34,20 +34,26 @@ class Model:
 
     @classmethod
     def of(cls, mesh: Mesh, is_part: Array, is_clear: Array, views: Sequence[Observation]) -> Self:
-        sums = np.zeros((len(mesh.vertices), 5), np.float32)
-        projections = [view.projection for view in views]
-
-        def add_to_some(start: int) -> None:
-            some = slice(start, start + VERTICES_AT_ONCE)
-            for view, projection in zip(views, projections, strict=True):
-                _add_view(mesh.vertices[some], projection, view.depth, view.rgb, sums[some])
-
-        list(parallel_map(add_to_some, range(0, len(sums), VERTICES_AT_ONCE)))
-        colours = np.rint(sums[:, :3] / np.maximum(sums[:, [COLOUR_WEIGHT]], 1e-12)).astype(np.uint8)
-        return cls(mesh, colours, np.minimum(sums[:, AGREEING], 255).astype(np.uint8), is_part, is_clear)
+        colours, support = colour_vertices(mesh, views)
+        return cls(mesh, colours, support, is_part, is_clear)
 
     def render(self, intrinsics: Intrinsics, base_from_camera: Transform) -> Rendering:
         return Rendering(*rasterise(self.mesh, intrinsics, base_from_camera))
+
+
+def colour_vertices(mesh: Mesh, views: Sequence[Observation]) -> tuple[Array, Array]:
+    """Return each vertex's mean colour, (N, 3) uint8, and how many views agree with it."""
+    sums = np.zeros((len(mesh.vertices), 5), np.float32)
+    projections = [view.projection for view in views]
+
+    def add_to_some(start: int) -> None:
+        some = slice(start, start + VERTICES_AT_ONCE)
+        for view, projection in zip(views, projections, strict=True):
+            _add_view(mesh.vertices[some], projection, view.depth, view.rgb, sums[some])
+
+    list(parallel_map(add_to_some, range(0, len(sums), VERTICES_AT_ONCE)))
+    colours = np.rint(sums[:, :3] / np.maximum(sums[:, [COLOUR_WEIGHT]], 1e-12)).astype(np.uint8)
+    return colours, np.minimum(sums[:, AGREEING], 255).astype(np.uint8)
 
 
 @kernel

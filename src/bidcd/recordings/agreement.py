@@ -1,7 +1,7 @@
 """How well a few views of one camera fit together. It tells which depth unit, clock and base frame are right."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import TypeAlias
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Transform
-from bidcd.geometry.burst import changed_share, colour_change, depth_change, shows_change, small_colour, small_depth
+from bidcd.geometry.burst import changed_share, colour_change, depth_change, shows_change, small_frame
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import invert
 
@@ -42,7 +42,7 @@ class SampledViews:
     """Small copies of some frames of one camera."""
 
     def __init__(self, frames: Iterable[Frame]) -> None:
-        self.frames = [_shrunk(frame) for frame in frames]
+        self.frames = [small_frame(frame) for frame in frames]
 
     @cached_property
     def distance(self) -> float:
@@ -127,8 +127,3 @@ class SampledViews:
         has_depth = np.abs(reading - points[..., 2]) < DEPTH_TOLERANCE * reading
         has_grey = np.abs(self._greys[pair.second][landed] - self._greys[pair.first][pixels]) < GREY_TOLERANCE
         return is_seen, is_seen & has_depth & has_grey
-
-
-def _shrunk(frame: Frame) -> Frame:
-    rgb, depth = small_colour(frame.rgb), small_depth(frame.depth)
-    return replace(frame, rgb=rgb, depth=depth, intrinsics=frame.intrinsics.resized(*depth.shape[::-1]), streams={})

@@ -27,10 +27,12 @@ class CameraControl:
     def __init__(self, node: Node, senses: Senses, called_off: Callable[[], bool]) -> None:
         self._node, self._cell, self._called_off = node, senses.cell, called_off
         self._colour = ColourLock(senses, self._set_parameters, called_off)
+        services = {name: f"{CameraTopics.of(name).namespace}/set_parameters" for name in self._cell.cameras}
         self._drivers = {
-            name: node.create_client(SetParameters, f"{CameraTopics.of(name).namespace}/set_parameters")
-            for name in self._cell.cameras
+            name: node.create_client(SetParameters, senses.network.name_of(service))
+            for name, service in services.items()
         }
+        self._has_drivers = senses.network.sim_clock is None  # a replayed bag has none
         self._scene = node.create_publisher(String, OPEN_SCENE, qos.latched())
         self._simulated: dict[str, Any] = {}
         node.create_subscription(String, SIMULATION, self._on_simulation, qos.latched())
@@ -41,15 +43,17 @@ class CameraControl:
     def begin(self, scene: SceneBag) -> None:
         self._scene.publish(String(data=str(scene.path)))
         self._simulated_when(lambda: self._simulated.get("scene") == scene.number)
-        self._colour.release()
+        if self._has_drivers:
+            self._colour.release()
 
     def lock(self, scene: SceneBag) -> None:
-        if self.simulation() is None:  # simulated cameras have no automatics
+        if self._has_drivers and self.simulation() is None:  # simulated cameras have no automatics
             self._colour.lock(scene)
 
     def end(self) -> None:
         try:
-            self._colour.release()
+            if self._has_drivers:
+                self._colour.release()
         except BidcdError as error:
             log.warning("%s", error)
 

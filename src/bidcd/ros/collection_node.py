@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.client import Client
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image, JointState
@@ -12,6 +11,7 @@ from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from bidcd.capture.live_transforms import LiveTransforms
+from bidcd.capture.network import CellNetwork
 from bidcd.capture.senses import Senses
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.collection import CollectOptions
@@ -19,12 +19,14 @@ from bidcd.errors import BidcdError
 from bidcd.messages import topics
 from bidcd.ros import qos
 from bidcd.ros.joint_states import listen_to_arm
+from bidcd.ros.parameters import declare_settings
 
-NAMESPACE = "/bidcd"
+NAMESPACE = "/bidcd"  # inside the cell's own, if it has one
 ROBOT_DESCRIPTION = "/robot_description"
-PLANNER_STATE = f"{NAMESPACE}/planner/state"
-OPEN_SCENE = f"{NAMESPACE}/recorder/scene"
-SIMULATION = f"{NAMESPACE}/sim_cameras/world"
+# These are relative to the nodes' namespace.
+PLANNER_STATE = "planner/state"
+OPEN_SCENE = "recorder/scene"
+SIMULATION = "sim_cameras/world"
 
 MESSAGE_TYPES = {
     topics.IMAGE_TYPE: Image,
@@ -40,16 +42,20 @@ class CollectionNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name, namespace=NAMESPACE)
-        values = {}
-        for key, field in CollectOptions.model_fields.items():
-            descriptor = ParameterDescriptor(description=field.description, read_only=True, dynamic_typing=True)
-            if (value := self.declare_parameter(key, None, descriptor).value) is not None:
-                values[key] = str(value)
-        self.options = CollectOptions.checked(values, "Parameters")
+        self.options = declare_settings(self, CollectOptions)
+        self.network = network_of(self)
         self.cell = self.options.load_cell()
         core = logging.getLogger("bidcd")
         core.setLevel(logging.INFO)
         core.addHandler(_RosHandler(self))
+
+
+def network_of(node: Node) -> CellNetwork:
+    """The cell's namespace is the node's, less our own."""
+    namespace = node.get_namespace().rstrip("/").removesuffix(NAMESPACE)
+    if not node.get_parameter("use_sim_time").value:
+        return CellNetwork(namespace)
+    return CellNetwork(namespace, lambda: int(node.get_clock().now().nanoseconds))
 
 
 class _RosHandler(logging.Handler):
@@ -68,6 +74,7 @@ class _RosHandler(logging.Handler):
 
 
 def listen_to_tf(node: Node, tf: LiveTransforms) -> None:
+    """As for any tf listener, it is up to a launch file to remap these topics into a namespace."""
     node.create_subscription(TFMessage, topics.TF, tf.add_moving, qos.best_effort(20), raw=True)
     node.create_subscription(TFMessage, topics.TF_STATIC, tf.add_static, qos.latched(100), raw=True)
 

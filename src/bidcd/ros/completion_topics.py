@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 from rclpy.node import Node
@@ -18,6 +20,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.transform_tree import TransformTree
 from bidcd.messages import decoding, encoding, topics
 from bidcd.ros import qos
+from bidcd.ros.timers import every
 
 QUEUE = 2
 
@@ -29,7 +32,11 @@ class CameraSubscription:
         self._node, self._kind, self._topic, self._receive = node, kind, topic, receive
         self._subscription = self._subscribe(reliable=True)
         self.name: str = self._subscription.topic_name
-        node.create_timer(0.5, self._follow_publishers)
+        self._timer = every(node, 0.5, self._follow_publishers)
+
+    def close(self) -> None:
+        self._node.destroy_timer(self._timer)
+        self._node.destroy_subscription(self._subscription)
 
     def _subscribe(self, *, reliable: bool) -> Any:
         self._is_reliable = reliable
@@ -44,21 +51,36 @@ class CameraSubscription:
 
 
 class DriverFrames:
-    """Listens to /tf_static, for where the driver has its depth imager. Use it from the executor's thread only."""
+    """Listens for where the driver has its depth imager. Use it from the executor's thread only.
 
-    def __init__(self, node: Node) -> None:
-        self._tree, self._logger = TransformTree(), node.get_logger()
-        node.create_subscription(TFMessage, topics.TF_STATIC, self._add, qos.latched(100))
+    A camera in a cell's namespace publishes that on the cell's tf_static, so the nearest one to have it counts.
+    """
+
+    def __init__(self, node: Node, depth_topic: str) -> None:
+        self._node = node
+        camera = PurePosixPath(depth_topic.partition(topics.DEPTH)[0])
+        static_topics = [str(namespace / topics.TF_STATIC.lstrip("/")) for namespace in (camera, *camera.parents)]
+        self._trees = [TransformTree() for _ in static_topics]
+        self._subscriptions = [
+            node.create_subscription(TFMessage, topic, partial(self._add, tree), qos.latched(100))
+            for topic, tree in zip(static_topics, self._trees, strict=True)
+        ]
 
     def colour_from_depth(self, aligned_image: Any) -> Transform | None:
-        return depth_imager_pose(self._tree, decoding.frame_name(aligned_image.header.frame_id))
+        frame = decoding.frame_name(aligned_image.header.frame_id)
+        poses = (depth_imager_pose(tree, frame) for tree in self._trees)
+        return next((pose for pose in poses if pose is not None), None)
 
-    def _add(self, message: Any) -> None:
+    def close(self) -> None:
+        for subscription in self._subscriptions:
+            self._node.destroy_subscription(subscription)
+
+    def _add(self, tree: TransformTree, message: Any) -> None:
         for link in message.transforms:
             try:
-                decoding.add_transform(self._tree, link, static=True)
+                decoding.add_transform(tree, link, static=True)
             except BidcdError as error:  # another node's fault must not stop completion
-                self._logger.warning(f"Ignored a static transform to '{link.child_frame_id}'. {error}")
+                self._node.get_logger().warning(f"Ignored a static transform to '{link.child_frame_id}'. {error}")
 
 
 class Outputs:

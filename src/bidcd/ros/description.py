@@ -20,11 +20,14 @@ def semantic_description(robot: Robot) -> str:
     return ElementTree.tostring(model, encoding="unicode")
 
 
+def robot_description(robot: Robot) -> str:
+    """The cell's own URDF, without any hardware interface."""
+    return ElementTree.tostring(_robot_model(robot), encoding="unicode")
+
+
 def simulated_description(robot: Robot) -> str:
     """With mock hardware in place of any that the URDF names."""
-    if robot.urdf is None:
-        raise BidcdError("To simulate with MoveIt, the cell file must give robot.urdf.")
-    model = _expanded(robot.urdf, robot, without="ros2_control")
+    model = _robot_model(robot)
     joints = [joint for joint in model.findall("joint") if joint.get("type") != "fixed" and joint.find("mimic") is None]
     system = ElementTree.SubElement(model, "ros2_control", name="bidcd_sim", type="system")
     ElementTree.SubElement(ElementTree.SubElement(system, "hardware"), "plugin").text = "mock_components/GenericSystem"
@@ -35,6 +38,12 @@ def simulated_description(robot: Robot) -> str:
         state = ElementTree.SubElement(mock, "state_interface", name="position")
         ElementTree.SubElement(state, "param", name="initial_value").text = str(park.get(name, 0.0))
     return ElementTree.tostring(model, encoding="unicode")
+
+
+def _robot_model(robot: Robot) -> ElementTree.Element:
+    if robot.urdf is None:
+        raise BidcdError("To simulate with MoveIt, the cell file must give robot.urdf.")
+    return _expanded(robot.urdf, robot, without="ros2_control")
 
 
 def _expanded(location: str, robot: Robot, without: str) -> ElementTree.Element:

@@ -8,7 +8,9 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
 
+from bidcd.capture.network import NO_CLOCK
 from bidcd.ros import qos
+from bidcd.ros.timers import every
 
 
 class Level(IntEnum):
@@ -36,9 +38,12 @@ class Diagnostics:
     def __init__(self, node: Node, check: Callable[[], Health]) -> None:
         self._node, self._check = node, check
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.reliable())
-        node.create_timer(1.0, self.publish, MutuallyExclusiveCallbackGroup())
+        every(node, 1.0, self.publish, MutuallyExclusiveCallbackGroup())
 
     def publish(self) -> None:
-        message = DiagnosticArray(status=[self._check().to_status(self._node.get_fully_qualified_name())])
-        message.header.stamp = self._node.get_clock().now().to_msg()
+        now, health = self._node.get_clock().now(), self._check()
+        if not now.nanoseconds:
+            health = Health(Level.WARN, NO_CLOCK)
+        message = DiagnosticArray(status=[health.to_status(self._node.get_fully_qualified_name())])
+        message.header.stamp = now.to_msg()
         self._publisher.publish(message)

@@ -30,8 +30,8 @@ def large_images() -> dict[str, str]:
     return {PROFILE_VARIABLE: os.environ.get(PROFILE_VARIABLE, str(PROFILE))}
 
 
-def isolate_simulation() -> None:
-    """Keep this process and its children on localhost, and out of any domain that already has an arm."""
+def isolate_simulation(namespace: str = "") -> None:
+    """Keep this process and its children on localhost, and out of any namespace that already has an arm."""
     for name in NETWORK_VARIABLES:
         os.environ.pop(name, None)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -41,11 +41,12 @@ def isolate_simulation() -> None:
     try:
         time.sleep(DISCOVERY_TIME)
         deadline = time.monotonic() + LEAVING_TIME
-        while node.count_publishers(topics.JOINT_STATES):
+        arm_topics = [namespace + topic for topic in (topics.JOINT_STATES, topics.TF)]
+        while taken := [topic for topic in arm_topics if node.count_publishers(topic)]:
             if time.monotonic() > deadline:
                 raise BidcdError(
-                    f"An arm already publishes {topics.JOINT_STATES} in ROS domain {context.get_domain_id()}. "
-                    "To simulate beside it, set another ROS_DOMAIN_ID. To use it, add hardware:=true."
+                    f"An arm already publishes {taken[0]} in ROS domain {context.get_domain_id()}. "
+                    "To simulate beside it, set another ROS_DOMAIN_ID or namespace. To use it, add hardware:=true."
                 )
             time.sleep(0.1)
     finally:

@@ -1,7 +1,6 @@
 """The fusion node: makes ground truth of each finished bag, while collection goes on."""
 
 import logging
-import os
 import signal
 import subprocess
 import sys
@@ -18,11 +17,10 @@ from bidcd.ros import qos
 from bidcd.ros.collection_node import PLANNER_STATE, CollectionNode
 from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.environment import TIED_TO_PARENT
-from bidcd.ros.running import Finished, run_node
+from bidcd.ros.running import Finished, make_way_for_the_arm, run_node
 from bidcd.ros.scene_display import SceneDisplay
+from bidcd.ros.timers import every
 from bidcd.scenes.folder import SceneFolder
-
-MAX_CORES = 4
 
 log = logging.getLogger("bidcd.ros.fusion")
 
@@ -53,7 +51,7 @@ class FusionNode(CollectionNode):
         self._failed: list[SceneBag] = []
         self._inherited = self._waiting()
         self.create_subscription(String, PLANNER_STATE, self._on_planner, qos.latched())
-        self.create_timer(0.5, self._tick)
+        every(self, 0.5, self._tick)
         Diagnostics(self, self._health)
 
     def verdict(self) -> None:
@@ -105,13 +103,6 @@ class FusionNode(CollectionNode):
         if self._failed:
             return Health(Level.ERROR, f"Failed: {', '.join(scene.path.name for scene in self._failed)}", values)
         return Health(Level.OK, f"Fusing {self._job.scene.path.name}" if self._job else "Idle", values)
-
-
-def make_way_for_the_arm() -> None:
-    """Load can trip an arm's 1 kHz loop. So take the lowest priority and half the cores, as every job then will."""
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[-min(max(len(cores) // 2, 1), MAX_CORES) :])
-    os.nice(19)
 
 
 def main() -> None:

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 import rclpy
 
+from bidcd.capture.network import CellNetwork
 from bidcd.capture.senses import Senses
 from bidcd.config.cell import Cell
+from bidcd.config.graph import GraphOptions
 from bidcd.ros.collection_node import listen_to_all
 
 FINDING_TIME = 10.0
@@ -15,10 +17,11 @@ LISTENING_TIME = 2.0
 
 
 @contextmanager
-def listened_to(cell: Cell) -> Iterator[Senses]:
-    rclpy.init(args=[])
+def listened_to(cell: Cell, options: GraphOptions) -> Iterator[Senses]:
+    remappings = [f"{topic}:={remapped}" for topic, remapped in options.tf_remappings]
+    rclpy.init(args=["--ros-args", *(word for rule in remappings for word in ("--remap", rule))])
     try:
-        node, senses = rclpy.create_node("_bidcd_doctor"), Senses(cell)
+        node, senses = rclpy.create_node("_bidcd_doctor"), Senses(cell, CellNetwork(options.namespace))
         listen_to_all(node, senses)
         streams = [stream for camera in senses.cameras for stream in camera.streams]
         deadline = time.monotonic() + FINDING_TIME

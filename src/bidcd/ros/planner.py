@@ -12,15 +12,17 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from bidcd.capture.arm import Arm, StoppedError
+from bidcd.capture.collision_model import declared_shapes
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.session import Session, State, Status, check_can_move
 from bidcd.capture.shelf import SceneBag
 from bidcd.errors import BidcdError
 from bidcd.ros import markers, qos
 from bidcd.ros.arms import BuiltInArm
-from bidcd.ros.collection_node import NAMESPACE, PLANNER_STATE, ROBOT_DESCRIPTION, CollectionNode, call
+from bidcd.ros.collection_node import PLANNER_STATE, ROBOT_DESCRIPTION, CollectionNode, call
 from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.running import Finished, run_node
+from bidcd.ros.timers import every
 
 START_UP_TIME = 20.0  # seconds that other nodes get, beyond the cell's timeout
 METERING_TIME = 60.0  # seconds that the first view may take for it, at a camera's lowest frame rate
@@ -32,7 +34,7 @@ class RemoteRecorder:
         self._timeout = 4 * node.cell.recording.timeout + START_UP_TIME + METERING_TIME
         self._called_off = called_off
         self._clients = {
-            name: node.create_client(Trigger, f"{NAMESPACE}/recorder/{name}")
+            name: node.create_client(Trigger, f"recorder/{name}")
             for name in ("new_scene", "resume_scene", "store_view", "finish_scene", "cancel")
         }
 
@@ -73,9 +75,11 @@ class PlannerNode(CollectionNode):
         self._state = self.create_publisher(String, PLANNER_STATE, qos.latched())
         self._markers = self.create_publisher(MarkerArray, "~/markers", qos.latched())
         self._viewpoints = self.create_publisher(PoseArray, "~/viewpoints", qos.latched())
-        self.create_subscription(String, ROBOT_DESCRIPTION, self._on_description, qos.latched())
-        self._patience = self.create_timer(self.cell.recording.timeout + START_UP_TIME, self._give_up)
-        self.create_timer(0.2, self._watch)
+        self._description_topic = self.network.name_of(ROBOT_DESCRIPTION)
+        self._shapes: dict[str, int] = {}
+        self.create_subscription(String, self._description_topic, self._on_description, qos.latched())
+        self._patience = every(self, self.cell.recording.timeout + START_UP_TIME, self._give_up)
+        every(self, 0.2, self._watch)
         Diagnostics(self, self._health)
 
     def verdict(self) -> None:
@@ -89,8 +93,12 @@ class PlannerNode(CollectionNode):
         super().destroy_node()
 
     def _on_description(self, urdf: String) -> None:
+        shapes = declared_shapes(urdf.data)
         if self._session:
+            if shapes != self._shapes:
+                raise BidcdError(f"{self._description_topic} now has other collision shapes. Launch again to use them.")
             return
+        self._shapes = shapes
         self._session = session = Session(
             self._arm(urdf.data), self._recorder, self._workcell, self.options, self._show
         )
@@ -106,11 +114,11 @@ class PlannerNode(CollectionNode):
             from bidcd.ros.moveit_arm import MoveItArm
         except ImportError as error:
             raise BidcdError(f"{error}. Install ros-jazzy-moveit-py, or simulate with moveit:=false.") from None
-        return MoveItArm(self, self._workcell, urdf, hardware=self.options.hardware)
+        return MoveItArm(self, self._workcell, urdf)
 
     def _give_up(self) -> None:
         if not self._session:
-            raise BidcdError(f"Nothing has arrived on {ROBOT_DESCRIPTION}. Start the arm's driver first.")
+            raise BidcdError(f"Nothing has arrived on {self._description_topic}. Start the arm's driver first.")
 
     def _watch(self) -> None:
         if self._work and self._work.done():
@@ -125,7 +133,7 @@ class PlannerNode(CollectionNode):
 
     def _health(self) -> Health:
         if self._session is None:
-            return Health(Level.WARN, f"Waiting for {ROBOT_DESCRIPTION}")
+            return Health(Level.WARN, f"Waiting for {self._description_topic}")
         status = self._session.status
         values = {"state": status.state, "stored": status.stored, "planned": len(status.viewpoints)}
         return Health(Level.ERROR if status.state == State.FAULT else Level.OK, status.message, values)

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -25,6 +24,7 @@ from bidcd.ros.camera_control import CameraControl
 from bidcd.ros.collection_node import CollectionNode, listen_to_all
 from bidcd.ros.diagnostics import Diagnostics, Health, Level
 from bidcd.ros.running import run_node
+from bidcd.ros.timers import every
 
 log = logging.getLogger("bidcd.ros.recorder")
 
@@ -42,7 +42,7 @@ class RecorderNode(CollectionNode):
 
     def __init__(self) -> None:
         super().__init__("recorder")
-        self._senses, self._closing, self._error = Senses(self.cell), False, ""
+        self._senses, self._closing, self._error = Senses(self.cell, self.network), False, ""
         # Jobs share an event until it is set, so a cancellation ends those before it and none after.
         self._cancel_pending = self._cancel_running = threading.Event()
         cameras, shelf = CameraControl(self, self._senses, self._is_called_off), Shelf(self.options.bags)
@@ -62,11 +62,11 @@ class RecorderNode(CollectionNode):
         self.create_service(Trigger, "~/cancel", self._cancel)
         self._mounts = self.create_publisher(TFMessage, topics.TF_STATIC, qos.latched())
         self._mounted: set[str] = set()
-        self.create_timer(0.5, self._publish_mounts)
+        every(self, 0.5, self._publish_mounts)
         if self.options.record_only:
             log.info("Move the arm. Wherever it then rests for %g s, a view is stored.", self.cell.recording.settle)
             self._following: Future[tuple[bool, str]] | None = None
-            self.create_timer(0.1, self._follow)
+            every(self, 0.1, self._follow)
         Diagnostics(self, self._health)
 
     def destroy_node(self) -> None:
@@ -125,7 +125,7 @@ class RecorderNode(CollectionNode):
         mounts = [link for link in self._senses.tf.mounts(self.cell) if link[1] not in taken]
         if (children := {child for _, child, _ in mounts}) != self._mounted:
             self._mounted = children
-            self._mounts.publish(encoding.tf_message(topics.TF_STATIC, time.time_ns(), mounts).cdr)
+            self._mounts.publish(encoding.tf_message(topics.TF_STATIC, self.network.now_ns(), mounts).cdr)
 
     def _health(self) -> Health:
         scene = self._recorder.scene

@@ -1,5 +1,6 @@
 """A node's `main`: Ctrl-C and SIGTERM end it with status 0, a failure with its message and status 1."""
 
+import os
 import signal
 import sys
 import threading
@@ -18,10 +19,18 @@ from bidcd.errors import BidcdError
 AnyNode = TypeVar("AnyNode", bound=Node)
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+MAX_BACKGROUND_CORES = 4
 
 
 class Finished(Exception):  # noqa: N818
     """Raise this in a callback to end the node with status 0."""
+
+
+def make_way_for_the_arm() -> None:
+    """Load can trip an arm's 1 kHz loop. So take the lowest priority and half the cores, as every job then will."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[-min(max(len(cores) // 2, 1), MAX_BACKGROUND_CORES) :])
+    os.nice(19)
 
 
 def run_node(

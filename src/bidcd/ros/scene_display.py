@@ -18,7 +18,8 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MESH_FILE
 from bidcd.scenes.meshes import read_mesh
 
-PREFIX = "/bidcd/scene"
+PREFIX = "scene"  # in the node's namespace
+FINAL_MESH = f"{PREFIX}/mesh"
 GRID = 160  # cells across the mesh that RViz gets: rclpy builds a marker one point at a time
 
 
@@ -39,7 +40,7 @@ class SceneDisplay:
         outline = [markers.outline(frame, scene.workspace)] if scene.workspace else []
         quality = {key: value for key, value in scene.info.to_values().items() if key in ("quality", "accuracy")}
         messages = {
-            "mesh": _mesh_marker(frame, *_coarsened(*_cropped(mesh, colours, scene.workspace))),
+            "mesh": mesh_marker(frame, *_coarsened(*_cropped(mesh, colours, scene.workspace))),
             "cloud": _cloud(frame, mesh.vertices, colours),
             "poses": markers.poses_message(frame, poses),
             "markers": MarkerArray(markers=[*outline, markers.frustums(frame, "cameras", poses, markers.STORED)]),
@@ -65,7 +66,7 @@ def _coarsened(mesh: Mesh, colours: Array) -> tuple[Mesh, Array]:
     return Mesh(means[:, :3], triangles[np.all(triangles != np.roll(triangles, 1, axis=1), axis=1)]), means[:, 3:]
 
 
-def _mesh_marker(frame: str, mesh: Mesh, colours: Array) -> Marker:
+def mesh_marker(frame: str, mesh: Mesh, colours: Array) -> Marker:
     points, corners = markers.point_messages(mesh.vertices), mesh.triangles.ravel().tolist()
     paints = [ColorRGBA(r=r, g=g, b=b, a=1.0) for r, g, b in (colours / 255).tolist()]
     fields = {"points": [points[corner] for corner in corners], "colors": [paints[corner] for corner in corners]}

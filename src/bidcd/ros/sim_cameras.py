@@ -2,7 +2,6 @@
 image takes far longer to render than to take."""
 
 import json
-import time
 from pathlib import Path
 
 import numpy as np
@@ -47,15 +46,16 @@ class SimCamerasNode(CollectionNode):
         self._pose, self._stamp_ns, self._ticks = rigid(), 0, 0
         self._bursts: list[list[Frame]] = []
         self._images = {
-            topic: self.create_publisher(MESSAGE_TYPES[kind], topic, qos.reliable(4))
+            topic: self.create_publisher(MESSAGE_TYPES[kind], self.network.name_of(topic), qos.reliable(4))
             for names in map(topics.CameraTopics.of, self._world.cell.cameras)
             for topic, kind in (names.types | {names.unaligned_depth_info: topics.INFO_TYPE}).items()
         }
         for name in self._world.cell.cameras:
-            self.create_service(SetParameters, f"{topics.CameraTopics.of(name).namespace}/set_parameters", _accept)
+            driver = self.network.name_of(topics.CameraTopics.of(name).namespace)
+            self.create_service(SetParameters, f"{driver}/set_parameters", _accept)
         links = [link for name in self._world.cell.cameras for link in driver_links(name)]
         static = self.create_publisher(TFMessage, topics.TF_STATIC, qos.latched())
-        static.publish(encoding.tf_message(topics.TF_STATIC, time.time_ns(), links).cdr)
+        static.publish(encoding.tf_message(topics.TF_STATIC, self.network.now_ns(), links).cdr)
         self._announcer, self._number = self.create_publisher(String, SIMULATION, qos.latched()), -1
         self._set_up(0)
         self.create_subscription(String, OPEN_SCENE, self._on_scene, qos.latched())

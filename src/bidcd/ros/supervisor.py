@@ -14,6 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.session import check_can_move
 from bidcd.config.collection import CollectOptions
+from bidcd.config.parameter_values import to_parameters
 from bidcd.errors import BidcdError
 from bidcd.ros.environment import TIED_TO_PARENT, isolate_simulation, large_images
 
@@ -56,8 +57,11 @@ def collect_in_simulation(options: CollectOptions) -> None:
 
 
 def write_parameters(folder: Path, options: CollectOptions) -> Path:
-    """Every value is quoted, or ROS would read a folder named `no` or `007` as something else."""
-    values = {name: DoubleQuotedScalarString(value) for name, value in options.as_parameters().items()}
+    """Text is quoted, or ROS would read a folder named `no` or `007` as something else."""
+    values = {
+        name: DoubleQuotedScalarString(value) if isinstance(value, str) else value
+        for name, value in to_parameters(options).items()
+    }
     YAML().dump({"/**": {"ros__parameters": values}}, folder / "run.yaml")
     return folder / "run.yaml"
 
