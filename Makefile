@@ -59,7 +59,7 @@ lock: setup
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet setup.py --all-extras --no-header --no-annotate --output-file requirements-lock.txt
 
-$(VENV)/.runtime: setup.py $(CONSTRAINTS)
+$(VENV)/.runtime: setup.py requirements-serving.txt $(CONSTRAINTS)
 	@$(PYTHON) -c "import sys; sys.exit(0 if sys.version_info >= (3, 11) else 'bidcd needs Python 3.11 or 3.12: set PYTHON.')"
 	@$(PYTHON) -c "import ensurepip" 2>/dev/null || $(call apt,python3-venv)
 	$(PYTHON) -m venv $(VENV)

@@ -12,6 +12,10 @@ def files(folder: str, pattern: str) -> list[str]:
     return sorted(str(path) for path in Path(folder).glob(pattern))
 
 
+def requirements(path: str) -> list[str]:
+    return [line for line in Path(path).read_text().splitlines() if not line.startswith("#")]
+
+
 setup(
     name="bidcd",
     version="0.5.0",
@@ -29,27 +33,15 @@ setup(
         ("share/bidcd/launch", files("launch", "*.launch.py")),
     ],
     install_requires=[
+        *requirements("requirements-serving.txt"),
         "apsw>=3.45",
         "flask>=3.1",
-        "huggingface-hub>=0.34",
-        "isal>=1.6",
         "jinja2>=3.1",
         "mcap>=1.2",
-        "numba>=0.60",
-        "numpy>=1.26",
         "open3d-cpu>=0.20; platform_system == 'Linux' and platform_machine == 'x86_64'",
         "open3d>=0.20; platform_system != 'Linux' or platform_machine != 'x86_64'",
-        "onnxruntime>=1.19",
-        "opencv-python-headless>=4.10",
-        "pillow>=10",
-        "pydantic>=2.7",
         "reportlab>=4",
-        "rich>=13",
-        "rosbags>=0.11.9",
-        "ruamel.yaml>=0.18",
         "scipy>=1.11",
-        "threadpoolctl>=3.5",
-        "typer>=0.16",
         "zstandard>=0.22",
     ],
     extras_require={

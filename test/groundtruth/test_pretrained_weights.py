@@ -68,7 +68,7 @@ def test_a_failed_download_says_how_to_work_offline(hub, tmp_path):
 
 def test_a_named_folder_is_used_and_checked(tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
-    with pytest.raises(WeightsUnavailableError, match=r"Cannot read .*hf download someone/network"):
+    with pytest.raises(WeightsUnavailableError, match=r"Cannot read .*bidcd weights -o FOLDER"):
         WEIGHTS.read()
     path = tmp_path / WEIGHTS.repository / WEIGHTS_FILE
     path.parent.mkdir(parents=True)

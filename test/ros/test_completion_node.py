@@ -1,3 +1,4 @@
+import os
 from collections import defaultdict
 
 import numpy as np
@@ -53,6 +54,14 @@ class Camera:
 
     def whole_frames(self):
         return [messages for messages in list(self.frames.values()) if len(messages) == len(OUTPUTS)]
+
+
+@pytest.fixture
+def serving_install(tmp_path, monkeypatch):
+    """Hides from new processes what requirements-serving.txt leaves out."""
+    for name in "flask", "jinja2", "mcap", "open3d", "reportlab", "scipy", "torch":
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError('hidden', name='{name}')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
 
 
 def pixels(image, dtype):
@@ -131,7 +140,9 @@ def test_a_managed_node_works_only_while_active_and_takes_a_new_threshold(probe,
     assert node.interrupt() == 0
 
 
-def test_triggers_with_a_best_effort_camera_and_a_depth_correction(probe, start_node, wait_for, tmp_path):
+def test_triggers_with_a_best_effort_camera_and_a_depth_correction(
+    probe, start_node, wait_for, tmp_path, serving_install
+):
     mount = "{parent: flange, xyz: [0, 0, 0], rpy_deg: [0, 0, 0]}"
     terms = "{scale: 1.02, offset: 0.02, tilt: [0.05, -0.02], curvature: [0.01, 0, -0.01]}"
     (tmp_path / "cell.yaml").write_text(f"cameras: {{wrist: {{mount: {mount}, depth_correction: {terms}}}}}")

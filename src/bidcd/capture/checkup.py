@@ -15,14 +15,13 @@ from bidcd.capture.d415 import check_depth_range, driver_parameters, usable_rang
 from bidcd.capture.obstacles import Workcell
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
+from bidcd.installing import SYSTEM_LIBRARIES, install_command
 
 Verdict: TypeAlias = Literal["ok", "warn", "FAIL"]
 
-REINSTALL = "python -m pip install . (in a bidcd checkout)"
-LIBRARIES = {
-    "open3d": "sudo apt-get install libusb-1.0-0 libgl1 libegl1 libgomp1",
-    **dict.fromkeys(("cv2", "isal", "onnxruntime", "rosbags", "threadpoolctl"), REINSTALL),
-}
+REINSTALL = install_command("bidcd")
+SERVING_LIBRARIES = ("cv2", "isal", "onnxruntime", "rosbags", "threadpoolctl")
+OTHER_LIBRARIES = ("scipy", "open3d")
 ROS_PACKAGES = (
     "controller_manager",
     "joint_state_broadcaster",
@@ -58,7 +57,7 @@ def attempt(subject: str, check: Callable[[], str], otherwise: Verdict = "FAIL")
 def check_install() -> Iterator[Finding]:
     """A missing ROS is only a warning, as ground truth and completion do without it."""
     yield Finding("ok", "python", f"{platform.python_version()} at {sys.executable}")
-    yield attempt("libraries", _import_libraries)
+    yield _check_libraries()
     yield _check_compiler()
     yield _check_provider()
     if distro := os.environ.get("ROS_DISTRO"):
@@ -96,14 +95,19 @@ def check_cell(cell: Cell) -> Iterator[Finding]:
         yield Finding("ok", "calibration", "every camera is calibrated")
 
 
-def _import_libraries() -> str:
-    """In another process, since a library built for another NumPy can crash."""
+def _check_libraries() -> Finding:
+    """Import them in another process, since a library built for another NumPy can crash."""
+    absent = [name for name in OTHER_LIBRARIES if find_spec(name) is None]
+    names = [name for name in (*SERVING_LIBRARIES, *OTHER_LIBRARIES) if name not in absent]
     program = "import sys\nfor name in sys.argv[1:]: print(name, flush=True); __import__(name)"
-    result = subprocess.run([sys.executable, "-c", program, *LIBRARIES], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", program, *names], capture_output=True, text=True)
     if result.returncode:
-        name = [word for word in result.stdout.split() if word in LIBRARIES][-1]
-        raise BidcdError(f"{name} does not import ({_last_line(result.stderr)}). Run: {LIBRARIES[name]}")
-    return ", ".join(LIBRARIES)
+        name = [word for word in result.stdout.split() if word in names][-1]
+        remedy = SYSTEM_LIBRARIES if name == "open3d" else REINSTALL
+        return Finding("FAIL", "libraries", f"{name} does not import ({_last_line(result.stderr)}). Run: {remedy}")
+    if absent:
+        return Finding("warn", "libraries", f"This install only serves completion. For the rest, run: {REINSTALL}")
+    return Finding("ok", "libraries", ", ".join(names))
 
 
 def _check_compiler() -> Finding:

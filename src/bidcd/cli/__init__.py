@@ -11,11 +11,7 @@ import typer
 
 from bidcd.cli import commands
 from bidcd.errors import BidcdError
-
-INSTALL_HELP = (
-    "Open3D's system libraries come with `sudo apt-get install libusb-1.0-0 libgl1 libegl1 libgomp1`, "
-    "and training needs `pip install '.[train]'` in a bidcd checkout."
-)
+from bidcd.installing import describe_import_error
 
 
 def build_app() -> typer.Typer:
@@ -44,4 +40,4 @@ def main() -> None:
     except MemoryError:
         sys.exit("Error: out of memory.")
     except ImportError as error:
-        sys.exit(f"Error: {error} (in {sys.executable}). {INSTALL_HELP}")
+        sys.exit(f"Error in {sys.executable}: {describe_import_error(error)}")

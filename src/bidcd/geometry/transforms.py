@@ -1,8 +1,9 @@
 """Rigid transforms as 4×4 matrices. Functions also take stacks of them, except where they say otherwise."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from bidcd.geometry.arrays import Array, Points, Transform
 
@@ -28,27 +29,30 @@ def transform_points(a_from_b: Transform, points_in_b: Points) -> Points:
 
 
 def from_quaternion(translation: ArrayLike, xyzw: ArrayLike) -> Transform:
-    return rigid(Rotation.from_quat(xyzw).as_matrix(), translation)
+    """The quaternion need not have unit length, but it must not be zero."""
+    unit = np.asarray(xyzw) / np.linalg.norm(xyzw, axis=-1, keepdims=True)
+    cross_matrix, real_part = np.cross(np.eye(3), unit[..., None, :3]), unit[..., 3, None, None]
+    return rigid(np.eye(3) + 2 * real_part * cross_matrix + 2 * cross_matrix @ cross_matrix, translation)
 
 
 def to_quaternion(transform: Transform) -> Array:
     """The rotation as x, y, z, w."""
-    return np.asarray(Rotation.from_matrix(transform[..., :3, :3]).as_quat())
+    return np.asarray(_rotation().from_matrix(transform[..., :3, :3]).as_quat())
 
 
 def from_rpy(translation: ArrayLike, roll_pitch_yaw: ArrayLike) -> Transform:
     """Radians about the fixed x, y and z axes, as in URDF."""
-    return rigid(Rotation.from_euler("xyz", roll_pitch_yaw).as_matrix(), translation)
+    return rigid(_rotation().from_euler("xyz", roll_pitch_yaw).as_matrix(), translation)
 
 
 def from_vector(vector: Array) -> Transform:
     """From six numbers: a rotation vector, then a translation."""
-    return rigid(Rotation.from_rotvec(vector[..., :3]).as_matrix(), vector[..., 3:])
+    return rigid(_rotation().from_rotvec(vector[..., :3]).as_matrix(), vector[..., 3:])
 
 
 def to_vector(transform: Transform) -> Array:
     """The inverse of `from_vector`."""
-    rotation = Rotation.from_matrix(transform[..., :3, :3]).as_rotvec()
+    rotation = _rotation().from_matrix(transform[..., :3, :3]).as_rotvec()
     return np.concatenate([rotation, transform[..., :3, 3]], axis=-1)
 
 
@@ -73,4 +77,11 @@ def look_along(position: ArrayLike, direction: ArrayLike, roll: float = 0.0) -> 
     """One optical frame whose z axis is `direction`. At zero roll its x axis is level."""
     x, y, z = np.asarray(direction, dtype=float)
     angles = [np.arctan2(y, x) - np.pi / 2, -np.arctan2(np.hypot(x, y), z), roll]
-    return rigid(Rotation.from_euler("ZXZ", angles).as_matrix(), position)
+    return rigid(_rotation().from_euler("ZXZ", angles).as_matrix(), position)
+
+
+def _rotation() -> Any:
+    """SciPy's Rotation class. It is imported late, because an install that only serves completion has no SciPy."""
+    from scipy.spatial.transform import Rotation
+
+    return Rotation

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bidcd.errors import BidcdError
+from bidcd.installing import describe_import_error
 
 
 @contextmanager
@@ -10,4 +11,4 @@ def needs_torch() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise BidcdError(f"This needs {error.name}, which comes with: pip install 'bidcd[train]'") from None
+        raise BidcdError(describe_import_error(error)) from None

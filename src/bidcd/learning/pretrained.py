@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from bidcd.atomic import write_atomically
 from bidcd.errors import BidcdError
 from bidcd.learning.serving import onnx_session
 
 FOLDER_VARIABLE = "BIDCD_PRETRAINED"
 WEIGHTS_FILE = "model.safetensors"
 GRAPHS = Path(__file__).parent / "graphs"
+REMEDY = f"With internet access, run `bidcd weights -o FOLDER`, and set {FOLDER_VARIABLE}=FOLDER here."
 
 
 class WeightsUnavailableError(BidcdError):
@@ -31,14 +33,26 @@ class PretrainedWeights:
     def read(self) -> bytes:
         """The file's checked content, from the folder that BIDCD_PRETRAINED names, or else from the hub's cache."""
         folder = os.environ.get(FOLDER_VARIABLE)
-        path = Path(folder).expanduser() / self.repository / WEIGHTS_FILE if folder else self._download()
+        return self._checked(self._path_in(Path(folder).expanduser()) if folder else self._download())
+
+    def copy_into(self, folder: Path) -> Path:
+        """Put the hub's file where `read` looks for it when BIDCD_PRETRAINED names this folder."""
+        content, path = self._checked(self._download()), self._path_in(folder)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+        return path
+
+    def _path_in(self, folder: Path) -> Path:
+        return folder / self.repository / WEIGHTS_FILE
+
+    def _checked(self, path: Path) -> bytes:
         try:
             content = path.read_bytes()
         except OSError as error:
-            raise WeightsUnavailableError(f"Cannot read {path}: {error.strerror}. {self._remedy}") from None
+            raise WeightsUnavailableError(f"Cannot read {path}: {error.strerror}. {REMEDY}") from None
         if hashlib.sha256(content).hexdigest() != self.sha256:
             raise WeightsUnavailableError(
-                f"{path.resolve()} is cut off, or is not the weights of {self.repository}. Delete it. {self._remedy}"
+                f"{path.resolve()} is cut off, or is not the weights of {self.repository}. Delete it. {REMEDY}"
             )
         return content
 
@@ -49,15 +63,8 @@ class PretrainedWeights:
             return Path(hf_hub_download(self.repository, WEIGHTS_FILE, revision=self.revision))
         except Exception as error:  # the hub's client lets through the errors of whichever transport it uses
             raise WeightsUnavailableError(
-                f"Cannot download the weights of {self.repository} ({type(error).__name__}). {self._remedy}"
+                f"Cannot download the weights of {self.repository} ({type(error).__name__}). {REMEDY}"
             ) from error
-
-    @property
-    def _remedy(self) -> str:
-        return (
-            f"With internet access, run `hf download {self.repository} {WEIGHTS_FILE} --revision {self.revision} "
-            f"--local-dir FOLDER/{self.repository}`, and set {FOLDER_VARIABLE}=FOLDER here."
-        )
 
 
 def filled_graph(name: str, weights: bytes) -> onnxruntime.InferenceSession:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from bidcd.atomic import clear_abandoned
 from bidcd.errors import BidcdError
+from bidcd.installing import install_command
 
 Item = TypeVar("Item")
 
@@ -52,7 +53,7 @@ def _on_cluster(work: Callable[[Item], Outcome], items: Sequence[Item], address:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ModuleNotFoundError:
-        raise BidcdError("--scheduler needs Dask, which comes with: pip install 'bidcd[cluster]'") from None
+        raise BidcdError(f"--scheduler needs Dask. Run: {install_command('dask')}") from None
 
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT_S)
