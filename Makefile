@@ -9,21 +9,25 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
 apt = if [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -y -qq $(1); \
 	else echo "Please run: sudo apt-get install $(1)" >&2; exit 1; fi
 
-.PHONY: demo setup test lint test-numpy1 lock bench weights shape-weights
+.PHONY: demo setup test test-ros lint test-numpy1 lock bench weights shape-weights
 
 demo: $(VENV)/.runtime
 	$(BIN)/bidcd demo -o out/demo
 
 setup: $(VENV)/.development
 
-# Two processes share the tests, but for those of ROS, whose messages a busy machine would lose.
-test: lint
+# The tests of ROS mostly wait, so they run beside the linters. Two processes then share the rest.
+test: setup
 ifdef TESTS
+	$(MAKE) lint
 	$(BIN)/pytest $(TESTS)
 else
+	$(MAKE) --jobs 2 --output-sync lint test-ros
 	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore test/ros
-	$(BIN)/pytest test/ros || [ $$? = 5 ]  # 5: there is no rclpy, and so no test
 endif
+
+test-ros: setup
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest test/ros || [ $$? = 5 ]  # 5: there is no rclpy
 
 lint: setup
 	$(BIN)/ruff check .

@@ -57,10 +57,11 @@ class MoveItArm(WatchedArm):
             patiently(self._controller.check_connected, self._timeout, called_off)
         except NotReadyError as error:
             raise MotionError(str(error)) from None
-        trajectory = self._plan(start, goal)
+        try:
+            trajectory = self._plan(start, goal)
+        finally:  # a changed scene is also the truer reason for a plan that failed
+            self._check_scene()
         message = trajectory.get_robot_trajectory_msg().joint_trajectory
-        if self._scene_contents() != self._whole_scene:
-            raise MotionError("something has changed the planner's obstacles. Launch again to restore them.")
         time.sleep(0.05)  # planning holds the GIL, so commands and joint states that came meanwhile are heard only now
         if np.abs(self._positions(GRACE, called_off) - start).max() > START_TOLERANCE:
             raise MotionError("something else moved the arm while the move was planned.")
@@ -114,6 +115,10 @@ class MoveItArm(WatchedArm):
         added = {obstacle.id for obstacle in obstacles} | {carried.object.id for carried in payload}
         if refused := [solid.name for solid in (*workcell.obstacles, *workcell.payload) if solid.name not in added]:
             raise BidcdError(f"MoveIt did not take {', '.join(refused)} into its planning scene.")
+
+    def _check_scene(self) -> None:
+        if self._scene_contents() != self._whole_scene:
+            raise MotionError("something has changed the planner's obstacles. Launch again to restore them.")
 
     def _scene_contents(self) -> tuple[Any, ...]:
         """All that decides what collides, apart from the joint angles: obstacles and payload come first."""
