@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from franka_cell import InstantArm, calibrated, cell_with
 from ros_cell import Operator, assert_poses_are
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import InteractiveMarkerFeedback, InteractiveMarkerUpdate
 
 from bidcd.bags.bag import Bag
 from bidcd.capture.obstacles import Solid
@@ -298,6 +301,32 @@ def test_a_driver_whose_meshes_are_not_installed_here_is_refused(stand_in_hardwa
     run = collect(hardware=True, cell=stand_in_hardware(urdf=str(urdf)), fusion=False)
     assert run.wait(600) == 1
     assert re.search(r"shapes of panda_link5 did not load.*absent\.stl", run.log)
+
+
+@needs("interactive_markers")
+def test_a_click_in_rviz_calls_the_planner_once_it_is_confirmed(start_node, probe, wait_for):
+    started, offered = [], set()
+    probe.create_service(Trigger, "/bidcd/planner/start", lambda _, response: started.append(True) or response)
+    probe.create_publisher(String, "/bidcd/planner/state", qos.latched()).publish(String(data="waiting"))
+    feedback = probe.create_publisher(InteractiveMarkerFeedback, "/bidcd/controls/feedback", 10)
+
+    def on_update(update):
+        offered.update(marker.name for marker in update.markers if marker.controls[0].markers)
+
+    def click(name):
+        """RViz sends the click among other events."""
+        kinds = InteractiveMarkerFeedback
+        for kind in kinds.MOUSE_DOWN, kinds.BUTTON_CLICK, kinds.MOUSE_UP:
+            feedback.publish(InteractiveMarkerFeedback(client_id="rviz", marker_name=name, event_type=kind))
+        time.sleep(0.2)
+
+    probe.create_subscription(InteractiveMarkerUpdate, "/bidcd/controls/update", on_update, 10)
+    start_node("controls")
+    wait_for(lambda: click("Start") or "Confirm" in offered)
+    assert not started
+    click("Start")
+    click("Confirm")
+    wait_for(lambda: started)
 
 
 @needs("cv_bridge", "tf2_ros_py", "tf_transformations")

@@ -11,8 +11,7 @@ from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import InteractiveMarker, InteractiveMarkerControl, InteractiveMarkerFeedback, Marker
 
-from bidcd.capture.buttons import BUTTONS, Button, ButtonPanel, Tone
-from bidcd.geometry.arrays import Array
+from bidcd.capture.buttons import BUTTONS, CONFIRM, Button, ButtonPanel, Tone
 from bidcd.geometry.transforms import rigid
 from bidcd.ros import markers, qos
 from bidcd.ros.collection_node import PLANNER_STATE, CollectionNode
@@ -22,8 +21,8 @@ from bidcd.ros.timers import every
 BUTTON_SIZE = (0.002, 0.16, 0.055)  # metres; a control turns its x axis away from the viewer
 ROW_HEIGHT = 0.07
 TEXT_HEIGHT = 0.034
-TEXT_OFFSET = 0.02  # towards the viewer
-ABOVE_TABLE, BESIDE_WORKSPACE = 0.62, 0.25  # where the top row is: clear of the arm's tour
+TEXT_OFFSET = (-0.02, 0, -0.006)  # towards the viewer, and down to the middle of the button
+TOP_ROW = np.array([-0.24, 0.19, 0.55])  # in the base frame: behind the arm, which then does not hide the buttons
 WHITE = (1.0, 1.0, 1.0, 1.0)
 COLOURS = {
     Tone.MOVES: (0.1, 0.55, 0.25, 1.0),
@@ -39,7 +38,10 @@ class ControlsNode(CollectionNode):
     def __init__(self) -> None:
         super().__init__("controls")
         self._panel = ButtonPanel(record_only=self.options.record_only)
-        self._server = InteractiveMarkerServer(self, self.get_fully_qualified_name())
+        # One click is a burst of events, of which the default queue keeps only the last.
+        self._server = InteractiveMarkerServer(
+            self, self.get_fully_qualified_name(), feedback_sub_qos=qos.reliable(100)
+        )
         self._clients_by_service = {button.service: self.create_client(Trigger, button.service) for button in BUTTONS}
         self._shown: object = None
         self.create_subscription(String, PLANNER_STATE, self._on_state, qos.latched())
@@ -61,11 +63,12 @@ class ControlsNode(CollectionNode):
         if (heading, buttons) == self._shown:
             return
         self._shown = heading, buttons
-        self._server.clear()
         self._server.insert(self._row("heading", 0, InteractiveMarkerControl.NONE, [_text(heading)]))
-        for button in buttons:
+        for button in (*BUTTONS, CONFIRM):
             plate = markers.marker("", "", Marker.CUBE, BUTTON_SIZE, COLOURS[button.tone])
             row = self._row(button.label, button.row, InteractiveMarkerControl.BUTTON, [plate, _text(button.label)])
+            if button not in buttons:  # not erased, as the server ignores clicks on a marker for its first second
+                row.controls = [InteractiveMarkerControl()]
             self._server.insert(row, feedback_callback=partial(self._on_click, button))
         self._server.applyChanges()
 
@@ -76,20 +79,14 @@ class ControlsNode(CollectionNode):
             always_visible=True,
             markers=shapes,
         )
-        position = self._top_row() - [0, 0, row * ROW_HEIGHT]
+        position = TOP_ROW - [0, 0, row * ROW_HEIGHT]
         pose = markers.pose_message(rigid(translation=position))
         header = Header(frame_id=self.cell.base_frame)
         return InteractiveMarker(header=header, name=name, pose=pose, scale=ROW_HEIGHT, controls=[control])
 
-    def _top_row(self) -> Array:
-        """The position of the heading in the base frame: high up, beyond the workspace's far side."""
-        if (workspace := self.cell.workspace) is None:
-            return np.array([0, 0, 2 * ABOVE_TABLE])
-        return np.array([workspace.x[1] + BESIDE_WORKSPACE, workspace.y[0], workspace.focus[2] + ABOVE_TABLE])
-
 
 def _text(text: str) -> Marker:
-    pose = markers.pose_message(rigid(translation=(-TEXT_OFFSET, 0, 0)))
+    pose = markers.pose_message(rigid(translation=TEXT_OFFSET))
     return markers.marker("", "", Marker.TEXT_VIEW_FACING, [TEXT_HEIGHT] * 3, WHITE, text=text, pose=pose)
 
 

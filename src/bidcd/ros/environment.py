@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import rclpy
+from rclpy.node import Node
 
 from bidcd.errors import BidcdError
 from bidcd.messages import topics
@@ -30,6 +31,11 @@ def large_images() -> dict[str, str]:
     return {PROFILE_VARIABLE: os.environ.get(PROFILE_VARIABLE, str(PROFILE))}
 
 
+def _has_arm(node: Node, topic: str) -> bool:
+    """Our viewer of stored scenes publishes tf too, but only for a frame of its own."""
+    return any(publisher.node_name != "viewer" for publisher in node.get_publishers_info_by_topic(topic))
+
+
 def isolate_simulation(namespace: str = "") -> None:
     """Keep this process and its children on localhost, and out of any namespace that already has an arm."""
     for name in NETWORK_VARIABLES:
@@ -42,7 +48,7 @@ def isolate_simulation(namespace: str = "") -> None:
         time.sleep(DISCOVERY_TIME)
         deadline = time.monotonic() + LEAVING_TIME
         arm_topics = [namespace + topic for topic in (topics.JOINT_STATES, topics.TF)]
-        while taken := [topic for topic in arm_topics if node.count_publishers(topic)]:
+        while taken := [topic for topic in arm_topics if _has_arm(node, topic)]:
             if time.monotonic() > deadline:
                 raise BidcdError(
                     f"An arm already publishes {taken[0]} in ROS domain {context.get_domain_id()}. "
