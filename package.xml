@@ -49,6 +49,11 @@
   <exec_depend>moveit_resources_panda_moveit_config</exec_depend>
   <exec_depend>robot_state_publisher</exec_depend>
 
+  <!-- The example of a grasp client -->
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>tf2_ros_py</exec_depend>
+
+  <test_depend>joint_state_publisher</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>rmw_cyclonedds_cpp</test_depend>
   <test_depend>ros2bag</test_depend>

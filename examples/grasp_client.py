@@ -13,10 +13,9 @@ from collections import deque
 import numpy as np
 import rclpy
 import tf2_ros
-import tf_transformations
-from cv_bridge import CvBridge
 from rclpy.node import Node
 from rclpy.time import Time
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 
@@ -70,7 +69,8 @@ class GraspClient(Node):
         self.wait_for(f"tf from {base_frame} to {header.frame_id}", lambda: self.tf.can_transform(*query))
         transform = self.tf.lookup_transform(*query).transform
         position, turn = transform.translation, transform.rotation
-        matrix = tf_transformations.quaternion_matrix([turn.x, turn.y, turn.z, turn.w])
+        matrix = np.eye(4)
+        matrix[:3, :3] = Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix()
         matrix[:3, 3] = position.x, position.y, position.z
         return matrix
 
@@ -87,7 +87,7 @@ def grasp_from_above(depth, k, base_from_camera):
     long_side = np.linalg.eigh(np.cov(points[near, :2].T))[1][:, -1]
     yaw = np.arctan2(long_side[1], long_side[0])
     position = np.array([*points[near, :2].mean(axis=0), top[2] - GRASP_DEPTH])
-    return position, tf_transformations.quaternion_from_euler(np.pi, 0, yaw)
+    return position, Rotation.from_euler("xyz", [np.pi, 0, yaw]).as_quat()
 
 
 def main():
@@ -100,7 +100,8 @@ def main():
     client = GraspClient(arguments.namespace)
     client.wait_for_tf(arguments.base_frame, client.fresh_frame()[0].header.frame_id)
     image, info = client.fresh_frame()
-    depth, k = CvBridge().imgmsg_to_cv2(image, "32FC1"), info.k.reshape(3, 3)
+    depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
+    k = info.k.reshape(3, 3)
     if arguments.output:
         np.savez(arguments.output, depth=np.nan_to_num(depth), K=k)
     position, quaternion = grasp_from_above(depth, k, client.base_from_camera(arguments.base_frame, image.header))

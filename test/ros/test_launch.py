@@ -329,10 +329,11 @@ def test_a_click_in_rviz_calls_the_planner_once_it_is_confirmed(start_node, prob
     wait_for(lambda: started)
 
 
-@needs("cv_bridge", "tf2_ros_py", "tf_transformations")
+@needs("tf2_ros_py")
 def test_the_grasp_client_gets_a_completed_frame(collect, launch, start, probe, wait_for, tmp_path):
     collect(record_only=True, fusion=False)
-    node = launch("complete", namespace="/camera/wrist_a", stream=False)
+    (tmp_path / "params.yaml").write_text("completion:\n  ros__parameters: {stream: false, min_confidence: 0}")
+    node = launch("complete", namespace="/camera/wrist_a", params_file=tmp_path / "params.yaml")
     info, streamed = "/camera/wrist_a/color/camera_info", []
     probe.create_subscription(CameraInfo, info, lambda one: streamed.append(one), qos.reliable())
     wait_for(lambda: streamed and "waiting for triggers" in node.log, 600)
