@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from bidcd.capture.senses import Senses
+from bidcd.capture.sensors import Sensors
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy
@@ -22,8 +22,8 @@ def depth_on_usb_2(message):
 
 class FakeFeeds:
     def __init__(self, cell):
-        self.cell, self.senses = cell, Senses(cell)
-        self.streams = {stream.topic: stream for camera in self.senses.cameras for stream in camera.streams}
+        self.cell, self.sensors = cell, Sensors(cell)
+        self.streams = {stream.topic: stream for camera in self.sensors.cameras for stream in camera.streams}
         self.intrinsics = Intrinsics(cell.recording.width, cell.recording.height, 200, 200, 80, 45)
         self.joints = np.array(cell.robot.park)
         self.colour = lambda camera: np.full((*self.intrinsics.shape, 3), 99, np.uint8)
@@ -33,7 +33,7 @@ class FakeFeeds:
         self.tamper = lambda message: message
         self._late_tf = None
         for name in cell.cameras:
-            self.senses.tf.add_static(encoding.tf_message(topics.TF_STATIC, 0, driver_links(name)).cdr)
+            self.sensors.tf.add_static(encoding.tf_message(topics.TF_STATIC, 0, driver_links(name)).cdr)
 
     @property
     def base_from_flange(self):
@@ -46,9 +46,9 @@ class FakeFeeds:
         now = time.time_ns()
         if "joints" not in self.silent:
             stamp_ns = now + int(1e9 * self.clock_error.get("joints", 0))
-            self.senses.arm.add(encoding.joints_message(stamp_ns, self.cell.robot.joints, self.joints).cdr)
+            self.sensors.arm.add(encoding.joints_message(stamp_ns, self.cell.robot.joints, self.joints).cdr)
         if self._late_tf and "tf" not in self.silent:
-            self.senses.tf.add_moving(self._late_tf.cdr)
+            self.sensors.tf.add_moving(self._late_tf.cdr)
         link = self.cell.base_frame, self.cell.robot.flange, self.base_from_flange
         self._late_tf = encoding.tf_message(topics.TF, now, [link])
         for name in set(self.cell.cameras) - self.silent:

@@ -29,7 +29,7 @@ def findings(monkeypatch, error=np.eye(4), scale=1.0, silent=(), warp=NO_CORRECT
     feeds.depth, feeds.silent = table, set(silent)
     for _ in range(3):
         feeds.poll()
-    return list(check_live(feeds.senses))
+    return list(check_live(feeds.sensors))
 
 
 def failures(monkeypatch, **fault):

@@ -10,7 +10,7 @@ from bidcd.capture import colour_lock
 from bidcd.capture.colour_lock import ColourLock
 from bidcd.capture.d415 import colour_parameters
 from bidcd.capture.metering import Reading, meter
-from bidcd.capture.shelf import Shelf
+from bidcd.capture.scene_bags import BagsFolder
 from bidcd.config.recording import RecordingSettings
 from bidcd.errors import BidcdError
 from bidcd.messages import encoding
@@ -97,10 +97,10 @@ def test_a_resumed_scene_gets_the_settings_of_its_first_views(tmp_path, monkeypa
     feeds = FakeFeeds(cell_with(recording={"width": 160, "settle": 0.1, "white_balance": 4600}))
     sensors = {"wrist_a": Sensor(needs=60), "wrist_b": Sensor(needs=300)}
     feeds.colour = lambda camera: sensors[camera].picture(feeds.intrinsics.shape)
-    scene = Shelf(tmp_path).new_scene({})
+    scene = BagsFolder(tmp_path).new_scene({})
 
     def lock():
-        ColourLock(feeds.senses, lambda camera, values: sensors[camera].set(values), feeds.poll).lock(scene)
+        ColourLock(feeds.sensors, lambda camera, values: sensors[camera].set(values), feeds.poll).lock(scene)
         return [sensor.values for sensor in sensors.values()]
 
     first = lock()
@@ -113,4 +113,4 @@ def test_a_resumed_scene_gets_the_settings_of_its_first_views(tmp_path, monkeypa
 def test_a_new_setting_is_given_time_to_show():
     feeds = FakeFeeds(cell_with(recording={"width": 160, "settle": 0.1}))
     asked_ns = time.time_ns()
-    assert feeds.senses.look(feeds.poll, delay=0.25).start_ns > asked_ns + 0.25e9
+    assert feeds.sensors.look(feeds.poll, delay=0.25).start_ns > asked_ns + 0.25e9

@@ -14,7 +14,7 @@ from bidcd.bags.bag import Bag
 from bidcd.bags.storage import Storage
 from bidcd.bags.writer import write_with_rosbags
 from bidcd.capture.recorder import Recorder
-from bidcd.capture.shelf import Shelf
+from bidcd.capture.scene_bags import BagsFolder
 from bidcd.errors import BidcdError
 from bidcd.messages import encoding, topics
 from bidcd.sim.driver import as_published
@@ -23,8 +23,8 @@ from bidcd.sim.driver import as_published
 class Rig(FakeFeeds):
     def __init__(self, folder, **recording):
         super().__init__(calibrated(cell_with(recording={"width": 160, "settle": 0.1, "timeout": 2} | recording)))
-        self.locked, self.write, self.shelf = False, write_with_rosbags, Shelf(folder / "bags")
-        self.recorder = Recorder(self.senses, self, self.shelf, 3, lambda *part: self.write(*part), self.poll)
+        self.locked, self.write, self.bags_folder = False, write_with_rosbags, BagsFolder(folder / "bags")
+        self.recorder = Recorder(self.sensors, self, self.bags_folder, 3, lambda *part: self.write(*part), self.poll)
 
     def simulation(self):
         return None
@@ -89,13 +89,13 @@ def test_no_image_from_before_the_arm_settled_is_stored(rig):
 
 
 def test_a_view_is_taken_again_if_the_arm_moves_before_its_pose_is_confirmed(rig, monkeypatch):
-    snapshot = rig.senses.tf.snapshot
+    snapshot = rig.sensors.tf.snapshot
 
     def bumped(*arguments):
         rig.joints[0] = 0.3
         return snapshot(*arguments)
 
-    monkeypatch.setattr(rig.senses.tf, "snapshot", bumped)
+    monkeypatch.setattr(rig.sensors.tf, "snapshot", bumped)
     rig.depth = lambda camera: np.full(rig.intrinsics.shape, 0.4 + rig.joints[0], np.float32)
     rig.recorder.store()
     assert all(as_published(frame).depth[0, 0] == pytest.approx(0.7) for frame in Bag(rig.scene.path))
@@ -122,7 +122,9 @@ def test_a_burst_is_one_frame_with_finer_depth(tmp_path):
 
 
 def test_the_cells_mount_wins_over_one_from_a_urdf(rig):
-    rig.senses.tf.add_static(encoding.tf_message(topics.TF_STATIC, 0, [("panda_link8", "wrist_a_link", np.eye(4))]).cdr)
+    rig.sensors.tf.add_static(
+        encoding.tf_message(topics.TF_STATIC, 0, [("panda_link8", "wrist_a_link", np.eye(4))]).cdr
+    )
     rig.recorder.store()
     expected = rig.base_from_flange @ rig.cell.cameras["wrist_a"].mount.parent_from_camera
     np.testing.assert_allclose(next(iter(Bag(rig.scene.path))).pose, expected, atol=1e-9)
@@ -171,7 +173,7 @@ def test_no_scene_is_begun_with_a_lagging_camera_or_too_little_space(tmp_path, m
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
     with pytest.raises(BidcdError, match=r"disk is too full.* 100 MB free"):
         rig.recorder.open(resume=False)
-    assert rig.shelf.scenes == []
+    assert rig.bags_folder.scenes == []
 
 
 def test_another_recorder_resumes_only_once_the_first_is_gone_and_only_with_its_settings(rig, tmp_path, caplog):
@@ -197,10 +199,10 @@ def test_another_recorder_resumes_only_once_the_first_is_gone_and_only_with_its_
 
 def test_a_new_scene_takes_no_name_that_a_bag_or_a_result_has(tmp_path):
     (tmp_path / "bags" / "scene_0002").mkdir(parents=True)
-    shelf = Shelf(tmp_path / "bags")
-    assert shelf.unfinished is None
+    bags_folder = BagsFolder(tmp_path / "bags")
+    assert bags_folder.unfinished is None
     (tmp_path / "dataset" / "scene_0007").mkdir(parents=True)
-    assert shelf.new_scene({}).path.name == "scene_0008"
+    assert bags_folder.new_scene({}).path.name == "scene_0008"
 
 
 def test_record_only_stores_one_view_for_each_rest(tmp_path):
@@ -210,7 +212,7 @@ def test_record_only_stores_one_view_for_each_rest(tmp_path):
         for _ in range(8):
             rig.recorder.store_if_moved()
             time.sleep(0.03)
-    assert [scene.views for scene in rig.shelf.scenes] == [2]
+    assert [scene.views for scene in rig.bags_folder.scenes] == [2]
 
 
 def test_a_blind_camera_is_pointed_out(rig, caplog):

@@ -9,8 +9,8 @@ from franka_cell import InstantArm, calibrated, cell_with
 from bidcd.bags.writer import BagWriter
 from bidcd.capture.arm import MotionError, PlanError, StoppedError
 from bidcd.capture.obstacles import Workcell
+from bidcd.capture.scene_bags import BagsFolder
 from bidcd.capture.session import Session, State, check_can_move
-from bidcd.capture.shelf import Shelf
 from bidcd.config.collection import CollectOptions
 from bidcd.errors import BidcdError
 from bidcd.messages import encoding
@@ -20,12 +20,12 @@ class Run:
     """A session of three views a scene, whose recorder stores only a note."""
 
     def __init__(self, folder, **options):
-        self.arm, self.shelf = InstantArm(cell_with()), Shelf(folder)
+        self.arm, self.bags_folder = InstantArm(cell_with()), BagsFolder(folder)
         self.on_store, self.stored_at = lambda: None, []
         self.session = Session(self.arm, self, self.arm.workcell, CollectOptions(views=3, **options), lambda _: None)
 
     def open(self, resume):
-        self.scene = self.shelf.unfinished if resume else self.shelf.new_scene({})
+        self.scene = self.bags_folder.unfinished if resume else self.bags_folder.new_scene({})
         return self.scene
 
     def store(self):
@@ -55,7 +55,7 @@ class Run:
 
     @property
     def scenes(self):
-        return [(scene.views, scene.is_finished) for scene in self.shelf.scenes]
+        return [(scene.views, scene.is_finished) for scene in self.bags_folder.scenes]
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_a_simulation_collects_its_scenes_unattended(tmp_path):
     run.session.run()
     assert run.session.status.state == State.DONE
     assert run.scenes == [(3, True), (3, True)]
-    np.testing.assert_array_equal(run.stored_at, np.vstack([scene.load_tour() for scene in run.shelf.scenes]))
+    np.testing.assert_array_equal(run.stored_at, np.vstack([scene.load_tour() for scene in run.bags_folder.scenes]))
     assert not np.allclose(run.stored_at[:3], run.stored_at[3:])
     assert run.arm.is_at(run.arm.park)
 

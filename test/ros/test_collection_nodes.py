@@ -18,7 +18,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from visualization_msgs.msg import Marker
 
 from bidcd.bags.bag import Bag
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.config.graph import GraphOptions
 from bidcd.messages import topics
 from bidcd.ros import qos

@@ -21,7 +21,7 @@ from visualization_msgs.msg import InteractiveMarkerFeedback, InteractiveMarkerU
 
 from bidcd.bags.bag import Bag
 from bidcd.capture.obstacles import Solid
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.config.cell import default_cell
 from bidcd.messages import topics
 from bidcd.ros import qos

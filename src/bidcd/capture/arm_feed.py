@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bidcd.capture.feeds import Stream
+from bidcd.capture.feeds import TopicFeed
 from bidcd.capture.network import DEFAULT_NETWORK, CellNetwork
 from bidcd.capture.waiting import NotReadyError
 from bidcd.geometry.arrays import Array
@@ -18,7 +18,7 @@ IS_DRIVER_RUNNING = "Is the arm's driver running?"
 
 
 class ArmFeed:
-    """Without `joints`, every joint counts.
+    """Follows these joints, or all that the drivers name.
 
     `sources` are the topics that drivers publish on. If /joint_states is not one of them, it is a copy that gets
     fresh stamps whether the drivers live or not. tf is made from that copy, so it must agree with them.
@@ -30,8 +30,8 @@ class ArmFeed:
         self.sources: Collection[str] = (self.topic,)
         self.still_since_ns = 0
         # Publishers may share a topic, and a live gripper must not vouch for a dead arm.
-        self._by_publisher: dict[tuple[str, frozenset[str]], Stream] = {}
-        self._by_joint: dict[str, Stream] = {}
+        self._by_publisher: dict[tuple[str, frozenset[str]], TopicFeed] = {}
+        self._by_joint: dict[str, TopicFeed] = {}
         self._positions: dict[str, float] = {}
         self._anchors: dict[str, float] = {}
         self._miscopied: list[str] = []
@@ -47,7 +47,7 @@ class ArmFeed:
             self._compare_copy(positions)
 
     @property
-    def streams(self) -> list[Stream]:
+    def streams(self) -> list[TopicFeed]:
         """One for each publisher of the joints that count."""
         return list(dict.fromkeys(self._by_joint.values()))
 
@@ -57,7 +57,7 @@ class ArmFeed:
         return [replace(stream.messages[-1], topic=topics.JOINT_STATES) for stream in self.streams]
 
     def positions(self, after_ns: int = 0) -> Array:
-        """From messages stamped later than `after_ns`."""
+        """Return the joint angles, which must come from messages stamped after `after_ns`."""
         self._check_complete()
         for stream in self.streams:
             stream.check()
@@ -67,7 +67,7 @@ class ArmFeed:
         return np.array([positions[joint] for joint in self._joints or sorted(positions)])
 
     def rested_ns(self, settle: float) -> int:
-        """When the arm, which must be still now, had been so for `settle` seconds, in tf too."""
+        """Return the time at which the arm, in tf too, had been still for `settle` seconds. It must be still now."""
         self.positions()
         rested_ns = self.still_since_ns + round(settle * 1e9)
         if all(stream.messages[-1].stamp_ns >= rested_ns for stream in self.streams):
@@ -84,7 +84,7 @@ class ArmFeed:
         if not all(abs(angle - self._anchors.get(name, np.inf)) <= STILL for name, angle in positions.items()):
             self._anchors, self.still_since_ns = self._positions, self._network.now_ns()
         publisher = topic, frozenset(positions)
-        stream = self._by_publisher.setdefault(publisher, Stream(topic, topics.JOINTS_TYPE, self._network))
+        stream = self._by_publisher.setdefault(publisher, TopicFeed(topic, topics.JOINTS_TYPE, self._network))
         stream.add(cdr)
         self._by_joint = self._by_joint | dict.fromkeys(positions, stream)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from bidcd.capture.d415 import ParameterValues, colour_parameters
 from bidcd.capture.metering import Reading, SceneSettings, hold, meter
-from bidcd.capture.senses import Senses
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
+from bidcd.capture.sensors import Sensors
 from bidcd.messages import decoding
 
 LATENCY_FRAMES = 7  # users report up to six before a new exposure shows
@@ -18,9 +18,9 @@ class ColourLock:
     """`set_parameters` takes a camera's name and values for its driver."""
 
     def __init__(
-        self, senses: Senses, set_parameters: Callable[[str, ParameterValues], None], called_off: Callable[[], bool]
+        self, sensors: Sensors, set_parameters: Callable[[str, ParameterValues], None], called_off: Callable[[], bool]
     ) -> None:
-        self._senses, self._set_parameters, self._called_off = senses, set_parameters, called_off
+        self._sensors, self._set_parameters, self._called_off = sensors, set_parameters, called_off
         self._applied: SceneSettings | None = None
 
     def lock(self, scene: SceneBag) -> None:
@@ -30,18 +30,18 @@ class ColourLock:
             hold(self._observe, settings)
             return
         log.info("Metering the light. Until a view is stored, let the arm rest and keep out of the cameras' view.")
-        scene.save_colour_settings(meter(self._observe, self._senses.cell.recording))
+        scene.save_colour_settings(meter(self._observe, self._sensors.cell.recording))
 
     def release(self) -> None:
         self._apply(None)
 
     def _apply(self, settings: SceneSettings | None) -> None:
-        for camera in self._senses.cell.cameras:
+        for camera in self._sensors.cell.cameras:
             self._set_parameters(camera, colour_parameters(settings[camera] if settings else None))
         self._applied = settings
 
     def _observe(self, settings: SceneSettings | None) -> dict[str, Reading]:
         if settings != self._applied:  # setting them again would disturb a picture that is settling
             self._apply(settings)
-        view = self._senses.look(self._called_off, delay=LATENCY_FRAMES / self._senses.cell.recording.fps)
+        view = self._sensors.look(self._called_off, delay=LATENCY_FRAMES / self._sensors.cell.recording.fps)
         return {camera: Reading.of(decoding.decode_colour(view.colour(camera).decoded())) for camera in view.bursts}

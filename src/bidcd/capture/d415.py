@@ -18,6 +18,7 @@ FULL_WIDTH = 1280
 FOCAL_PX = 941.0  # of the depth imager, at full width
 BASELINE = 0.055
 SEARCH_PX = 126
+MAX_SHIFT = 512
 HEADROOM = 0.03  # of depth, for parts that rise from the table
 SHIFT_KEYS = ("param-disparityshift", "aux-param-disparityshift")
 UNIT_KEYS = ("param-depthunits", "param-zunits")
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def shift_at(width: int, shift: int) -> int:
-    """A cell's shift is for the full width. Scaled, it keeps its far limit."""
+    """Scale a cell's disparity shift, which is for the full width, so that it keeps its far limit."""
     return shift * width // FULL_WIDTH
 
 
@@ -41,11 +42,11 @@ def usable_range(width: int, shift: int) -> tuple[float, float]:
 
 
 def check_depth_range(cell: Cell) -> None:
-    """Every viewpoint must put the focal point in range of every wrist camera. Roll makes no difference to that."""
+    """Raise unless every viewpoint puts the middle of the table within the range of every wrist camera."""
     width, focus = cell.recording.width, np.array([[0, 0, distance, 1] for distance in cell.viewpoints.distance])
     for name, camera in cell.wrist_cameras.items():
         nearest, farthest = focus @ (invert(camera.mount.parent_from_camera) @ cell.flange_from_rig)[2]
-        ranges = {shift: usable_range(width, shift) for shift in range(513)}
+        ranges = {shift: usable_range(width, shift) for shift in range(MAX_SHIFT + 1)}
         fit = [shift for shift, (near, far) in ranges.items() if near <= nearest - HEADROOM and farthest <= far]
         if camera.disparity_shift not in fit:
             near, far = ranges[camera.disparity_shift]
@@ -70,7 +71,7 @@ def preset_for(cell: Cell, camera: str) -> dict[str, Any]:
 
 
 def driver_parameters(cell: Cell, camera: str, folder: Path) -> dict[str, Any]:
-    """For realsense2_camera_node. The preset is written into `folder`."""
+    """Return the parameters of realsense2_camera_node for one camera, and write its preset into `folder`."""
     serials = [other.serial for other in cell.cameras.values()]
     serial, recording = cell.cameras[camera].serial, cell.recording
     if serial is None or serials.count(serial) > 1:
@@ -94,7 +95,7 @@ def driver_parameters(cell: Cell, camera: str, folder: Path) -> dict[str, Any]:
 
 
 def colour_parameters(settings: ColourSettings | None) -> ParameterValues:
-    """For these settings, or else for the automatics. Depth keeps its own, to follow the highlights."""
+    """Return the driver parameters that hold these colour settings, or without any that switch the automatics on."""
     values: ParameterValues = dict.fromkeys(("enable_auto_exposure", "enable_auto_white_balance"), settings is None)
     if settings:
         # These come last, as switching auto exposure off may write the default exposure.

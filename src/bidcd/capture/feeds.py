@@ -20,7 +20,7 @@ MAX_LAG = 1.0
 SILENCE = 1.0
 
 
-class Stream:
+class TopicFeed:
     """One topic. Messages stay serialised, as they will be stored."""
 
     def __init__(self, topic: str, type_name: str, network: CellNetwork, kept: int = 1) -> None:
@@ -47,7 +47,7 @@ class Stream:
         return 1e9 * (len(arrivals) - 1) / span_ns if span_ns > 0 else 0.0
 
     def check(self) -> None:
-        """That it is alive, and that its clock is ours."""
+        """Raise NotReadyError unless messages are arriving, with stamps from our clock."""
         if not (now_ns := self._network.now_ns()):
             raise NotReadyError(NO_CLOCK)
         if not (arrivals := list(self._arrivals)):
@@ -71,15 +71,15 @@ class CameraFeed:
         self.name, self._settings = name, settings
         names = topics.CameraTopics.of(name)
         kept = settings.burst + 6
-        stored = [Stream(network.name_of(topic), kind, network, kept) for topic, kind in names.types.items()]
+        stored = [TopicFeed(network.name_of(topic), kind, network, kept) for topic, kind in names.types.items()]
         self.colour, self.depth, self.colour_info, self.depth_info = stored
         # Aligned depth has the colour image's size, whatever the depth sensor measures at. A replay may lack this.
-        unaligned_info = Stream(network.name_of(names.unaligned_depth_info), topics.INFO_TYPE, network)
+        unaligned_info = TopicFeed(network.name_of(names.unaligned_depth_info), topics.INFO_TYPE, network)
         self._sensor_infos = [] if network.sim_clock else [unaligned_info]
         self.streams = [*stored, *self._sensor_infos]
 
     def burst_after(self, stamp_ns: int) -> list[Message]:
-        """Camera info, then colour and depth images in pairs, all stamped later."""
+        """Return both camera infos, then pairs of colour and depth images, all stamped after `stamp_ns`."""
         try:
             for stream in self.streams:
                 stream.check()

@@ -14,6 +14,7 @@ from bidcd.geometry.transforms import from_rpy, rigid
 LIMIT_MARGIN = 0.1  # radians; a Franka slows down, and may trip, near its limits
 AIM_TOLERANCE = 1e-4  # metres and radians
 ITERATIONS = 40
+MIN_DAMPING, DAMPING_PER_SQUARED_ERROR = 1e-4, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Chain:
 
     @classmethod
     def from_urdf(cls, urdf: str, base_frame: str, robot: Robot) -> Self:
-        """The limits are the tighter of the model's and the cell's."""
+        """Read the chain from the base to the flange. Its limits are the tighter of the model's and the cell's."""
         above = {_attribute(joint, "child", "link"): joint for joint in ElementTree.fromstring(urdf).findall("joint")}
         links = {*above, *(_attribute(joint, "parent", "link") for joint in above.values())}
         if missing := {base_frame, robot.flange} - links:
@@ -65,7 +66,8 @@ class Chain:
         """(..., J + 1, 4, 4): the link after each joint, then the flange, in the base frame."""
         cross = np.cross(np.eye(3), self.axes[:, None])
         angles = joints[..., None, None]
-        steps = self.origins[:-1] @ rigid(np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross))
+        rotations = np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * (cross @ cross)  # Rodrigues' formula
+        steps = self.origins[:-1] @ rigid(rotations)
         frames = [steps[..., 0, :, :]]
         for joint in range(1, len(self.names)):
             frames.append(frames[-1] @ steps[..., joint, :, :])
@@ -75,35 +77,42 @@ class Chain:
         return self.frames(joints)[..., -1, :, :]
 
     def aim(self, flange_from_tool: Transform, targets: Transform, guesses: Array) -> Array:
-        """(N, J) angles near `guesses` that give the tool each target's position and z axis, at whatever roll.
-        NaN where damped least squares finds none."""
+        """Solve inverse kinematics by damped least squares, for each target's position and z axis at whatever roll.
+
+        Returns (N, J) angles near `guesses`, with NaN where there is no solution.
+        """
         lower, upper = (self.limits + np.array([LIMIT_MARGIN, -LIMIT_MARGIN])).T
-        joints, solved = np.clip(guesses, lower, upper), np.full(guesses.shape, np.nan)
-        open_ = np.arange(len(joints))
+        joints = np.clip(guesses, lower, upper)
+        solved = np.full(guesses.shape, np.nan)
+        unsolved = np.arange(len(joints))
         for _ in range(ITERATIONS):
             frames = self.frames(joints)
             tool = frames[:, -1] @ flange_from_tool
             position, axis = tool[:, :3, 3], tool[:, :3, 2]
-            error = np.hstack([targets[open_, :3, 3] - position, targets[open_, :3, 2] - axis])
+            error = np.hstack([targets[unsolved, :3, 3] - position, targets[unsolved, :3, 2] - axis])
             done = np.linalg.norm(error, axis=1) < AIM_TOLERANCE
-            solved[open_[done]] = joints[done]
-            spin = np.einsum("njab,jb->nja", frames[:, :-1, :3, :3], self.axes)
-            lever = position[:, None] - frames[:, :-1, :3, 3]
-            effect = np.concatenate([np.cross(spin, lever), np.cross(spin, axis[:, None])], axis=2)  # (N, J, 6)
-            step = _damped_step(effect, error)
+            solved[unsolved[done]] = joints[done]
+            jacobian = self._jacobian(frames, position, axis)
+            step = _damped_step(jacobian, error)
             # A joint that pushes against its limit leaves the work to the others.
             stuck = ((joints <= lower) & (step < 0)) | ((joints >= upper) & (step > 0))
-            joints = np.clip(joints + _damped_step(effect * ~stuck[..., None], error), lower, upper)
-            joints, open_ = joints[~done], open_[~done]
-            if not open_.size:
+            joints = np.clip(joints + _damped_step(jacobian * ~stuck[..., None], error), lower, upper)
+            joints, unsolved = joints[~done], unsolved[~done]
+            if not unsolved.size:
                 break
         return solved
 
+    def _jacobian(self, frames: Transform, position: Array, axis: Array) -> Array:
+        """(N, J, 6): how each joint moves the tool's position and its z axis, in the base frame."""
+        joint_axes = np.einsum("njab,jb->nja", frames[:, :-1, :3, :3], self.axes)
+        lever_arms = position[:, None] - frames[:, :-1, :3, 3]
+        return np.concatenate([np.cross(joint_axes, lever_arms), np.cross(joint_axes, axis[:, None])], axis=2)
 
-def _damped_step(effect: Array, error: Array) -> Array:
-    damping = 1e-4 + 0.1 * np.square(error).sum(axis=1)
-    normal = np.swapaxes(effect, 1, 2) @ effect + damping[:, None, None] * np.eye(6)
-    return np.asarray((effect @ np.linalg.solve(normal, error[..., None]))[..., 0])
+
+def _damped_step(jacobian: Array, error: Array) -> Array:
+    damping = MIN_DAMPING + DAMPING_PER_SQUARED_ERROR * np.square(error).sum(axis=1)
+    normal_matrix = np.swapaxes(jacobian, 1, 2) @ jacobian + damping[:, None, None] * np.eye(6)
+    return np.asarray((jacobian @ np.linalg.solve(normal_matrix, error[..., None]))[..., 0])
 
 
 def _attribute(joint: ElementTree.Element, tag: str, key: str, default: str = "") -> str:

@@ -10,7 +10,7 @@ from bidcd.capture.checkup import Finding, attempt
 from bidcd.capture.d415 import usable_range
 from bidcd.capture.feeds import CameraFeed
 from bidcd.capture.live_transforms import tree_of
-from bidcd.capture.senses import Senses
+from bidcd.capture.sensors import Sensors
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.aligned_depth import depth_imager_pose
@@ -27,21 +27,21 @@ MAX_TABLE_OFFSET = 0.015
 BRIGHTNESS = (40, 215)
 
 
-def check_live(senses: Senses) -> Iterator[Finding]:
-    """`senses` must have listened for a few seconds, and have stopped just now."""
-    cell = senses.cell
-    arm = attempt("joint states", partial(_joints, senses.arm))
-    streams = [attempt(camera.name, partial(_stream, camera, cell)) for camera in senses.cameras]
-    rates = [attempt(camera.name, partial(_rate, camera, cell), "warn") for camera in senses.cameras]
+def check_live(sensors: Sensors) -> Iterator[Finding]:
+    """Check a running cell. `sensors` must have listened for a few seconds, and have stopped just now."""
+    cell = sensors.cell
+    arm = attempt("joint states", partial(_joints, sensors.arm))
+    streams = [attempt(camera.name, partial(_stream, camera, cell)) for camera in sensors.cameras]
+    rates = [attempt(camera.name, partial(_rate, camera, cell), "warn") for camera in sensors.cameras]
     yield arm
-    for camera, stream, rate in zip(senses.cameras, streams, rates, strict=True):
+    for camera, stream, rate in zip(sensors.cameras, streams, rates, strict=True):
         yield stream
         if stream.verdict == "ok":
             yield from (rate, attempt(camera.name, partial(_brightness, camera), "warn"))
             yield attempt(camera.name, partial(_range, camera, cell))
-            yield (placed := attempt(camera.name, partial(_tf, senses, camera)))
+            yield (placed := attempt(camera.name, partial(_tf, sensors, camera)))
             if placed.verdict == "ok" and cell.workspace:
-                table = partial(_table, _points(senses, camera), cell.workspace)
+                table = partial(_table, _points(sensors, camera), cell.workspace)
                 yield attempt(camera.name, table, "FAIL" if cell.cameras[camera.name].calibrated else "warn")
 
 
@@ -77,7 +77,7 @@ def _brightness(camera: CameraFeed) -> str:
 
 
 def _range(camera: CameraFeed, cell: Cell) -> str:
-    """The driver only logs a preset that fails to load, but depth past its far limit gives that away."""
+    """Check that depth is in range. Readings past the far limit betray a preset that failed to load."""
     near, far = usable_range(cell.recording.width, cell.cameras[camera.name].disparity_shift)
     depth = decoding.decode_depth(camera.depth.messages[-1].decoded())  # the limits are on the reading itself
     readings = depth[depth > 0]
@@ -91,26 +91,26 @@ def _range(camera: CameraFeed, cell: Cell) -> str:
     return f"depth on {readings.size / depth.size:.0%} of the image, median {np.median(readings):.2f} m"
 
 
-def _pose(senses: Senses, camera: CameraFeed) -> Transform:
-    static, moving = senses.tf.snapshot(senses.cell, camera.depth.messages[0].stamp_ns)
-    return tree_of([*static, *moving]).lookup(str(senses.cell.base_frame), topics.optical_frame(camera.name), 0)
+def _pose(sensors: Sensors, camera: CameraFeed) -> Transform:
+    static, moving = sensors.tf.snapshot(sensors.cell, camera.depth.messages[0].stamp_ns)
+    return tree_of([*static, *moving]).lookup(str(sensors.cell.base_frame), topics.optical_frame(camera.name), 0)
 
 
-def _tf(senses: Senses, camera: CameraFeed) -> str:
-    return f"tf puts it at {np.round(_pose(senses, camera)[:3, 3], 3).tolist()} in {senses.cell.base_frame}"
+def _tf(sensors: Sensors, camera: CameraFeed) -> str:
+    return f"tf puts it at {np.round(_pose(sensors, camera)[:3, 3], 3).tolist()} in {sensors.cell.base_frame}"
 
 
-def _points(senses: Senses, camera: CameraFeed) -> Points:
+def _points(sensors: Sensors, camera: CameraFeed) -> Points:
     colour, depth, info = (stream.messages[-1].decoded() for stream in (camera.colour, camera.depth, camera.depth_info))
-    colour_from_depth = depth_imager_pose(tree_of(senses.tf.static), topics.optical_frame(camera.name))
-    correction, unit_mm = senses.cell.depth_correction(camera.name), senses.cell.streams.of(camera.name).depth_unit_mm
+    colour_from_depth = depth_imager_pose(tree_of(sensors.tf.static), topics.optical_frame(camera.name))
+    correction, unit_mm = sensors.cell.depth_correction(camera.name), sensors.cell.streams.of(camera.name).depth_unit_mm
     frame = decode_frame(colour, depth, info, correction, colour_from_depth, unit_mm)
     points = frame.intrinsics.unproject(frame.depth)[frame.depth > 0]
-    return transform_points(_pose(senses, camera), points[::7].astype(float))
+    return transform_points(_pose(sensors, camera), points[::7].astype(float))
 
 
 def _table(points: Points, workspace: Workspace) -> str:
-    """A mount given for the wrong frame shows as a table that is tilted or misplaced."""
+    """Fit the table, which a mount that was given for the wrong frame tilts or misplaces."""
     offsets = points - workspace.focus
     offsets = offsets[np.all(np.abs(offsets[:, :2]) < workspace.size[:2] / 2, axis=1)]
     if len(offsets) < 500:
@@ -119,7 +119,8 @@ def _table(points: Points, workspace: Workspace) -> str:
     plane = np.array([0, 0, np.median(height)])
     for _ in range(10):  # the better half fits the table, whatever lies on it
         miss = np.abs(basis @ plane - height)
-        plane = np.linalg.lstsq(basis[miss <= np.median(miss)], height[miss <= np.median(miss)], rcond=None)[0]
+        inliers = miss <= np.median(miss)
+        plane = np.linalg.lstsq(basis[inliers], height[inliers], rcond=None)[0]
     tilt = np.degrees(np.arctan(np.hypot(*plane[:2])))
     found = f"table at z = {workspace.focus[2] + plane[2]:.3f} m, tilted {tilt:.1f}°"
     if tilt > MAX_TILT_DEG or abs(plane[2]) > MAX_TABLE_OFFSET:

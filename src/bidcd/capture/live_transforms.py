@@ -55,8 +55,10 @@ class LiveTransforms:
         return pose, max(map(decoding.stamp_ns, links), default=0)
 
     def mounts(self, cell: Cell) -> list[Link]:
-        """The cell file places each colour optical frame, but that has a parent already: the link must go to the root
-        of the driver's frames. Only for cameras whose driver has published those."""
+        """Link each camera's mount to the root of its driver's frames, once the driver has published them.
+
+        The cell file places the colour optical frame, but that has a parent already.
+        """
         tree, links = tree_of(self.static), []
         for name, camera in cell.cameras.items():
             root, optical = topics.link_frame(name), topics.optical_frame(name)

@@ -12,7 +12,7 @@ def travel(home: Array, stops: Array) -> float:
 
 
 def short_order(home: Array, stops: Array) -> Array:
-    """Indices into `stops`: nearest neighbour first, then 2-opt."""
+    """Order the stops by nearest neighbour, and improve that by 2-opt. Returns indices into `stops`."""
     points = np.vstack([home, stops])
     cost = cdist(points, points, "cityblock")
     visited, left = [0], list(range(1, len(points)))
@@ -22,7 +22,9 @@ def short_order(home: Array, stops: Array) -> Array:
     while True:
         starts, ends = route[:-1], route[1:]
         legs = cost[starts, ends]
-        saving = np.triu(legs[:, None] + legs - cost[np.ix_(starts, starts)] - cost[np.ix_(ends, ends)], 2)
+        # Reversing the route between two legs joins start to start, and end to end.
+        saving = legs[:, None] + legs - cost[np.ix_(starts, starts)] - cost[np.ix_(ends, ends)]
+        saving = np.triu(saving, 2)
         first, last = np.unravel_index(np.argmax(saving), saving.shape)
         if saving[first, last] < 1e-9:
             return np.asarray(route[1:-1] - 1)

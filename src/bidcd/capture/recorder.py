@@ -11,8 +11,8 @@ import numpy as np
 from bidcd.bags.writer import BagWriter, WriteMcap, write_with_rosbags
 from bidcd.capture.arm import ARRIVED
 from bidcd.capture.d415 import preset_for
-from bidcd.capture.senses import Senses, View
-from bidcd.capture.shelf import SceneBag, Shelf
+from bidcd.capture.scene_bags import BagsFolder, SceneBag
+from bidcd.capture.sensors import CapturedView, Sensors
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
@@ -46,31 +46,31 @@ class Recorder:
 
     def __init__(
         self,
-        senses: Senses,
+        sensors: Sensors,
         cameras: Cameras,
-        shelf: Shelf,
+        bags_folder: BagsFolder,
         views: int | None = None,
         write_mcap: WriteMcap = write_with_rosbags,
         called_off: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._senses, self._cameras, self._shelf, self._write_mcap = senses, cameras, shelf, write_mcap
-        self._cell, self._called_off = senses.cell, called_off
+        self._sensors, self._cameras, self._bags_folder, self._write_mcap = sensors, cameras, bags_folder, write_mcap
+        self._cell, self._called_off = sensors.cell, called_off
         self._most_views = views or self._cell.viewpoints.count[1]
         self._camera_settings = {
             name: {"serial": camera.serial, "depth_unit_m": 0.001, "preset": preset_for(self._cell, name)}
             for name, camera in self._cell.cameras.items()
         }
-        self._claim = shelf.claim()
+        self._claim = bags_folder.claim()
         self._last_stop: Array | None = None
         self._is_locked = False
         self.scene: SceneBag | None = None
         self.views = 0
 
     def open(self, resume: bool) -> SceneBag | None:
-        """A new scene or the unfinished one, once everything is seen to work. None if there is nothing to resume."""
-        scene = self._shelf.unfinished if resume else None
+        """Check the sensors, and open a new scene or the unfinished one. Returns None if there is none to resume."""
+        scene = self._bags_folder.unfinished if resume else None
         self._check_space(self._most_views - (scene.views if scene else 0))
-        self._senses.look(self._called_off)
+        self._sensors.look(self._called_off)
         if resume and scene is None:
             return None
         setup = self._setup()
@@ -78,7 +78,7 @@ class Recorder:
             changed = " and ".join(key for key in setup if setup[key] != scene.setup.get(key))
             log.warning("%s is unfinished, but cannot be resumed with other %s settings.", scene.path, changed)
             return None
-        scene = scene or self._shelf.new_scene(setup)
+        scene = scene or self._bags_folder.new_scene(setup)
         for leftover in scene.path.glob(".partial-*"):
             shutil.rmtree(leftover)
         self._cameras.begin(scene)
@@ -86,13 +86,13 @@ class Recorder:
         return scene
 
     def store(self) -> None:
-        """When this returns, the view is on the disk."""
+        """Take a view and store it. When this returns, it is on the disk."""
         scene = self._open_scene()
         self._check_space(1)
         if not self._is_locked:
             self._cameras.lock(scene)
             self._is_locked = True
-        view = self._senses.look(self._called_off)
+        view = self._sensors.look(self._called_off)
         _check_is_next_stop(scene, view)
         settings = encoding.text_message(topics.CAMERA_SETTINGS, view.start_ns, json.dumps(self._camera_settings))
         bag = BagWriter(scene.path, self._write_mcap)
@@ -115,13 +115,13 @@ class Recorder:
 
     def store_if_moved(self) -> None:
         """For record-only mode: store a view if the arm has come to rest somewhere new."""
-        stop = patiently(self._senses.arm.positions, self._cell.recording.timeout, self._called_off)
+        stop = patiently(self._sensors.arm.positions, self._cell.recording.timeout, self._called_off)
         if self._last_stop is None or self._last_stop.shape != stop.shape:
             self._last_stop = stop
         if np.abs(stop - self._last_stop).max() < NEW_VIEW:
             return
         try:
-            self._senses.arm.rested_ns(self._cell.recording.settle)
+            self._sensors.arm.rested_ns(self._cell.recording.settle)
         except NotReadyError:
             return
         if self.scene is None:
@@ -150,16 +150,16 @@ class Recorder:
     def _check_space(self, views: int) -> None:
         recording = self._cell.recording
         view_bytes = BYTES_PER_PIXEL * recording.width * recording.height * recording.burst * len(self._cell.cameras)
-        needed, free = max(views, 1) * view_bytes + RESERVE_BYTES, shutil.disk_usage(self._shelf.path).free
+        needed, free = max(views, 1) * view_bytes + RESERVE_BYTES, shutil.disk_usage(self._bags_folder.path).free
         if free < needed:
             raise BidcdError(
-                f"The disk is too full: {self._shelf.path} has {free / 1e6:.0f} MB free, "
+                f"The disk is too full: {self._bags_folder.path} has {free / 1e6:.0f} MB free, "
                 f"and needs {needed / 1e6:.0f} MB to go on."
             )
 
 
-def _check_is_next_stop(scene: SceneBag, view: View) -> None:
-    """A tour is resumed by counting its views, so each must be of its own stop, however late it is taken."""
+def _check_is_next_stop(scene: SceneBag, view: CapturedView) -> None:
+    """Refuse a view that is not of the tour's next stop, since a tour is resumed by counting its views."""
     if (tour := scene.load_tour()) is None:
         return
     index = scene.views
@@ -172,7 +172,7 @@ def _check_is_next_stop(scene: SceneBag, view: View) -> None:
         )
 
 
-def _warn_if_blind(view: View) -> None:
+def _warn_if_blind(view: CapturedView) -> None:
     for camera in view.bursts:
         depth = decoding.decode_depth(view.depth(camera).decoded())
         height, width = depth.shape

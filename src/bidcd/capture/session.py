@@ -12,7 +12,7 @@ import numpy as np
 from bidcd.capture.arm import Arm, MotionError, PlanError, StoppedError
 from bidcd.capture.d415 import check_depth_range
 from bidcd.capture.obstacles import Workcell
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.capture.tour import TourPlanner
 from bidcd.config.collection import CollectOptions
 from bidcd.errors import BidcdError
@@ -37,7 +37,7 @@ class Status:
     stored: int = 0
 
 
-class Recording(Protocol):
+class ViewRecorder(Protocol):
     def open(self, resume: bool) -> SceneBag | None: ...
 
     def store(self) -> None: ...
@@ -58,7 +58,7 @@ class Session:
     def __init__(
         self,
         arm: Arm,
-        recording: Recording,
+        recording: ViewRecorder,
         workcell: Workcell,
         options: CollectOptions,
         show: Callable[[Status], None],

@@ -11,9 +11,13 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transforms import spherical
 
-GUESSES = (2, 14)  # per viewpoint: first near the park pose, then farther, for those that failed
+# Guesses for inverse kinematics, as a spread in radians around the park pose and a count for each viewpoint.
+GUESSES = ((0.2, 2), (1.0, 14))
 TRADING_ROUNDS = 12
+PARTNERS_PER_ROUND = 4
 REDRAWING_ROUNDS = 8
+DRAWS_PER_ROUND = 6
+REPLACEMENT_DRAWS = 16
 SMOOTHING_ROUNDS = 3
 MAX_BLIND_ARC = np.radians(90)
 
@@ -27,7 +31,7 @@ class TourPlanner:
         self._park = np.array(workcell.robot.park)
 
     def plan(self, count: int) -> Array:
-        """(count, J) stops, in order."""
+        """Draw viewpoints, and return their (count, J) stops in the order of a short tour."""
         views = self._draw(count)
         stops = self._reach(views)
         self._trade(views, stops)
@@ -38,7 +42,7 @@ class TourPlanner:
 
     def replacement(self, stop: Array) -> Array:
         """Another stop on the same side, or the same one if there is none."""
-        views = self._draw(16)
+        views = self._draw(REPLACEMENT_DRAWS)
         views[:, 2] = viewpoints_of(self.rig_poses(stop[None]), self._focus)[0, 2]
         found = [other for other in self._reach(views) if not np.isnan(other[0])]
         return min(found, key=lambda other: np.abs(other - self._park).sum(), default=stop)
@@ -50,13 +54,17 @@ class TourPlanner:
         return viewpoints_of(np.array(self._settings.draw(self._focus, count, self._rng)), self._focus)
 
     def _trade(self, views: Array, stops: Array) -> None:
-        """Dropping what is out of reach would leave only the easy side. Instead, such a viewpoint swaps its distance
-        and elevation with another's, which changes the spread of none of the three coordinates."""
+        """Let each unreachable viewpoint swap its distance and elevation with a reachable one's, in place.
+
+        That changes the spread of no coordinate, where dropping the viewpoint would leave only the easy side.
+        """
         for _ in range(TRADING_ROUNDS):
-            failed, reached = _failed(stops), self._rng.permutation(np.flatnonzero(~np.isnan(stops[:, 0])))
-            pairs = np.column_stack([np.resize(failed, 4 * failed.size), np.resize(reached, 4 * failed.size)])
+            failed = _failed(stops)
+            reached = self._rng.permutation(np.flatnonzero(~np.isnan(stops[:, 0])))
             if not (failed.size and reached.size):
                 return
+            pair_count = PARTNERS_PER_ROUND * failed.size
+            pairs = np.column_stack([np.resize(failed, pair_count), np.resize(reached, pair_count)])
             offers = views[pairs]
             offers[..., :2] = offers[:, ::-1, :2].copy()
             answers = self._reach(offers.reshape(-1, 3)).reshape(len(pairs), 2, -1)
@@ -67,10 +75,10 @@ class TourPlanner:
                     traded.update(pair)
 
     def _redraw(self, views: Array, stops: Array) -> None:
-        """What no trade helped is drawn again: at its own azimuth if possible, else ever farther from it."""
+        """Draw each viewpoint that is still out of reach again: at its own azimuth, and then ever farther from it."""
         lower, upper = np.radians(self._settings.azimuth_deg)
         for drift in np.repeat(np.linspace(0, MAX_BLIND_ARC / 2, REDRAWING_ROUNDS // 2), 2):
-            if not (failed := np.repeat(_failed(stops), 6)).size:
+            if not (failed := np.repeat(_failed(stops), DRAWS_PER_ROUND)).size:
                 return
             offers = self._draw(failed.size)
             offers[:, 2] = views[failed, 2] + self._rng.uniform(-drift, drift, failed.size)
@@ -85,10 +93,10 @@ class TourPlanner:
             )
 
     def _reach(self, views: Array) -> Array:
-        """For each viewpoint the free stop nearest the park pose, or NaN."""
+        """Find for each viewpoint the collision-free stop nearest the park pose, or else NaN."""
         targets = np.array([aim_at(self._focus, *view) for view in views])
         stops = np.full((len(views), len(self._park)), np.nan)
-        for spread, count in zip((0.2, 1.0), GUESSES, strict=True):
+        for spread, count in GUESSES:
             failed = np.repeat(_failed(stops), count)
             guesses = self._rng.normal(self._park, spread, (failed.size, len(self._park)))
             found = self._arm.chain.aim(self._flange_from_rig, targets[failed], guesses)
@@ -98,7 +106,7 @@ class TourPlanner:
         return stops
 
     def _smoothed(self, stops: Array) -> Array:
-        """Spend the free roll, and the elbow, on bringing each stop nearer its neighbours."""
+        """Bring each stop nearer its neighbours, by the camera's free roll and the arm's redundancy."""
         route = np.vstack([self._park, stops, self._park])
         found = self._arm.chain.aim(self._flange_from_rig, self.rig_poses(stops), (route[:-2] + route[2:]) / 2)
         for index, other in enumerate(found, start=1):

@@ -12,8 +12,8 @@ from std_msgs.msg import String
 
 from bidcd.capture.colour_lock import ColourLock
 from bidcd.capture.d415 import ParameterValues
-from bidcd.capture.senses import Senses
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
+from bidcd.capture.sensors import Sensors
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.errors import BidcdError
 from bidcd.messages.topics import CameraTopics
@@ -24,15 +24,15 @@ log = logging.getLogger(__name__)
 
 
 class CameraControl:
-    def __init__(self, node: Node, senses: Senses, called_off: Callable[[], bool]) -> None:
-        self._node, self._cell, self._called_off = node, senses.cell, called_off
-        self._colour = ColourLock(senses, self._set_parameters, called_off)
+    def __init__(self, node: Node, sensors: Sensors, called_off: Callable[[], bool]) -> None:
+        self._node, self._cell, self._called_off = node, sensors.cell, called_off
+        self._colour = ColourLock(sensors, self._set_parameters, called_off)
         services = {name: f"{CameraTopics.of(name).namespace}/set_parameters" for name in self._cell.cameras}
         self._drivers = {
-            name: node.create_client(SetParameters, senses.network.name_of(service))
+            name: node.create_client(SetParameters, sensors.network.name_of(service))
             for name, service in services.items()
         }
-        self._has_drivers = senses.network.sim_clock is None  # a replayed bag has none
+        self._has_drivers = sensors.network.sim_clock is None  # a replayed bag has none
         self._scene = node.create_publisher(String, OPEN_SCENE, qos.latched())
         self._simulated: dict[str, Any] = {}
         node.create_subscription(String, SIMULATION, self._on_simulation, qos.latched())

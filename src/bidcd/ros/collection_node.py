@@ -12,7 +12,7 @@ from tf2_msgs.msg import TFMessage
 
 from bidcd.capture.live_transforms import LiveTransforms
 from bidcd.capture.network import CellNetwork
-from bidcd.capture.senses import Senses
+from bidcd.capture.sensors import Sensors
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.config.collection import CollectOptions
 from bidcd.errors import BidcdError
@@ -38,7 +38,7 @@ MESSAGE_TYPES = {
 
 
 class CollectionNode(Node):
-    """Its parameters are the fields of CollectOptions, and the core's log goes to its own."""
+    """A node whose parameters are the fields of CollectOptions, and whose log also carries the core's."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, namespace=NAMESPACE)
@@ -51,7 +51,7 @@ class CollectionNode(Node):
 
 
 def network_of(node: Node) -> CellNetwork:
-    """The cell's namespace is the node's, less our own."""
+    """Find the cell's clock, and its namespace, which is the node's without our own at the end."""
     namespace = node.get_namespace().rstrip("/").removesuffix(NAMESPACE)
     if not node.get_parameter("use_sim_time").value:
         return CellNetwork(namespace)
@@ -74,20 +74,20 @@ class _RosHandler(logging.Handler):
 
 
 def listen_to_tf(node: Node, tf: LiveTransforms) -> None:
-    """As for any tf listener, it is up to a launch file to remap these topics into a namespace."""
+    """Feed `tf` from /tf and /tf_static. As for any listener, a launch file may remap them into a namespace."""
     node.create_subscription(TFMessage, topics.TF, tf.add_moving, qos.best_effort(20), raw=True)
     node.create_subscription(TFMessage, topics.TF_STATIC, tf.add_static, qos.latched(100), raw=True)
 
 
-def listen_to_all(node: Node, senses: Senses) -> None:
-    listen_to_arm(node, senses.arm)
-    listen_to_tf(node, senses.tf)
-    for stream in (stream for camera in senses.cameras for stream in camera.streams):
+def listen_to_all(node: Node, sensors: Sensors) -> None:
+    listen_to_arm(node, sensors.arm)
+    listen_to_tf(node, sensors.tf)
+    for stream in (stream for camera in sensors.cameras for stream in camera.streams):
         node.create_subscription(MESSAGE_TYPES[stream.type], stream.topic, stream.add, qos.reliable(4), raw=True)
 
 
 def call(client: Client, request: Any, timeout: float, called_off: Callable[[], bool]) -> Any:
-    """From a thread other than the executor's."""
+    """Call a service and wait for its answer, from a thread other than the executor's."""
 
     def offered() -> None:
         if not client.service_is_ready():

@@ -28,7 +28,7 @@ class _Move:
 
 
 class TrajectoryController:
-    """For a thread other than the executor's."""
+    """A controller's action, for use from a thread other than the executor's."""
 
     def __init__(self, node: Node, name: str) -> None:
         """`name` is the controller's full name."""

@@ -15,18 +15,18 @@ SIM_MANAGER = "bidcd_sim_controller_manager"
 
 
 def semantic_description(robot: Robot) -> str:
-    """Without its virtual joint, through which a late transform could shift the arm against the obstacles."""
+    """Expand the SRDF, without the virtual joint through which a late transform could shift the arm."""
     model = _expanded(robot.srdf, robot, without="virtual_joint")
     return ElementTree.tostring(model, encoding="unicode")
 
 
 def robot_description(robot: Robot) -> str:
-    """The cell's own URDF, without any hardware interface."""
+    """Expand the cell's URDF, without any hardware interface."""
     return ElementTree.tostring(_robot_model(robot), encoding="unicode")
 
 
 def simulated_description(robot: Robot) -> str:
-    """With mock hardware in place of any that the URDF names."""
+    """Expand the cell's URDF, with mock hardware in place of any that it names."""
     model = _robot_model(robot)
     joints = [joint for joint in model.findall("joint") if joint.get("type") != "fixed" and joint.find("mimic") is None]
     system = ElementTree.SubElement(model, "ros2_control", name="bidcd_sim", type="system")

@@ -27,12 +27,12 @@ LEAVING_TIME = 5.0
 
 
 def large_images() -> dict[str, str]:
-    """For a process that publishes images. A user's own Fast DDS profile wins, and Cyclone DDS ignores this."""
+    """Return the environment for a process that publishes images. A user's own Fast DDS profile wins."""
     return {PROFILE_VARIABLE: os.environ.get(PROFILE_VARIABLE, str(PROFILE))}
 
 
 def _has_arm(node: Node, topic: str) -> bool:
-    """Our viewer of stored scenes publishes tf too, but only for a frame of its own."""
+    """Whether anything publishes the topic but our viewer of stored scenes, whose tf has only a frame of its own."""
     return any(publisher.node_name != "viewer" for publisher in node.get_publishers_info_by_topic(topic))
 
 

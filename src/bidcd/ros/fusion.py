@@ -9,8 +9,8 @@ from pathlib import Path
 
 from std_msgs.msg import String
 
+from bidcd.capture.scene_bags import BagsFolder, SceneBag
 from bidcd.capture.session import State
-from bidcd.capture.shelf import SceneBag, Shelf
 from bidcd.errors import BidcdError
 from bidcd.review.summary import summarise
 from bidcd.ros import qos
@@ -68,7 +68,7 @@ class FusionNode(CollectionNode):
         self._planner_is_done = state.data == State.DONE
 
     def _waiting(self) -> list[SceneBag]:
-        finished = (scene for scene in Shelf(self.options.bags).scenes if scene.is_finished)
+        finished = (scene for scene in BagsFolder(self.options.bags).scenes if scene.is_finished)
         return [scene for scene in finished if not (scene in self._failed or self._result_of(scene).exists())]
 
     def _result_of(self, scene: SceneBag) -> Path:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import rclpy
 
 from bidcd.capture.network import CellNetwork
-from bidcd.capture.senses import Senses
+from bidcd.capture.sensors import Sensors
 from bidcd.config.cell import Cell
 from bidcd.config.graph import GraphOptions
 from bidcd.ros.collection_node import listen_to_all
@@ -17,20 +17,20 @@ LISTENING_TIME = 2.0
 
 
 @contextmanager
-def listened_to(cell: Cell, options: GraphOptions) -> Iterator[Senses]:
+def listened_to(cell: Cell, options: GraphOptions) -> Iterator[Sensors]:
     remappings = [f"{topic}:={remapped}" for topic, remapped in options.tf_remappings]
     rclpy.init(args=["--ros-args", *(word for rule in remappings for word in ("--remap", rule))])
     try:
-        node, senses = rclpy.create_node("_bidcd_doctor"), Senses(cell, CellNetwork(options.namespace))
-        listen_to_all(node, senses)
-        streams = [stream for camera in senses.cameras for stream in camera.streams]
+        node, sensors = rclpy.create_node("_bidcd_doctor"), Sensors(cell, CellNetwork(options.namespace))
+        listen_to_all(node, sensors)
+        streams = [stream for camera in sensors.cameras for stream in camera.streams]
         deadline = time.monotonic() + FINDING_TIME
         while time.monotonic() < deadline + LISTENING_TIME:
             rclpy.spin_once(node, timeout_sec=0.1)
-            is_streaming = senses.arm.streams and all(stream.messages for stream in streams)
+            is_streaming = sensors.arm.streams and all(stream.messages for stream in streams)
             # A latched message can come seconds after the streams.
-            if is_streaming and len(senses.tf.mounts(cell)) == len(cell.cameras):
+            if is_streaming and len(sensors.tf.mounts(cell)) == len(cell.cameras):
                 deadline = min(deadline, time.monotonic())
-        yield senses
+        yield sensors
     finally:
         rclpy.try_shutdown()

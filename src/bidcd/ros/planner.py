@@ -14,8 +14,8 @@ from visualization_msgs.msg import MarkerArray
 from bidcd.capture.arm import Arm, StoppedError
 from bidcd.capture.collision_model import declared_shapes
 from bidcd.capture.obstacles import Workcell
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.capture.session import Session, State, Status, check_can_move
-from bidcd.capture.shelf import SceneBag
 from bidcd.errors import BidcdError
 from bidcd.ros import markers, qos
 from bidcd.ros.arms import BuiltInArm

@@ -7,7 +7,7 @@ from std_msgs.msg import String
 from visualization_msgs.msg import Marker
 
 from bidcd.bags.bag import Bag
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.errors import BidcdError
 from bidcd.groundtruth.preview import Preview
 from bidcd.ros import qos

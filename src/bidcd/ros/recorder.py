@@ -15,8 +15,8 @@ from tf2_msgs.msg import TFMessage
 from bidcd.bags.writer import WriteMcap, write_with_rosbags
 from bidcd.capture.arm import StoppedError
 from bidcd.capture.recorder import Recorder
-from bidcd.capture.senses import Senses
-from bidcd.capture.shelf import Shelf
+from bidcd.capture.scene_bags import BagsFolder
+from bidcd.capture.sensors import Sensors
 from bidcd.errors import BidcdError
 from bidcd.messages import encoding, topics
 from bidcd.ros import qos
@@ -42,15 +42,15 @@ class RecorderNode(CollectionNode):
 
     def __init__(self) -> None:
         super().__init__("recorder")
-        self._senses, self._closing, self._error = Senses(self.cell, self.network), False, ""
+        self._sensors, self._closing, self._error = Sensors(self.cell, self.network), False, ""
         # Jobs share an event until it is set, so a cancellation ends those before it and none after.
         self._cancel_pending = self._cancel_running = threading.Event()
-        cameras, shelf = CameraControl(self, self._senses, self._is_called_off), Shelf(self.options.bags)
+        cameras, bags_folder = CameraControl(self, self._sensors, self._is_called_off), BagsFolder(self.options.bags)
         self._recorder = Recorder(
-            self._senses, cameras, shelf, self.options.views, installed_writer(), self._is_called_off
+            self._sensors, cameras, bags_folder, self.options.views, installed_writer(), self._is_called_off
         )
         self._worker = ThreadPoolExecutor(1)
-        listen_to_all(self, self._senses)
+        listen_to_all(self, self._sensors)
         jobs: dict[str, Callable[[], object]] = {
             "new_scene": partial(self._recorder.open, resume=False),
             "resume_scene": partial(self._recorder.open, resume=True),
@@ -121,8 +121,8 @@ class RecorderNode(CollectionNode):
 
     def _publish_mounts(self) -> None:
         """For everyone else's tf. A frame that a URDF has attached already must not get a second parent."""
-        taken = {child for _, child, _ in self._senses.tf.static} - self._mounted
-        mounts = [link for link in self._senses.tf.mounts(self.cell) if link[1] not in taken]
+        taken = {child for _, child, _ in self._sensors.tf.static} - self._mounted
+        mounts = [link for link in self._sensors.tf.mounts(self.cell) if link[1] not in taken]
         if (children := {child for _, child, _ in mounts}) != self._mounted:
             self._mounted = children
             self._mounts.publish(encoding.tf_message(topics.TF_STATIC, self.network.now_ns(), mounts).cdr)
@@ -130,7 +130,7 @@ class RecorderNode(CollectionNode):
     def _health(self) -> Health:
         scene = self._recorder.scene
         values = {"scene": scene.path if scene else "", "views": self._recorder.views}
-        rates = {f"{camera.name} rate (Hz)": f"{camera.depth.rate:.1f}" for camera in self._senses.cameras}
+        rates = {f"{camera.name} rate (Hz)": f"{camera.depth.rate:.1f}" for camera in self._sensors.cameras}
         if self._error:
             return Health(Level.ERROR, self._error, values | rates)
         return Health(Level.OK, "Recording" if scene else "Idle", values | rates)

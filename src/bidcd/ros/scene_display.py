@@ -51,19 +51,25 @@ class SceneDisplay:
 
 
 def _cropped(mesh: Mesh, colours: Array, workspace: Workspace | None) -> tuple[Mesh, Array]:
-    """Otherwise the table around the workspace takes most of the grid, and the parts are a blur."""
+    """Cut the mesh to the workspace, or the table around it would take most of the grid and blur the parts."""
     if workspace is None or not (inside := workspace.contains(mesh.vertices)[mesh.triangles].all(axis=1)).any():
         return mesh, colours
     return mesh.keeping(np.asarray(inside)), colours[np.unique(mesh.triangles[inside])]
 
 
 def _coarsened(mesh: Mesh, colours: Array) -> tuple[Mesh, Array]:
-    """The vertices in each cell of a grid become one."""
-    cells = ((mesh.vertices - mesh.vertices.min(axis=0)) * GRID / np.ptp(mesh.vertices, axis=0).max()).astype(int)
-    _, merged, counts = np.unique(cells @ (GRID + 1) ** np.arange(3), return_inverse=True, return_counts=True)
-    means = np.column_stack([np.bincount(merged, column) / counts for column in np.hstack([mesh.vertices, colours]).T])
-    triangles = merged[mesh.triangles]
-    return Mesh(means[:, :3], triangles[np.all(triangles != np.roll(triangles, 1, axis=1), axis=1)]), means[:, 3:]
+    """Simplify the mesh by vertex clustering: the vertices in each cell of a grid become their mean."""
+    cell_size = np.ptp(mesh.vertices, axis=0).max() / GRID
+    cells = ((mesh.vertices - mesh.vertices.min(axis=0)) / cell_size).astype(int)
+    cell_numbers = cells @ (GRID + 1) ** np.arange(3)
+    _, cluster_of, counts = np.unique(cell_numbers, return_inverse=True, return_counts=True)
+
+    def cluster_means(values: Array) -> Array:
+        return np.column_stack([np.bincount(cluster_of, column) / counts for column in values.T])
+
+    triangles = cluster_of[mesh.triangles]
+    has_three_corners = np.all(triangles != np.roll(triangles, 1, axis=1), axis=1)
+    return Mesh(cluster_means(mesh.vertices), triangles[has_three_corners]), cluster_means(colours)
 
 
 def mesh_marker(frame: str, mesh: Mesh, colours: Array) -> Marker:

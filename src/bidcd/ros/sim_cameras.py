@@ -12,7 +12,7 @@ from tf2_msgs.msg import TFMessage
 
 from bidcd.capture.live_transforms import LiveTransforms
 from bidcd.capture.obstacles import Workcell
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.capture.waiting import NotReadyError
 from bidcd.config.collection import load_collecting_cell
 from bidcd.geometry.arrays import Transform

@@ -22,7 +22,7 @@ EXIT_TIME = 20.0
 
 
 def collect_in_simulation(options: CollectOptions) -> None:
-    """The first node to exit ends the run, and its status is the outcome."""
+    """Run the nodes until the first one exits, and raise unless that was the end of the work."""
     check_can_move(Workcell.of(options.load_cell()), hardware=False)
     isolate_simulation()
     names = ["planner", "recorder", "sim_cameras", "sim_arm", *(["fusion"] if options.fusion else [])]
@@ -57,7 +57,7 @@ def collect_in_simulation(options: CollectOptions) -> None:
 
 
 def write_parameters(folder: Path, options: CollectOptions) -> Path:
-    """Text is quoted, or ROS would read a folder named `no` or `007` as something else."""
+    """Write a params file. Text is quoted, or ROS would read a folder named `no` or `007` as something else."""
     values = {
         name: DoubleQuotedScalarString(value) if isinstance(value, str) else value
         for name, value in to_parameters(options).items()

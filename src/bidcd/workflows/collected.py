@@ -9,7 +9,7 @@ import numpy as np
 
 from bidcd.atomic import staged_folder
 from bidcd.bags.bag import Bag
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.config.cell import Cell
 from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError

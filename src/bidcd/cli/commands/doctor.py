@@ -40,7 +40,7 @@ def _findings(config: str | None, live: bool, graph: dict[str, object]) -> Itera
             from bidcd.capture.live_checkup import check_live
             from bidcd.ros.listening import listened_to
 
-            with listened_to(cell, GraphOptions.checked(graph, "Options")) as senses:
-                yield from check_live(senses)
+            with listened_to(cell, GraphOptions.checked(graph, "Options")) as sensors:
+                yield from check_live(sensors)
     except BidcdError as error:
         yield Finding("FAIL", "cell", str(error))

@@ -16,7 +16,7 @@ from bidcd.messages.encoding import Message
 
 
 @dataclass(frozen=True)
-class View:
+class CapturedView:
     bursts: dict[str, list[Message]]  # by camera
     static: list[Link]
     moving: list[Link]
@@ -36,7 +36,7 @@ class View:
 
     @property
     def messages(self) -> list[Message]:
-        """The pose comes before the first image and again with the last, so that every lookup lies between."""
+        """All that a bag stores. The pose comes with the first image and the last, so every lookup lies between."""
         images = [message for burst in self.bursts.values() for message in burst]
         span = sorted({self.start_ns, max(message.stamp_ns for message in images)})
         return [
@@ -47,15 +47,15 @@ class View:
         ]
 
 
-class Senses:
+class Sensors:
     def __init__(self, cell: Cell, network: CellNetwork = DEFAULT_NETWORK) -> None:
         self.cell, self.network = cell, network
         self.cameras = [CameraFeed(name, cell.recording, network) for name in sorted(cell.cameras)]
         self.arm = ArmFeed(cell.robot.joints if cell.robot else (), network)
         self.tf = LiveTransforms()
 
-    def look(self, called_off: Callable[[], bool], delay: float = 0.0) -> View:
-        """Images from at least `delay` seconds on, all taken after the arm had settled and before it moved again."""
+    def look(self, called_off: Callable[[], bool], delay: float = 0.0) -> CapturedView:
+        """Wait for a view, at least `delay` seconds from now, whose images were all taken while the arm rested."""
         wait = partial(patiently, timeout=self.cell.recording.timeout, called_off=called_off)
         earliest_ns = self.network.now_ns() + round(delay * 1e9)
 
@@ -64,7 +64,7 @@ class Senses:
             after_ns = max(self.arm.rested_ns(self.cell.recording.settle), earliest_ns)
             return still_since_ns, {camera.name: camera.burst_after(after_ns) for camera in self.cameras}
 
-        def attempt() -> View:
+        def attempt() -> CapturedView:
             still_since_ns, bursts = take()
             last_ns = max(message.stamp_ns for burst in bursts.values() for message in burst)
             # tf for an image's stamp nearly always arrives after the image.
@@ -73,6 +73,6 @@ class Senses:
             joints = self.arm.messages
             if self.arm.still_since_ns != still_since_ns:
                 raise NotReadyError("The arm moved while the images were taken.")
-            return View(bursts, static, moving, joints, positions)
+            return CapturedView(bursts, static, moving, joints, positions)
 
         return patiently(attempt, delay + self.cell.recording.timeout, called_off)

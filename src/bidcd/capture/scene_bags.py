@@ -45,7 +45,7 @@ class SceneBag:
 
     @property
     def is_unfinished(self) -> bool:
-        """A bag that something else wrote is neither."""
+        """Whether collection began here and did not end. A bag that something else wrote is neither."""
         return (self.path / UNFINISHED_FILE).is_file()
 
     @property
@@ -72,7 +72,7 @@ class SceneBag:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class BagsFolder:
     path: Path
 
     @property
@@ -82,16 +82,16 @@ class Shelf:
 
     @property
     def unfinished(self) -> SceneBag | None:
-        """Only the last scene can still be on the table."""
+        """The last scene, if it is unfinished. No earlier one can still be on the table."""
         return next((scene for scene in self.scenes[-1:] if scene.is_unfinished), None)
 
     def new_scene(self, setup: dict[str, Any]) -> SceneBag:
-        """Its number is also free among the results, whose bags may have been deleted."""
+        """Begin a scene, under a number that no bag has, nor any result whose bag was deleted."""
         if (last := self.unfinished) and not last.views:
             (last.path / TOUR_FILE).unlink(missing_ok=True)
             _write(last.path / UNFINISHED_FILE, {"setup": setup})
             return last
-        taken = [*self.scenes, *Shelf(self.path.with_name("dataset")).scenes]
+        taken = [*self.scenes, *BagsFolder(self.path.with_name("dataset")).scenes]
         scene = SceneBag(self.path / f"scene_{max((scene.number + 1 for scene in taken), default=0):04d}")
         with staged_folder(scene.path) as staged:
             _write(staged / UNFINISHED_FILE, {"setup": setup})
