@@ -12,8 +12,10 @@
 
   <exec_depend>action_msgs</exec_depend>
   <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>interactive_markers</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
@@ -47,6 +49,11 @@
   <exec_depend>moveit_resources_panda_moveit_config</exec_depend>
   <exec_depend>robot_state_publisher</exec_depend>
 
+  <!-- The example of a grasp client -->
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>tf2_ros_py</exec_depend>
+
+  <test_depend>joint_state_publisher</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>rmw_cyclonedds_cpp</test_depend>
   <test_depend>ros2bag</test_depend>

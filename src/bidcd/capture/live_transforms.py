@@ -27,7 +27,10 @@ class LiveTransforms:
 
     def add_moving(self, cdr: bytes) -> None:
         for link in _transforms(cdr):
-            self._moving.setdefault(decoding.frame_name(link.child_frame_id), deque(maxlen=KEPT)).append(link)
+            samples = self._moving.setdefault(decoding.frame_name(link.child_frame_id), deque(maxlen=KEPT))
+            if samples and decoding.stamp_ns(link) < decoding.stamp_ns(samples[-1]):  # a replay has started again
+                samples.clear()
+            samples.append(link)
 
     @property
     def static(self) -> list[Link]:
@@ -44,7 +47,7 @@ class LiveTransforms:
 
     def newest(self, target: str, source: str) -> tuple[Transform, int]:
         """`target_from_source`, and the stamp of the last message."""
-        links = [samples[-1] for samples in list(self._moving.values()) if samples]
+        links = [link for samples in list(self._moving.values()) for link in list(samples)[-1:]]
         try:
             pose = tree_of([*self.static, *map(_decoded, links)]).lookup(target, source, 0)
         except BidcdError as error:
@@ -52,8 +55,10 @@ class LiveTransforms:
         return pose, max(map(decoding.stamp_ns, links), default=0)
 
     def mounts(self, cell: Cell) -> list[Link]:
-        """The cell file places each colour optical frame, but that has a parent already: the link must go to the root
-        of the driver's frames. Only for cameras whose driver has published those."""
+        """Link each camera's mount to the root of its driver's frames, once the driver has published them.
+
+        The cell file places the colour optical frame, but that has a parent already.
+        """
         tree, links = tree_of(self.static), []
         for name, camera in cell.cameras.items():
             root, optical = topics.link_frame(name), topics.optical_frame(name)

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import rclpy
+from rclpy.node import Node
 
 from bidcd.errors import BidcdError
 from bidcd.messages import topics
@@ -26,12 +27,17 @@ LEAVING_TIME = 5.0
 
 
 def large_images() -> dict[str, str]:
-    """For a process that publishes images. A user's own Fast DDS profile wins, and Cyclone DDS ignores this."""
+    """Return the environment for a process that publishes images. A user's own Fast DDS profile wins."""
     return {PROFILE_VARIABLE: os.environ.get(PROFILE_VARIABLE, str(PROFILE))}
 
 
-def isolate_simulation() -> None:
-    """Keep this process and its children on localhost, and out of any domain that already has an arm."""
+def _has_arm(node: Node, topic: str) -> bool:
+    """Whether anything publishes the topic but our viewer of stored scenes, whose tf has only a frame of its own."""
+    return any(publisher.node_name != "viewer" for publisher in node.get_publishers_info_by_topic(topic))
+
+
+def isolate_simulation(namespace: str = "") -> None:
+    """Keep this process and its children on localhost, and out of any namespace that already has an arm."""
     for name in NETWORK_VARIABLES:
         os.environ.pop(name, None)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -41,11 +47,12 @@ def isolate_simulation() -> None:
     try:
         time.sleep(DISCOVERY_TIME)
         deadline = time.monotonic() + LEAVING_TIME
-        while node.count_publishers(topics.JOINT_STATES):
+        arm_topics = [namespace + topic for topic in (topics.JOINT_STATES, topics.TF)]
+        while taken := [topic for topic in arm_topics if _has_arm(node, topic)]:
             if time.monotonic() > deadline:
                 raise BidcdError(
-                    f"An arm already publishes {topics.JOINT_STATES} in ROS domain {context.get_domain_id()}. "
-                    "To simulate beside it, set another ROS_DOMAIN_ID. To use it, add hardware:=true."
+                    f"An arm already publishes {taken[0]} in ROS domain {context.get_domain_id()}. "
+                    "To simulate beside it, set another ROS_DOMAIN_ID or namespace. To use it, add hardware:=true."
                 )
             time.sleep(0.1)
     finally:
