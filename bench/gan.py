@@ -24,8 +24,8 @@ from bidcd.workflows.adapt import adapt_scene
 from bidcd.workflows.deriving import DerivedScene
 from bidcd.workflows.evaluate import evaluate_gan
 
-SCENES = {"fresh": (19_000, 16), "camera": (1000, 24)}  # the first seed, and how many of each layout
-COMPLETION_STEPS, COMPLETION_SEEDS = 2000, (0, 1, 2)
+SCENES = {"fresh": (19_000, 16), "camera": (1000, 16)}  # the first seed, and how many of each layout
+COMPLETION_STEPS, COMPLETION_SEEDS = 600, (0, 1, 2)
 TRACEBOT_STEPS = 1000  # suits its 26 frames
 
 
