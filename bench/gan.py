@@ -25,8 +25,8 @@ from bidcd.workflows.deriving import DerivedScene
 from bidcd.workflows.evaluate import evaluate_gan
 
 SCENES = {"fresh": (19_000, 16), "camera": (1000, 16)}  # the first seed, and how many of each layout
-COMPLETION_STEPS, COMPLETION_SEEDS = 600, (0, 1, 2)
-TRACEBOT_STEPS = 1000  # suits its 26 frames
+COMPLETION_STEPS, COMPLETION_SEEDS = 300, (0, 1, 2)
+TRACEBOT_STEPS = 500  # suits its 26 frames
 
 
 def simulated(folder, name):

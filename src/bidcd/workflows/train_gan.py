@@ -25,7 +25,7 @@ from bidcd.recordings import Recording
 from bidcd.workflows.gan_data import has_truth, open_unaveraged, range_of_cells, read_pairs, read_views
 
 MIN_CROP = 48  # below which a discriminator has no patch to score
-STEPS, BATCH_SIZE, CROP, LEARNING_RATE = 3000, 6, (96, 96), 2e-3  # with pairs
+STEPS, BATCH_SIZE, CROP, LEARNING_RATE = 2000, 6, (96, 96), 2e-3  # with pairs
 
 
 @dataclass(frozen=True)
