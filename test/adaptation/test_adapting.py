@@ -77,10 +77,10 @@ def test_the_blind_band_follows_the_depth(adapt):
     assert np.median(np.abs(widths - beyond_the_right_imager)) < 1.5
 
 
-@pytest.mark.parametrize("limits", [(0.8, 0.3), (270, 810), (0, 1), ("nan", 1)])
-def test_a_range_that_is_none_is_refused(refusal, tmp_path, limits):
-    source = write_folder(FRAMES[:1], tmp_path / "scene")
-    assert "in metres" in refusal("adapt", source, "-o", tmp_path / "out", "--range", *limits)
+@pytest.mark.parametrize("limits", [(0.8, 0.3), (270, 810), (0, 1), (np.nan, 1)])
+def test_a_range_that_is_none_is_refused(limits):
+    with pytest.raises(BidcdError, match="in metres"):
+        Adapter(depth_range=limits)
 
 
 def test_a_block_casts_its_shadow_to_the_left(adapt):

@@ -5,7 +5,6 @@ import pytest
 import torch
 from known_scene import CAMERA, orbit, write_bag, write_folder
 
-from bidcd.adaptation import Adapter
 from bidcd.adaptation.cut.contrast import PatchNce
 from bidcd.adaptation.cut.inputs import View
 from bidcd.adaptation.cut.outlines import outline_mismatch
@@ -13,6 +12,7 @@ from bidcd.adaptation.cut.preservation import Preservation
 from bidcd.adaptation.cut.presets import PRESETS
 from bidcd.adaptation.cut.surface import surface_features
 from bidcd.adaptation.cut.training import CutTask
+from bidcd.adaptation.limits import CameraLimits
 from bidcd.adaptation.networks import Network
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
@@ -36,15 +36,16 @@ def task_for(name, batch_size=2):
     return CutTask(network, [*map(View.of, EXACT)], [*map(View.of, REAL)], CPU, preset, Preservation())
 
 
-def test_bags_without_truth_train_cut_which_keeps_to_the_cameras_limits(bidcd, tmp_path, monkeypatch):
+def test_bags_without_truth_train_cut_and_give_it_the_cameras_limits(tmp_path, monkeypatch):
     monkeypatch.setattr("bidcd.adaptation.cut.training.VALIDATION_BATCHES", 1)
+    monkeypatch.setattr(Network, "export", lambda *_: None)  # which takes longer than all the rest
     bags = [write_bag([frame], tmp_path / f"bag_{frame.id}") for frame in REAL]
-    sides = "--real", *bags, "--synthetic", write_folder(EXACT, tmp_path / "scene")
-    said = bidcd("train", "gan", *sides, "-o", tmp_path / "run", "--steps", 2, "--crop", 48, 48).stdout
-    assert "2 synthetic and 2 real frames" in said
-    holes = Adapter(tmp_path / "run")(EXACT[0].rgb, EXACT[0].depth, CAMERA) == 0
-    assert holes[:, 280:].all()
-    assert holes[:, :280].mean() < 0.3
+    options = GanOptions(schedule=Schedule(steps=1, crop=(48, 48)), depth_range=(0.25, 2.0))
+    train_gan(bags, [write_folder(EXACT, tmp_path / "scene")], tmp_path / "run", options)
+    network = Network.load(tmp_path / "run" / "model.safetensors")
+    limits = CameraLimits.in_notes(network.notes)
+    assert (network.architecture, limits.inverse_near, limits.inverse_far) == ("cut", 4, 0.5)
+    assert np.array_equal(limits.in_sight(EXACT[0].depth, CAMERA.fx).all(axis=0), np.arange(320) < 280)
 
 
 def test_an_interrupted_run_resumes_exactly(tmp_path, monkeypatch):

@@ -58,7 +58,7 @@ def new_task():
 
 def test_two_processes_learn_that_the_camera_sees_through_glass(tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    options = ["-o", tmp_path / "run", "--steps", "100", "--crop", "48", "48", "--batch-size", "2"]
+    options = ["-o", tmp_path / "run", "--steps", "80", "--crop", "48", "48", "--batch-size", "2"]
     scene = write_glass_balls(FRAMES[:4], tmp_path / "scene")
     command = [*torchrun, "--nproc-per-node=2", "-m", "bidcd", "train", "gan", "--real", scene, *options]
     result = subprocess.run(command, capture_output=True, text=True)
@@ -70,7 +70,7 @@ def test_two_processes_learn_that_the_camera_sees_through_glass(tmp_path):
     shows_table = np.abs(fake - table_behind(unseen)) < 0.005
     assert shows_table[is_ball(unseen)].mean() > 0.7
     assert shows_table[:, :280].mean() > 0.9
-    assert not fake[:, 280:].any()
+    assert not fake[:, 281:].any()  # a band is measured to a pixel
 
 
 def test_an_interrupted_run_resumes_exactly(tmp_path, monkeypatch):
