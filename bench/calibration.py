@@ -7,6 +7,7 @@ Bags are rendered into FOLDER once, and reused.
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from measure import bidcd
@@ -27,14 +28,30 @@ from bidcd.workflows.simulate import simulate_scenes
 from bidcd.workflows.simulate_board import printed_sheet, simulate_board
 
 OPTIONS = SimOptions(views=30)
-DISTANCE = 0.4  # at which depth is scored
+DISTANCE = 0.4  # metres at which depth is scored
+
+
+class CameraErrors(NamedTuple):
+    mount_mm: float
+    mount_deg: float
+    raw_depth_mm: float
+    corrected_depth_mm: float
+    worst_depth_mm: float
+
+    def __str__(self) -> str:
+        return (
+            f"mount {self.mount_mm:.2f} mm, {self.mount_deg:.3f}°; depth {self.raw_depth_mm:.2f} mm raw, "
+            f"{self.corrected_depth_mm:.2f} mm corrected, {self.worst_depth_mm:.2f} mm at worst"
+        )
 
 
 def fixed_camera_options() -> SimOptions:
     """The default cell with one camera, on a stand 0.9 m from the workspace."""
     cell = default_cell()
-    mount = {"parent": cell.base_frame, **pose_values(aim_at(cell.workspace.focus, 0.9, 1.1, 0.5))}
-    return SimOptions(Cell.checked(cell.to_values() | {"cameras": {"overhead": {"mount": mount}}}, "The bench's cell"))
+    base_from_camera = aim_at(cell.workspace.focus, 0.9, 1.1, 0.5)
+    mount = {"parent": cell.base_frame, **pose_values(base_from_camera)}
+    values = cell.to_values() | {"cameras": {"overhead": {"mount": mount}}}
+    return SimOptions(Cell.checked(values, "The bench's cell"))
 
 
 def record_held_board(bag: Path, seed: int, options: SimOptions) -> None:
@@ -49,8 +66,8 @@ def record_held_board(bag: Path, seed: int, options: SimOptions) -> None:
         writer.append(messages)
 
 
-def calibrate(folder: Path, seed: int, *, is_eye_to_hand: bool) -> list[tuple[float, ...]]:
-    """By camera: the mount's error in millimetres and degrees, then depth errors in millimetres."""
+def calibrate(folder: Path, seed: int, *, is_eye_to_hand: bool) -> list[CameraErrors]:
+    """Calibrate a simulated cell with the command, and measure what is left of each camera's errors."""
     options, prefix = (fixed_camera_options(), "held_") if is_eye_to_hand else (OPTIONS, "")
     bag, cell_file = folder / f"{prefix}board_{seed:04d}", folder / f"{prefix}cell_{seed:04d}.yaml"
     if is_eye_to_hand and not bag.exists():
@@ -58,27 +75,25 @@ def calibrate(folder: Path, seed: int, *, is_eye_to_hand: bool) -> list[tuple[fl
     elif not bag.exists():
         simulate_board(folder, seed, options)
     cell_file.unlink(missing_ok=True)
-    (seconds, memory), errors = bidcd("calibrate", bag, "-o", cell_file), []
+    seconds, memory = bidcd("calibrate", bag, "-o", cell_file)
     cell = Cell.load(cell_file)
+    errors = []
     for true in Simulation(seed, options).cameras:
         found = cell.cameras[true.name]
         distance, angle = separation(found.mount.parent_from_camera, true.true_parent_from_camera)
         raw, _ = depth_errors(true.sensor, NO_CORRECTION)
         corrected, worst = depth_errors(true.sensor, cell.depth_correction(true.name))
-        errors.append((1000 * distance, np.degrees(angle), raw, corrected, worst))
-        print(f"seed {seed} {true.name}: {describe(errors[-1])}, in {seconds:.1f} s and {memory:.2f} GB", flush=True)
+        errors.append(CameraErrors(1000 * distance, np.degrees(angle), raw, corrected, worst))
+        print(f"seed {seed} {true.name}: {errors[-1]}, in {seconds:.1f} s and {memory:.2f} GB", flush=True)
     return errors
 
 
 def depth_errors(sensor: D415, correction: DepthCorrection) -> tuple[float, float]:
-    """What is left of the planted error over the whole image, in millimetres: its root mean square and its largest."""
-    reading = sensor.depth_correction.distort(np.full(sensor.colour.shape, DISTANCE, np.float32), sensor.colour)
+    """Measure what is left of the planted error over the whole image: its root mean square and its largest, in mm."""
+    wall = np.full(sensor.colour.shape, DISTANCE, np.float32)
+    reading = sensor.depth_correction.distort(wall, sensor.colour)
     errors = 1000 * np.abs(correction.apply(reading, sensor.colour) - DISTANCE)
     return np.sqrt(np.mean(errors**2)), errors.max()
-
-
-def describe(errors: tuple[float, ...]) -> str:
-    return "mount {:.2f} mm, {:.3f}°; depth {:.2f} mm raw, {:.2f} mm corrected, {:.2f} mm at worst".format(*errors)
 
 
 def compare_ground_truth(folder: Path, seed: int) -> None:
@@ -99,8 +114,11 @@ if __name__ == "__main__":
     parser.add_argument("--scenes", type=int, default=1, help="for how many of them to make ground truth")
     parser.add_argument("--eye-to-hand", action="store_true", help="a fixed camera, and no ground truth")
     arguments = parser.parse_args()
-    folder, held = arguments.folder, arguments.eye_to_hand
-    errors = [error for seed in range(arguments.seeds) for error in calibrate(folder, seed, is_eye_to_hand=held)]
-    print(f"mean: {describe(np.mean(errors, axis=0))}\nworst: {describe(np.max(errors, axis=0))}")
-    for seed in range(0 if held else min(arguments.scenes, arguments.seeds)):
-        compare_ground_truth(folder, seed)
+    errors = []
+    for seed in range(arguments.seeds):
+        errors += calibrate(arguments.folder, seed, is_eye_to_hand=arguments.eye_to_hand)
+    print(f"mean: {CameraErrors(*np.mean(errors, axis=0))}")
+    print(f"worst: {CameraErrors(*np.max(errors, axis=0))}")
+    if not arguments.eye_to_hand:
+        for seed in range(min(arguments.scenes, arguments.seeds)):
+            compare_ground_truth(arguments.folder, seed)

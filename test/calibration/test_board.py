@@ -6,8 +6,8 @@ import pypdfium2
 import pytest
 
 from bidcd.calibration.board import Board
+from bidcd.calibration.detection import detect_board
 from bidcd.calibration.printing import board_pdf, write_board
-from bidcd.calibration.sighting import sight_board
 from bidcd.errors import BidcdError
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
@@ -55,22 +55,22 @@ def test_boards_printed_by_earlier_releases_still_match():
 
 
 def test_a_photograph_of_the_page_gives_its_pose_and_the_depth_error(page):
-    sighting = sight_board(photograph(page, depth_scale=1.01), Board())
-    found, true = (transform_points(pose, Board().centre) for pose in (sighting.camera_from_board, CAMERA_FROM_BOARD))
+    detection = detect_board(photograph(page, depth_scale=1.01), Board())
+    found, true = (transform_points(pose, Board().centre) for pose in (detection.camera_from_board, CAMERA_FROM_BOARD))
     assert np.linalg.norm(found - true) < 0.00015  # half a pixel each way would be 0.3 mm
-    assert np.degrees(separation(sighting.camera_from_board, CAMERA_FROM_BOARD)[1]) < 0.03
-    assert len(sighting.depth) == 70
-    assert np.median(sighting.depth.readings / sighting.depth.true_depth) == pytest.approx(1.01, abs=3e-4)
+    assert np.degrees(separation(detection.camera_from_board, CAMERA_FROM_BOARD)[1]) < 0.03
+    assert len(detection.depth) == 70
+    assert np.median(detection.depth.readings / detection.depth.true_depth) == pytest.approx(1.01, abs=3e-4)
 
 
 def test_a_half_covered_board_is_found_and_a_strip_of_it_is_not(page):
     covered = page.copy()
     covered[:, 1500:] = 128
-    sighting = sight_board(photograph(covered, depth_scale=0), Board())
-    assert separation(sighting.camera_from_board, CAMERA_FROM_BOARD)[0] < 0.0005
-    assert len(sighting.depth) == 0
+    detection = detect_board(photograph(covered, depth_scale=0), Board())
+    assert separation(detection.camera_from_board, CAMERA_FROM_BOARD)[0] < 0.0005
+    assert len(detection.depth) == 0
     covered[:, 700:] = 128
-    assert sight_board(photograph(covered), Board()) is None
+    assert detect_board(photograph(covered), Board()) is None
 
 
 @pytest.mark.parametrize("size_mm", [(175, 250), (25, 17.5), (0.25, 0.175), (25, 25), (np.nan, 175), (-250, -175)])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bidcd.calibration.board import Board
-from bidcd.calibration.cell_file import calibrated_values, pose_values, save, with_values
+from bidcd.calibration.cell_file import calibrated_values, pose_values, save_with_backup, with_values
 from bidcd.calibration.depth_fit import DepthFit
 from bidcd.calibration.result import Calibration, CameraCalibration
 from bidcd.config.cell import Cell, Mount
@@ -129,6 +129,6 @@ def test_saving_keeps_every_earlier_file_and_links_and_permissions(tmp_path):
     real.write_bytes(b"first")
     real.chmod(0o640)
     link.symlink_to(real)
-    backups = [save(link, content) for content in (b"second", b"third", b"third")]
+    backups = [save_with_backup(link, content) for content in (b"second", b"third", b"third")]
     assert [backup and backup.read_bytes() for backup in backups] == [b"first", b"second", None]
     assert (link.is_symlink(), real.read_bytes(), real.stat().st_mode & 0o777) == (True, b"third", 0o640)

@@ -6,7 +6,7 @@ import pytest
 from bidcd.calibration.board import Board
 from bidcd.calibration.board_depth import BoardDepth
 from bidcd.calibration.depth_fit import fit_depth
-from bidcd.calibration.sighting import Sighting
+from bidcd.calibration.detection import BoardDetection
 from bidcd.config.viewpoints import aim_at
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.depth_correction import DepthCorrection
@@ -28,7 +28,7 @@ def see(base_from_camera, rng, spoil=lambda reading: reading):
     reading = PLANTED.distort(plane_depth(true), CAMERA) + rng.normal(0, 0.0005, CAMERA.shape)
     seen = from_vector(rng.normal(0, POSE_ERROR)) @ true
     depth = BoardDepth.measure(spoil(reading), CAMERA, seen, Board().corners)
-    return Sighting("camera", 0, np.eye(4), seen, np.diag(POSE_ERROR**2), 0.2, depth)
+    return BoardDetection("camera", 0, np.eye(4), seen, np.diag(POSE_ERROR**2), 0.2, depth)
 
 
 def tour(rng, distances=(0.3, 0.5), aside=0.1):
@@ -53,7 +53,7 @@ def worst_mm(correction):
 def test_a_full_tour_gives_every_term():
     rng = np.random.default_rng(0)
     fit = fit_depth([see(pose, rng) for pose in tour(rng)])
-    assert fit.held == ()
+    assert fit.unobservable == ()
     assert fit.correction.vector == pytest.approx(PLANTED.vector, abs=0.003)
     assert worst_mm(fit.correction) < 0.4
 
@@ -72,18 +72,18 @@ def test_a_hand_over_the_board_and_views_with_wrong_depth_have_no_pull():
 def test_a_board_that_stays_small_and_central_leaves_the_curvature_at_zero():
     rng = np.random.default_rng(2)
     fit = fit_depth([see(pose, rng) for pose in tour(rng, distances=(0.6, 0.9), aside=0)])
-    assert fit.held == ("curvature_xx", "curvature_xy", "curvature_yy")
+    assert fit.unobservable == ("curvature_xx", "curvature_xy", "curvature_yy")
     assert fit.correction.curvature == (0, 0, 0)
     assert fit.correction.tilt == pytest.approx(PLANTED.tilt, abs=0.005)
 
 
 def test_a_fixed_camera_cannot_tell_offset_from_scale_however_often_it_looks():
     rng, pose = np.random.default_rng(3), aim_at(np.zeros(3), 0.6, 1.2, 2.0)
-    sighting = see(pose, rng)
-    once, often = (fit_depth([sighting] * count, has_one_view=True) for count in (1, 30))
-    assert often.held == once.held
+    detection = see(pose, rng)
+    once, often = (fit_depth([detection] * count, has_one_view=True) for count in (1, 30))
+    assert often.unobservable == once.unobservable
     assert often.correction.vector == pytest.approx(once.correction.vector, abs=1e-6)
-    assert "offset" in often.held
+    assert "offset" in often.unobservable
     assert often.correction.offset == 0
     table = plane_depth(invert(pose) @ BASE_FROM_BOARD)
     assert errors_mm(often.correction, table)[45:135, 80:240].max() < 1.5

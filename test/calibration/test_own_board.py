@@ -9,9 +9,9 @@ import pytest
 from bidcd.bags.writer import BagWriter
 from bidcd.calibration.arm_link import find_arm_end
 from bidcd.calibration.board_options import board_from_options
+from bidcd.calibration.detection import detect_board
 from bidcd.calibration.other_board import describe_other_board
 from bidcd.calibration.pattern import Pattern
-from bidcd.calibration.sighting import sight_board
 from bidcd.cli.commands.calibrate import calibrate
 from bidcd.config.cell import SHIPPED_CELLS, Cell
 from bidcd.errors import BidcdError
@@ -101,20 +101,20 @@ def test_a_bag_of_another_board_names_its_options_and_writes_nothing(bag, tmp_pa
 )
 def test_the_options_that_are_suggested_find_the_board(squares, name, ratio, is_legacy, first_id):
     frame = photograph(draw(squares, name, ratio, is_legacy, first_id))
-    message = describe_other_board([frame], Pattern(), was_sighted=False)
+    message = describe_other_board([frame], Pattern(), was_detected=False)
     assert f"--squares {squares[0]} {squares[1]} " in message
     assert ("--legacy-pattern" in message, f"--first-id {first_id}" in message) == (is_legacy, bool(first_id))
     square, marker, named = re.search(r"--square-size (\S+) --marker-size (\S+) --dictionary (\w+)", message).groups()
     assert (float(square), float(marker)) == pytest.approx((40, 40 * ratio), abs=1.2)
     board = board_from_options(squares, 40, float(marker), named, is_legacy=is_legacy, first_id=first_id)
-    found = sight_board(frame, board).camera_from_board @ rigid(translation=board.centre)
+    found = detect_board(frame, board).camera_from_board @ rigid(translation=board.centre)
     assert separation(found, IN_FRONT)[0] < 0.001
 
 
 def test_a_partly_hidden_board_is_not_taken_for_another():
     picture = draw((10, 7), "DICT_4X4_50")
     picture[4 * SQUARE_PX :] = 255
-    assert describe_other_board([photograph(picture)], Pattern(), was_sighted=False) is None
+    assert describe_other_board([photograph(picture)], Pattern(), was_detected=False) is None
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_a_partly_hidden_board_is_not_taken_for_another():
     ],
 )
 def test_a_target_that_is_no_charuco_board_is_named(picture, seen):
-    assert seen in describe_other_board([photograph(picture)] * 3, Pattern(), was_sighted=False)
+    assert seen in describe_other_board([photograph(picture)] * 3, Pattern(), was_detected=False)
 
 
 @pytest.mark.parametrize(

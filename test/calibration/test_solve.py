@@ -1,4 +1,4 @@
-"""The fit and its refusals, on sightings drawn from known poses."""
+"""The fit and its refusals, on detections drawn from known poses."""
 
 from dataclasses import replace
 
@@ -8,8 +8,8 @@ import pytest
 from bidcd.calibration.board import Board
 from bidcd.calibration.board_depth import BoardDepth
 from bidcd.calibration.checks import check_table
-from bidcd.calibration.hand_eye import carry_covariance
-from bidcd.calibration.sighting import Sighting
+from bidcd.calibration.detection import BoardDetection
+from bidcd.calibration.pose_errors import transform_covariance
 from bidcd.calibration.solve import solve
 from bidcd.config.cell import default_cell
 from bidcd.config.viewpoints import aim_at
@@ -24,7 +24,7 @@ MOUNTS = {name: camera.mount.parent_from_camera for name, camera in CELL.cameras
 BOARD = from_rpy(FOCUS, (np.pi, 0, 0.4)) @ rigid(translation=-Board().centre)
 STAND = aim_at(FOCUS, 0.9, 1.1, 0.5)
 CORNERS = Board().corners
-SIGHTING_ERROR = np.array([*np.radians([0.03, 0.03, 0.013]), 0.00025, 0.00025, 0.0001])  # as at 720p
+DETECTION_ERROR = np.array([*np.radians([0.03, 0.03, 0.013]), 0.00025, 0.00025, 0.0001])  # as at 720p
 
 
 def tour(count=30, seed=0):
@@ -32,36 +32,36 @@ def tour(count=30, seed=0):
 
 
 def see(camera, stop, reported, base_from_camera, rng, board=BOARD, print_scale=1.0):
-    seen = from_vector(rng.normal(0, SIGHTING_ERROR)) @ invert(base_from_camera) @ board
+    seen = from_vector(rng.normal(0, DETECTION_ERROR)) @ invert(base_from_camera) @ board
     seen[:3, 3] /= print_scale
     corners = transform_points(seen, CORNERS)
     depth = BoardDepth(corners, corners[:, 2] / 0.99)
-    return Sighting(camera, stop, reported, seen, np.diag(SIGHTING_ERROR**2), 0.2, depth)
+    return BoardDetection(camera, stop, reported, seen, np.diag(DETECTION_ERROR**2), 0.2, depth)
 
 
 def record(poses, mounts=MOUNTS, seed=0, **how):
-    rng, sightings = np.random.default_rng([seed, 1]), []
+    rng, detections = np.random.default_rng([seed, 1]), []
     for stop, reported in enumerate(poses):
         actual = with_kinematic_error(reported, rng)
-        sightings += [see(name, stop, reported, actual @ mount, rng, **how) for name, mount in mounts.items()]
-    return sightings
+        detections += [see(name, stop, reported, actual @ mount, rng, **how) for name, mount in mounts.items()]
+    return detections
 
 
 def record_held(poses, cameras, seed=0, **how):
-    rng, sightings = np.random.default_rng([seed, 1]), []
+    rng, detections = np.random.default_rng([seed, 1]), []
     for stop, reported in enumerate(poses):
         board = with_kinematic_error(reported, rng) @ FLANGE_FROM_SHEET @ rigid(translation=-Board().centre)
-        sightings += [see(name, stop, reported, pose, rng, board, **how) for name, pose in cameras.items()]
-    return sightings
+        detections += [see(name, stop, reported, pose, rng, board, **how) for name, pose in cameras.items()]
+    return detections
 
 
 def held_tour(count=16):
     return holding_flange_poses(STAND, count, np.random.default_rng(0))
 
 
-def solved(sightings, measured=None):
-    parents = {one.camera: "base" if one.camera == "overhead" else "flange" for one in sightings}
-    return solve(sightings, parents, "base", measured)
+def solved(detections, measured=None):
+    parents = {one.camera: "base" if one.camera == "overhead" else "flange" for one in detections}
+    return solve(detections, parents, "base", measured)
 
 
 def assert_on_target(calibration, mounts=MOUNTS):
@@ -88,17 +88,17 @@ def test_one_camera_mounted_any_way_round_needs_no_first_guess():
 
 
 def test_cameras_may_miss_the_board_at_different_stops():
-    sightings = [one for index, one in enumerate(record(tour(40))) if index % 5]
-    assert_on_target(solved(sightings))
+    detections = [one for index, one in enumerate(record(tour(40))) if index % 5]
+    assert_on_target(solved(detections))
 
 
 def test_bad_stops_are_named_and_have_no_pull():
     jolt, bad = from_rpy((0.01, 0.02, 0), (0.05, 0, 0)), {3, 11, 12, 25}
-    sightings = [
+    detections = [
         replace(one, base_from_flange=one.base_from_flange @ jolt) if one.stamp_ns in bad else one
         for one in record(tour())
     ]
-    calibration = solved(sightings)
+    calibration = solved(detections)
     assert_on_target(calibration)
     assert {view.stamp_ns for view in calibration.cameras["wrist_a"].views if view.is_outlier} == bad
 
@@ -108,7 +108,7 @@ def test_a_fixed_camera_is_placed_by_the_same_board():
     calibration = solved(record(tour()) + [see("overhead", stop, np.eye(4), overhead, rng) for stop in range(30)])
     assert_on_target(calibration, MOUNTS | {"overhead": overhead})
     assert calibration.cameras["overhead"].parent == "base"
-    assert "offset" in calibration.cameras["overhead"].depth.held
+    assert "offset" in calibration.cameras["overhead"].depth.unobservable
 
 
 def test_fixed_cameras_are_placed_by_a_board_on_the_gripper_whatever_the_cell_says():
@@ -125,18 +125,18 @@ def test_fixed_cameras_are_placed_by_a_board_on_the_gripper_whatever_the_cell_sa
 
 def test_a_board_that_keeps_its_place_in_the_image_is_refused():
     rng = np.random.default_rng(0)
-    sightings = [see("overhead", stop, pose, STAND, rng) for stop, pose in enumerate(held_tour())]
+    detections = [see("overhead", stop, pose, STAND, rng) for stop, pose in enumerate(held_tour())]
     with pytest.raises(BidcdError, match="fasten the board to the gripper"):
-        solved(sightings)
+        solved(detections)
 
 
 def test_a_tour_that_fits_both_arrangements_is_left_to_the_cell():
     rest, turns = held_tour(1)[0], np.random.default_rng(0).uniform(-0.5, 0.5, (16, 2))
     pans_and_tilts = [rest @ from_vector(np.array([pan, 0, tilt, 0, 0, 0])) for pan, tilt in turns]
-    sightings = record_held(pans_and_tilts, {"overhead": STAND})
+    detections = record_held(pans_and_tilts, {"overhead": STAND})
     with pytest.raises(BidcdError, match="as well as a fixed camera"):
-        solve(sightings, {"overhead": None}, "base", Board())
-    assert solved(sightings, Board()).is_eye_to_hand
+        solve(detections, {"overhead": None}, "base", Board())
+    assert solved(detections, Board()).is_eye_to_hand
 
 
 @pytest.mark.parametrize(("scale", "square"), [(0.985, r"24\.[567]"), (3.2, r"(79|80)\.\d")])
@@ -162,12 +162,12 @@ def test_poses_that_leave_the_answer_open_are_refused_with_what_to_record(poses,
 
 def test_an_answer_that_is_too_uncertain_is_refused():
     rng = np.random.default_rng(0)
-    sightings = [
+    detections = [
         replace(one, base_from_flange=one.base_from_flange @ rigid(translation=rng.normal(0, 0.002, 3)))
         for one in record(tour(10))
     ]
     with pytest.raises(BidcdError, match=r"only to ±1\.\d mm"):
-        solved(sightings, Board())
+        solved(detections, Board())
 
 
 @pytest.mark.parametrize("moved_at", [15, 20])
@@ -222,4 +222,6 @@ def test_the_table_must_be_level_and_where_the_cell_has_it():
 def test_covariance_is_carried_between_frames_as_motions_are():
     a_from_b, motion = from_rpy((0.3, -0.2, 0.5), (0.4, 1.0, -2.0)), 1e-6 * np.array([1, -2, 3, 0.5, 1, -1])
     carried = to_vector(a_from_b @ from_vector(motion) @ invert(a_from_b))
-    assert carry_covariance(a_from_b, np.outer(motion, motion)) == pytest.approx(np.outer(carried, carried), abs=1e-15)
+    assert transform_covariance(a_from_b, np.outer(motion, motion)) == pytest.approx(
+        np.outer(carried, carried), abs=1e-15
+    )

@@ -1,7 +1,7 @@
 """Finding the end of the arm in tf."""
 
 from collections.abc import Collection
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.transform_tree import TransformTree
@@ -9,8 +9,13 @@ from bidcd.geometry.transform_tree import TransformTree
 
 def moving_joints(tree: TransformTree, frame: str, base_frame: str | None) -> list[str]:
     """List the frames that move against their parent, from `frame` up to the base frame or the root."""
-    links = takewhile(lambda link: link[0] != base_frame, pairwise(tree.ancestry(frame)))
-    return [child for child, parent in links if tree.moving_links(parent, child)]
+    joints = []
+    for child, parent in pairwise(tree.ancestry(frame)):
+        if child == base_frame:
+            break
+        if tree.moving_links(parent, child):
+            joints.append(child)
+    return joints
 
 
 def find_arm_end(tree: TransformTree, base_frame: str | None, optical_frames: Collection[str]) -> str | None:

@@ -8,15 +8,15 @@ import numpy as np
 
 from bidcd.calibration.pattern import Pattern
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array, Points
+from bidcd.geometry.arrays import Array, Mask, Points
 
 SQUARE_MM = 25
 NOMINAL_SIZE = np.multiply(Pattern().squares, SQUARE_MM) / 1000
 # A4's short side and Letter's long one, so the page fits both sheets without being shrunk.
 PAGE_SIZE = np.array([0.2794, 0.210])
 SQUARE_LIMITS_MM = (4, 500)
-PRINT_SCALE_LIMITS = (0.4, 4)
-MAX_STRETCH = 0.03
+PRINT_SCALE_LIMITS = (0.4, 4)  # a measured size over the nominal one
+MAX_STRETCH = 0.03  # by which a printed square's width and height may differ
 SQUARE_PX = 2 * SQUARE_MM  # every edge of bidcd's own pattern lies on a half millimetre
 
 
@@ -29,7 +29,8 @@ class Board:
     pattern: Pattern = field(default_factory=Pattern)
 
     def __post_init__(self) -> None:
-        across, down = square_mm = 1000 * self.square
+        square_mm = 1000 * self.square
+        across, down = square_mm
         if not (_is_within(square_mm, SQUARE_LIMITS_MM) and abs(across / down - 1) <= MAX_STRETCH):
             raise self._size_error(self)
 
@@ -52,7 +53,7 @@ class Board:
 
     @property
     def square(self) -> Array:
-        """A square's width and height."""
+        """A square's width and height, in metres."""
         return np.asarray(self.size / self.pattern.squares)
 
     @property
@@ -61,22 +62,22 @@ class Board:
 
     @property
     def corners(self) -> Points:
-        """Where four squares meet, by ChArUco id."""
+        """The points where four squares meet, by ChArUco id, in metres in the board's frame."""
         in_squares = np.reshape(self.pattern.charuco.getChessboardCorners(), (-1, 3))
         return np.asarray(in_squares * np.append(self.square, 0))
 
     @property
     def ink(self) -> Array:
-        """(N, 2, 2): the lower and upper x and y of each black rectangle."""
+        """The black rectangles as (N, 2, 2): the lower and the upper x and y of each, in metres."""
         columns, rows = self.pattern.squares
-        black = self.pattern.charuco.generateImage((columns * SQUARE_PX, rows * SQUARE_PX)) == 0
-        bands = np.append(np.flatnonzero(np.diff(black, axis=0, prepend=~black[:1]).any(axis=1)), len(black))
-        rectangles = [
+        size_px = columns * SQUARE_PX, rows * SQUARE_PX
+        is_black = self.pattern.charuco.generateImage(size_px) == 0
+        rectangles_px = [
             [(left, top), (right, bottom)]
-            for top, bottom in pairwise(bands)
-            for left, right in np.flatnonzero(np.diff(black[top], prepend=False, append=False)).reshape(-1, 2)
+            for top, bottom in _bands_of_equal_rows(is_black)
+            for left, right in _runs(is_black[top])
         ]
-        return np.asarray(np.array(rectangles) * self.size / black.shape[::-1])
+        return np.asarray(np.array(rectangles_px) * self.size / size_px)
 
     def __str__(self) -> str:
         return f"{1000 * self.width:.1f} × {1000 * self.height:.1f} mm"
@@ -90,4 +91,17 @@ class Board:
 
 
 def _is_within(values: Array, limits: tuple[float, float]) -> bool:
-    return bool(np.all((values >= limits[0]) & (values <= limits[1])))
+    least, most = limits
+    return bool(np.all((values >= least) & (values <= most)))
+
+
+def _bands_of_equal_rows(image: Mask) -> list[tuple[int, int]]:
+    """List the start and the end of each stretch of identical rows."""
+    changes = 1 + np.flatnonzero((image[1:] != image[:-1]).any(axis=1))
+    return list(pairwise([0, *changes, len(image)]))
+
+
+def _runs(row: Mask) -> Array:
+    """List the start and the end of each run of true values, as (N, 2)."""
+    edges = np.diff(row, prepend=False, append=False)
+    return np.flatnonzero(edges).reshape(-1, 2)

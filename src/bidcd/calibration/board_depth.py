@@ -11,8 +11,8 @@ from bidcd.geometry.depth_correction import DepthCorrection
 from bidcd.geometry.transforms import transform_points
 
 PATCHES = (10, 7)  # across and down the board
-PIXELS_A_SIDE = 7  # that are read in each patch
-MIN_PATCH_SHARE = 0.5  # of those pixels, which must have depth
+SAMPLES_PER_SIDE = 7  # each patch is read on a square grid of pixels
+MIN_VALID_SHARE = 0.5  # of those pixels, for the patch to count
 MIN_PATCHES = 12
 
 
@@ -29,19 +29,21 @@ class BoardDepth:
 
         Each patch's error is the median of its pixels', so that a few false matches do not count.
         """
-        points = transform_points(camera_from_board, _patches(corners))
+        points = transform_points(camera_from_board, _patch_samples(corners))
         pixels = np.rint(intrinsics.project(points)).astype(int)
-        is_inside = np.all((pixels >= 0) & (pixels < reading.shape[::-1]), axis=-1)
+        height, width = reading.shape
+        is_inside = np.all((pixels >= 0) & (pixels < (width, height)), axis=-1)
+        columns, rows = pixels[is_inside].T
         measured = np.zeros(is_inside.shape)
-        measured[is_inside] = reading[pixels[is_inside, 1], pixels[is_inside, 0]]
+        measured[is_inside] = reading[rows, columns]
 
-        has_depth = np.mean(measured > 0, axis=1) >= MIN_PATCH_SHARE
+        has_depth = np.mean(measured > 0, axis=1) >= MIN_VALID_SHARE
         if has_depth.sum() < MIN_PATCHES:
             return cls(np.empty((0, 3)), np.empty(0))
         points, measured = points[has_depth], measured[has_depth]
         ratios = np.where(measured > 0, measured / points[..., 2], np.nan)
-        middles = points.mean(axis=1)
-        return cls(middles, middles[:, 2] * np.nanmedian(ratios, axis=1))
+        centres = points.mean(axis=1)
+        return cls(centres, centres[:, 2] * np.nanmedian(ratios, axis=1))
 
     def __len__(self) -> int:
         return len(self.readings)
@@ -62,17 +64,20 @@ class BoardDepth:
         return DepthCorrection.basis(x, y, self.readings)
 
     def median_error(self, correction: DepthCorrection) -> float:
-        """How far the corrected readings are from true depth, in metres; NaN if there are none."""
+        """Measure how far the corrected readings are from true depth, in metres. NaN if there are none."""
         if not len(self):
             return float("nan")
         corrected = 1 / (1 / self.readings + self.basis @ correction.vector)
         return float(np.median(np.abs(corrected - self.true_depth)))
 
 
-def _patches(corners: Points) -> Points:
-    """(patches, points, 3): a grid between the outermost corners. Past those, the board may be hidden or may end."""
-    lower, upper = corners[:, :2].min(axis=0), corners[:, :2].max(axis=0)
+def _patch_samples(corners: Points) -> Points:
+    """Lay a grid of (patches, samples, 3) points between the outermost corners. Past those, the board may be hidden."""
+    left, top = corners[:, :2].min(axis=0)
+    right, bottom = corners[:, :2].max(axis=0)
     columns, rows = PATCHES
-    x, y = map(np.linspace, lower, upper, (columns * PIXELS_A_SIDE, rows * PIXELS_A_SIDE))
-    x, y = np.broadcast_arrays(x.reshape(columns, 1, PIXELS_A_SIDE, 1), y.reshape(1, rows, 1, PIXELS_A_SIDE))
+    # The axes are the patch's column and row, then the sample's column and row within the patch.
+    x = np.linspace(left, right, columns * SAMPLES_PER_SIDE).reshape(columns, 1, SAMPLES_PER_SIDE, 1)
+    y = np.linspace(top, bottom, rows * SAMPLES_PER_SIDE).reshape(1, rows, 1, SAMPLES_PER_SIDE)
+    x, y = np.broadcast_arrays(x, y)
     return np.stack([x, y, np.zeros_like(x)], axis=-1).reshape(columns * rows, -1, 3)

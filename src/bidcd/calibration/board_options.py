@@ -22,13 +22,13 @@ def board_from_options(
     least, most = SQUARE_LIMITS_MM
     if not least <= square_mm <= most:
         raise BidcdError(f"--square-size is {square_mm:g}, and must be in millimetres, from {least} to {most}.")
-    own = Pattern()
+    default = Pattern()
     pattern = Pattern(
-        squares or own.squares,
-        own.marker_ratio if marker_mm is None else marker_mm / square_mm,
-        "DICT_" + (dictionary or own.dictionary).upper().removeprefix("DICT_"),
-        is_legacy,
-        first_id,
+        squares=squares or default.squares,
+        marker_ratio=default.marker_ratio if marker_mm is None else marker_mm / square_mm,
+        dictionary="DICT_" + (dictionary or default.dictionary).upper().removeprefix("DICT_"),
+        is_legacy=is_legacy,
+        first_id=first_id,
     )
     return Board.with_squares(square_mm, pattern)
 
@@ -36,9 +36,14 @@ def board_from_options(
 def options_for(pattern: Pattern, square_mm: float | None) -> str:
     """Spell out the options that describe a board. Without the size of its squares, they have blanks to fill in."""
     columns, rows = pattern.squares
-    square, marker = (f"{square_mm:.1f}", f"{pattern.marker_ratio * square_mm:.1f}") if square_mm else ("MM", "MM")
-    options = [f"--squares {columns} {rows}", f"--square-size {square}", f"--marker-size {marker}"]
-    options.append(f"--dictionary {pattern.dictionary}")
+    square = f"{square_mm:.1f}" if square_mm else "MM"
+    marker = f"{pattern.marker_ratio * square_mm:.1f}" if square_mm else "MM"
+    options = [
+        f"--squares {columns} {rows}",
+        f"--square-size {square}",
+        f"--marker-size {marker}",
+        f"--dictionary {pattern.dictionary}",
+    ]
     if pattern.starts_white:
         options.append("--legacy-pattern")
     if pattern.first_id:

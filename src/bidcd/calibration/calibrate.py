@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bidcd.calibration.board import Board
-from bidcd.calibration.cell_file import calibrated_values, save, with_values
+from bidcd.calibration.cell_file import calibrated_values, save_with_backup, with_values
 from bidcd.calibration.other_board import describe_other_board
 from bidcd.calibration.recording import BoardBag
 from bidcd.calibration.result import Calibration
@@ -21,12 +21,13 @@ def calibrate_bag(
     bidcd's own board by default.
     """
     board = measured or nominal or Board()
-    sightings = bag.sightings(board, progress)
+    detections = bag.detections(board, progress)
     try:
-        calibration = solve(sightings, bag.listed_parents, str(bag.base_frame), measured, nominal, bag.arm_link)
+        calibration = solve(detections, bag.listed_parents, str(bag.base_frame), measured, nominal, bag.arm_link)
     except BidcdError as error:
-        if other := describe_other_board(bag.spread_frames(), board.pattern, was_sighted=bool(sightings)):
-            raise BidcdError(f"{error}\n{other}" if sightings else other) from None
+        other_board = describe_other_board(bag.spread_frames(), board.pattern, was_detected=bool(detections))
+        if other_board:
+            raise BidcdError(f"{error}\n{other_board}" if detections else other_board) from None
         raise
     for name, camera in calibration.cameras.items():
         if camera.parent != calibration.base_frame:
@@ -37,4 +38,5 @@ def calibrate_bag(
 def write_cell(calibration: Calibration, bag: BoardBag, source: Path | None, target: Path) -> Path | None:
     """Write `source`, or else the bag's own cell, with the calibration in it. Returns the backup of `target`."""
     content = source.read_bytes() if source else bag.settings.to_yaml().encode()
-    return save(target, with_values(content, calibrated_values(bag.settings, calibration), source or bag.path))
+    values = calibrated_values(bag.settings, calibration)
+    return save_with_backup(target, with_values(content, values, source or bag.path))

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from bidcd.calibration.board_options import options_for
-from bidcd.calibration.identify import Markers, SeenBoard, find_markers, identify_board
-from bidcd.calibration.pattern import FAMILY_OF, Pattern
+from bidcd.calibration.identify import SeenBoard, identify_board
+from bidcd.calibration.markers import Markers, find_markers
+from bidcd.calibration.pattern import FAMILY_OF, Family, Pattern
 from bidcd.geometry.frame import Frame
 
 MARKER_RATIO_TOLERANCE = 0.08
@@ -14,19 +15,21 @@ MIN_IMAGES_OF_MARKER = 3  # clutter passes for a marker now and then, but seldom
 PRINT_OURS = "Calibration needs a ChArUco board, such as the one that `bidcd calibrate --board board.pdf` writes."
 
 
-def describe_other_board(frames: Iterable[Frame], expected: Pattern, *, was_sighted: bool) -> str | None:
+def describe_other_board(frames: Iterable[Frame], expected: Pattern, *, was_detected: bool) -> str | None:
     """Say what these frames show in place of the expected board. None if they seem to show that board.
 
-    `was_sighted` says whether the expected board's pose was found in any frame of the recording.
+    `was_detected` says whether the expected board's pose was found in any frame of the recording.
     """
     markers = find_markers(frames)
     if seen := identify_board(markers):
-        return _describe(seen, expected) if _differs(seen.pattern, expected) else None
-    return None if was_sighted else f"The board was not found. It should have {expected}. {_describe_markers(markers)}"
+        return _describe_board(seen, expected) if _differs(seen.pattern, expected) else None
+    if was_detected:
+        return None
+    return f"The board was not found. It should have {expected}. {_describe_markers(markers)}"
 
 
 def _differs(seen: Pattern, expected: Pattern) -> bool:
-    """Fewer rows are no sign of another board, since the last ones may be hidden."""
+    """Say whether these are two boards. Fewer rows are no sign of that, since the last ones may be hidden."""
     return (
         FAMILY_OF[seen.dictionary] != FAMILY_OF[expected.dictionary]
         or seen.squares[0] != expected.squares[0]
@@ -36,7 +39,7 @@ def _differs(seen: Pattern, expected: Pattern) -> bool:
     )
 
 
-def _describe(seen: SeenBoard, expected: Pattern) -> str:
+def _describe_board(seen: SeenBoard, expected: Pattern) -> str:
     sizes = "The sizes are rough, from the camera's depth: put in" if seen.square_mm else "For MM, put in"
     return (
         f"Another board is in view than the one expected. It has {seen.pattern}, and not {expected}. "
@@ -44,12 +47,12 @@ def _describe(seen: SeenBoard, expected: Pattern) -> str:
     )
 
 
-def _describe_markers(markers: dict[tuple[str, ...], list[Markers]]) -> str:
-    recurring = {}
+def _describe_markers(markers: dict[Family, list[Markers]]) -> str:
+    recurring_ids = {}
     for family, images in markers.items():
         counts = np.bincount(np.concatenate([image.ids for image in images]))
-        recurring[family[-1]] = np.flatnonzero(counts >= MIN_IMAGES_OF_MARKER)
-    name, ids = max(recurring.items(), key=lambda item: len(item[1]), default=("", np.empty(0)))
+        recurring_ids[family[-1]] = np.flatnonzero(counts >= MIN_IMAGES_OF_MARKER)
+    name, ids = max(recurring_ids.items(), key=lambda item: len(item[1]), default=("", np.empty(0)))
     if not len(ids):
         return (
             "No markers of any dictionary are in view, so the board is too far away or too dark, the image is "

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -10,21 +10,28 @@ import numpy as np
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 
-# OpenCV's dictionaries. Those of one family share their markers: each is the start of the next.
-FAMILIES = (
+# Names of OpenCV's dictionaries that share their markers: each is the start of the next.
+Family: TypeAlias = tuple[str, ...]
+
+FAMILIES: tuple[Family, ...] = (
     *(tuple(f"DICT_{bits}X{bits}_{count}" for count in (50, 100, 250, 1000)) for bits in (4, 5, 6, 7)),
     ("DICT_ARUCO_ORIGINAL",),
     ("DICT_ARUCO_MIP_36H12",),
     *((f"DICT_APRILTAG_{name}",) for name in ("16H5", "25H9", "36H10", "36H11")),
 )
 FAMILY_OF = {name: family for family in FAMILIES for name in family}
-MIN_SQUARES = (3, 4)  # along the short and the long side: six corners, which leave a pose something to check
+# So many squares have six corners, which leave a pose something to check.
+MIN_SHORT_SIDE = 3
+MIN_LONG_SIDE = 4
 MIN_MARKER_RATIO = 0.2
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """The defaults are bidcd's own board. Users keep their prints of it, so they must never change."""
+    """The squares and markers of a ChArUco board.
+
+    The defaults are bidcd's own board. Users keep their prints of it, so the defaults must never change.
+    """
 
     squares: tuple[int, int] = (10, 7)  # across, then down
     marker_ratio: float = 18 / 25  # a marker's side over a square's
@@ -33,9 +40,9 @@ class Pattern:
     first_id: int = 0
 
     def __post_init__(self) -> None:
-        if np.any(np.less(sorted(self.squares), MIN_SQUARES)):
+        if min(self.squares) < MIN_SHORT_SIDE or max(self.squares) < MIN_LONG_SIDE:
             raise BidcdError(
-                f"A board needs at least {MIN_SQUARES[1]} × {MIN_SQUARES[0]} squares. Give --squares the number of "
+                f"A board needs at least {MIN_LONG_SIDE} × {MIN_SHORT_SIDE} squares. Give --squares the number of "
                 "black and white squares across, then down."
             )
         if not MIN_MARKER_RATIO <= self.marker_ratio < 1:
@@ -63,12 +70,12 @@ class Pattern:
 
     @property
     def marker_gap(self) -> float:
-        """The white around a marker."""
+        """The width of the white margin around a marker, in squares."""
         return (1 - self.marker_ratio) / 2
 
     @cached_property
     def charuco(self) -> Any:
-        """OpenCV's description of the pattern. It warns of narrow margins each time that one is made."""
+        """OpenCV's description of the pattern. It is cached, since OpenCV warns of narrow margins for each new one."""
         ids = np.array(self.ids, np.int32)
         board = cv2.aruco.CharucoBoard(self.squares, 1.0, self.marker_ratio, load_dictionary(self.dictionary), ids)
         board.setLegacyPattern(self.is_legacy)
@@ -91,6 +98,7 @@ def dictionary_size(name: str) -> int:
 
 def marker_squares(columns: int, count: int, *, starts_white: bool) -> Array:
     """List the column and row of each of a board's first `count` markers."""
-    row, column = np.divmod(np.arange(2 * count + columns), columns)
+    enough_squares = 2 * count + columns  # every other square holds a marker
+    row, column = np.divmod(np.arange(enough_squares), columns)
     is_white = (row + column) % 2 != starts_white
     return np.asarray(np.column_stack([column, row])[is_white][:count])

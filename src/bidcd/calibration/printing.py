@@ -13,7 +13,9 @@ POINTS_PER_METRE = 1000 * mm
 
 
 def board_pdf() -> bytes:
-    board, page = Board(), PAGE_SIZE * POINTS_PER_METRE
+    """Draw bidcd's own board at its true size, with instructions for printing it."""
+    board = Board()
+    page = PAGE_SIZE * POINTS_PER_METRE
     left, bottom = (page - board.size * POINTS_PER_METRE) / 2
     top = page[1] - bottom
     canvas = Canvas(None, pagesize=tuple(page), invariant=True)
@@ -37,6 +39,7 @@ def board_pdf() -> bytes:
 
 
 def write_board(path: Path) -> None:
+    """Save the board as a PDF, unless that would overwrite another file."""
     content = board_pdf()
     if path.suffix.lower() != ".pdf":
         raise BidcdError(f"The board is a PDF, so its name must end in .pdf: {path} does not.")

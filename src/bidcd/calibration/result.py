@@ -1,27 +1,26 @@
-"""What a calibration finds. A pair of errors is a distance in metres, then an angle in radians."""
+"""What a calibration finds. Lengths are in metres, and angles in radians."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from bidcd.calibration.board import Board
 from bidcd.calibration.depth_fit import DepthFit
+from bidcd.calibration.pose_errors import Separation
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transforms import transform_points
-
-Errors: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class ViewResidual:
     stamp_ns: int
-    distance: float  # from the camera to the board, in metres
-    pose: Errors  # between where the robot and where the board put the flange, or a fixed camera that has one view
+    board_distance: float  # from the camera
+    # Between where the robot and where the board put the flange. For a fixed camera with one view, from its mount.
+    pose_error: Separation
     reprojection_px: float
-    # How far depth is from the board's, as the median over its patches in metres; NaN without depth.
-    raw_depth: float
-    corrected_depth: float
+    # How far depth is from the board's, as the median over its patches; NaN without depth.
+    raw_depth_error: float
+    corrected_depth_error: float
     is_outlier: bool
 
 
@@ -29,7 +28,7 @@ class ViewResidual:
 class CameraCalibration:
     parent: str
     parent_from_camera: Transform  # the camera's colour optical frame
-    uncertainty: Errors  # root mean square
+    uncertainty: Separation  # root mean square
     depth: DepthFit
     views: list[ViewResidual]
 
@@ -50,10 +49,11 @@ class Calibration:
 
     @property
     def board_centre(self) -> Array:
-        """In the frame of the board's parent."""
+        """The centre of the pattern, in the frame of the board's parent."""
         return transform_points(self.parent_from_board, self.board.centre)
 
     @property
     def board_tilt(self) -> float:
-        """Radians from level, in the frame of the board's parent."""
-        return float(np.arccos(np.clip(-self.parent_from_board[2, 2], -1, 1)))
+        """The board's angle from level, in the frame of its parent."""
+        upward = -self.parent_from_board[2, 2]  # the board's z axis points into the paper
+        return float(np.arccos(np.clip(upward, -1, 1)))

@@ -4,32 +4,41 @@ import io
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, ScalarNode
-
-Edit: TypeAlias = tuple[int, int, str]  # start, end and the text to put there
 
 ALIAS = re.compile(r"\*[^\s,\]}]+")
 LINE_END = re.compile(r"[\r\n]|\Z")
 
 
-def edited(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
-    """`old` is what the text says now. Values are changed or added, and never removed."""
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    replacement: str
+
+
+def edit_yaml(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
+    """Change YAML text that says `old` so that it says `new`. Values are changed or added, and never removed."""
     root = YAML(typ="base").compose(text)
-    edits = [(len(text), len(text), _block(new, 0) + "\n")] if root is None else _edits(text, root, old, new)
-    newline = match[0] if (match := re.search(r"\r\n?", text)) else "\n"
+    if root is None:  # the text is empty, or only comments
+        edits = [_Edit(len(text), len(text), _block(new, column=0) + "\n")]
+    else:
+        edits = list(_edits(text, root, old, new))
+    carriage_return = re.search(r"\r\n?", text)
+    newline = carriage_return[0] if carriage_return else "\n"
     # From the end, so that positions hold; what is added at one place stays in order.
-    for start, end, replacement in sorted(edits, key=lambda edit: edit[0])[::-1]:
-        text = text[:start] + replacement.replace("\n", newline) + text[end:]
+    edits.sort(key=lambda edit: edit.start)
+    for edit in reversed(edits):
+        text = text[: edit.start] + edit.replacement.replace("\n", newline) + text[edit.end :]
     return text
 
 
-def _edits(text: str, node: Node, old: Any, new: Any) -> Iterator[Edit]:
+def _edits(text: str, node: Node, old: Any, new: Any) -> Iterator[_Edit]:
     if isinstance(node, ScalarNode):
         if old != new:
-            yield node.start_mark.index, node.end_mark.index, _flow(new)
+            yield _Edit(node.start_mark.index, node.end_mark.index, _flow(new))
     elif isinstance(node, MappingNode):
         yield from _mapping_edits(text, node, old, new)
     else:
@@ -37,31 +46,38 @@ def _edits(text: str, node: Node, old: Any, new: Any) -> Iterator[Edit]:
             yield from _edits(text, child, before, after)
 
 
-def _mapping_edits(text: str, node: MappingNode, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Edit]:
+def _mapping_edits(text: str, node: MappingNode, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Edit]:
     for key, child in node.value:
         before, after = old.get(key.value), new.get(key.value)
         if before == after:
             continue
         if _is_alias(key, child) and (alias := ALIAS.search(text, key.end_mark.index)):
-            yield *alias.span(), _flow(after)
+            yield _Edit(alias.start(), alias.end(), _flow(after))
         else:
             yield from _edits(text, child, before, after)
     if added := {key: value for key, value in new.items() if key not in old}:
-        if node.flow_style:
-            inside = text.index("{", node.start_mark.index) + 1
-            yield inside, inside, _flow(added)[1:-1] + (", " if node.value else "")
-        else:
-            end = next(LINE_END.finditer(text, _last_index(node))).start()
-            yield end, end, _block(added, node.value[0][0].start_mark.column)
+        yield _addition(text, node, added)
+
+
+def _addition(text: str, node: MappingNode, added: dict[str, Any]) -> _Edit:
+    """Add keys to a mapping: at the start of one in braces, and at the end of a block."""
+    if node.flow_style:
+        after_brace = text.index("{", node.start_mark.index) + 1
+        entries = _flow(added)[1:-1]  # without their own braces
+        separator = ", " if node.value else ""
+        return _Edit(after_brace, after_brace, entries + separator)
+    line_end = next(LINE_END.finditer(text, _last_index(node))).start()
+    first_key, _ = node.value[0]
+    return _Edit(line_end, line_end, _block(added, first_key.start_mark.column))
 
 
 def _is_alias(key: Node, value: Node) -> bool:
-    """An alias resolves to the node of its anchor, further up."""
+    """Say whether a value is an alias. One resolves to the node of its anchor, which lies before the key."""
     return bool(value.start_mark.index < key.end_mark.index)
 
 
 def _last_index(node: Node) -> int:
-    """A place on the node's last line. A block's own end lies past the comments that follow it."""
+    """Find a place on the node's last line. A block's own end lies past the comments that follow it."""
     if not isinstance(node, CollectionNode) or node.flow_style:
         return int(node.end_mark.index)
     if not isinstance(node, MappingNode):
@@ -71,18 +87,23 @@ def _last_index(node: Node) -> int:
 
 
 def _flow(value: Any) -> str:
+    """Format a value on one line. Wrapping it in a mapping keeps a lone scalar from getting an end marker."""
     return _dump({"key": value}, flow_style=True).strip().removeprefix("{key: ").removesuffix("}")
 
 
 def _block(values: dict[str, Any], column: int) -> str:
-    """Each line with the line break before it."""
+    """Format a mapping as a block that is indented to `column`, with a line break before each line."""
     has_collections = any(isinstance(value, dict | list) for value in values.values())
-    return "".join(f"\n{' ' * column}{line}" for line in _dump(values, None if has_collections else False).splitlines())
+    flow_style = None if has_collections else False  # None puts only the innermost collections on one line
+    indent = " " * column
+    return "".join(f"\n{indent}{line}" for line in _dump(values, flow_style).splitlines())
 
 
 def _dump(value: Any, flow_style: bool | None) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.width = flow_style, sys.maxsize
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = flow_style
+    yaml.width = sys.maxsize
     yaml.representer.sort_base_mapping_type_on_output = False
+    text = io.StringIO()
     yaml.dump(value, text)
     return text.getvalue()
