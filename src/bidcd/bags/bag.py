@@ -1,40 +1,31 @@
 """Reading a bag as posed frames."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-import cv2
-import numpy as np
-
-from bidcd.bags.cameras import RecordedCamera, find_cameras
+from bidcd.bags.cameras import find_cameras
 from bidcd.bags.clocks import describe_offsets, suspected_offset
-from bidcd.bags.pairing import pair_images
+from bidcd.bags.pairing import StampPair, pair_images
+from bidcd.bags.reading import read_frames
 from bidcd.bags.rests import Track, ever_moves, find_rests, is_continuous
 from bidcd.bags.rig import MOUNT_REMEDY, check_chain, default_base_frame, mount_frame, with_mounts
-from bidcd.bags.selection import Pair, is_sweep, keyframes, stops_at
+from bidcd.bags.selection import is_sweep, keyframes, stops_at
 from bidcd.bags.storage import Storage
 from bidcd.bags.survey import Survey
 from bidcd.bags.views import Exposure, group_into_frames
 from bidcd.config.cell import Mount
 from bidcd.config.streams import Streams
-from bidcd.errors import BidcdError
-from bidcd.geometry.aligned_depth import to_colour_z
-from bidcd.geometry.arrays import Depth, Transform
-from bidcd.geometry.burst import average_depth, shows_change
+from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
-from bidcd.geometry.projection import align_depth
 from bidcd.geometry.transform_tree import TransformError, TransformUnavailableError
-from bidcd.messages import decoding
 from bidcd.sampling import sample_evenly
 
 MAX_BURST = 16  # more images of one stop add nothing but time
 
 # What makes a frame: the averaged depth of a stop, a single image of it with all its noise, or every image.
 Exposures: TypeAlias = Literal["averaged", "single", "every"]
-ImageKey: TypeAlias = tuple[str, int]  # the topic, and the stamp as it was recorded
 
 
 class Bag:
@@ -58,15 +49,17 @@ class Bag:
     ) -> None:
         self.path = Path(path)
         self._survey = survey or Survey(Storage(self.path))
-        self.cell, self.cameras = self._survey.cell, find_cameras(self._survey, streams or Streams())
+        self.cell = self._survey.cell
+        self.cameras = find_cameras(self._survey, streams or Streams())
         self.optical_frames = {name: camera.colour.frame for name, camera in self.cameras.items()}
         self.tree = with_mounts(self._survey, self.optical_frames, mounts or {}, base_frame)
         self.base_frame = self._checked_base_frame(base_frame) if has_poses else None
         self.motion: Literal["shots", "rests", "sweep"] = "shots"
         self._warnings: list[str] = []
-        # By frame: the exposures of its camera at its stop, and those of them that make its depth.
-        self.stops = self._every_exposure() if exposures == "every" else self._choose_bursts()
-        self.bursts = [stop[-1 if exposures == "single" else -MAX_BURST :] for stop in self.stops]
+        # Both are by frame: all exposures of its camera at its stop, and the last of them, which make its depth.
+        self.frame_exposures = self._each_exposure_alone() if exposures == "every" else self._exposures_by_stop()
+        burst_length = 1 if exposures == "single" else MAX_BURST
+        self.bursts = [at_stop[-burst_length:] for at_stop in self.frame_exposures]
         if not is_trial:
             self.warn()
 
@@ -78,7 +71,7 @@ class Bag:
 
     def read(self, ids: Sequence[int]) -> Iterator[Frame]:
         """Read these frames, without decoding the others."""
-        return self._read([(frame_id, self.bursts[frame_id]) for frame_id in ids])
+        return read_frames(self._survey, self.cameras, [(frame_id, self.bursts[frame_id]) for frame_id in ids])
 
     def warn(self) -> None:
         """Log what was left out."""
@@ -87,15 +80,19 @@ class Bag:
 
     def sample(self, camera: str, count: int) -> Iterator[Frame]:
         """Read up to `count` single exposures of a camera, from different stops if it moves."""
-        stops = [stop for stop in self.stops if stop[0].camera == camera]
-        exposures = [stop[-1] for stop in stops] if self.cameras_move else [one for stop in stops for one in stop]
+        stops = [at_stop for at_stop in self.frame_exposures if at_stop[0].camera == camera]
+        if self.cameras_move:
+            exposures = [at_stop[-1] for at_stop in stops]
+        else:
+            exposures = [exposure for at_stop in stops for exposure in at_stop]
         if self.cell:  # our recorder's first stops are as varied as any, and the rest need not be unpacked
             exposures = exposures[:count]
-        chosen = sample_evenly(dict.fromkeys(exposures[:-1], camera), count - 1) + exposures[-1:]
-        return self._read([(place, [exposure]) for place, exposure in enumerate(chosen)])
+        earlier, last = exposures[:-1], exposures[-1:]
+        chosen = sample_evenly(dict.fromkeys(earlier, camera), count - 1) + last
+        return read_frames(self._survey, self.cameras, [(index, [exposure]) for index, exposure in enumerate(chosen)])
 
     def posed_frame(self, camera: str) -> str:
-        """The tf frame whose pose the camera's frames are given."""
+        """Name the tf frame whose pose the camera's images get."""
         return self._mounted_frames.get(camera, self.optical_frames[camera])
 
     def pose(self, camera: str, stamp_ns: int, base_frame: str | None = None) -> Transform:
@@ -127,115 +124,75 @@ class Bag:
     def _mounted_frames(self) -> dict[str, str]:
         return {camera: mount_frame(camera) for camera in self.cameras if mount_frame(camera) in self.tree.frames}
 
-    def _read(self, bursts: Sequence[tuple[int, list[Exposure]]]) -> Iterator[Frame]:
-        needs = deque((frame_id, burst[0], self._images_of(burst)) for frame_id, burst in bursts)
-        wanted = {key for _, _, keys in needs for key in keys}
-        image_topics = {topic for topic, _ in wanted}
-        images: dict[ImageKey, Any] = {}
-        for message in self._survey.storage.messages():
-            if not needs:
-                return
-            if message.topic not in image_topics:
-                continue
-            image = message.decoded()
-            if (key := (message.topic, decoding.stamp_ns(image))) in wanted:
-                wanted.remove(key)
-                images[key] = image
-            while needs and all(key in images for key in needs[0][2]):
-                frame_id, first, keys = needs.popleft()
-                yield self._frame(frame_id, first, [images.pop(key) for key in keys])
-        if needs:
-            raise BidcdError(f"{self.path} changed while it was read: {len(needs)} frames are gone.")
-
     def _checked_base_frame(self, given: str | None) -> str | None:
+        """Choose the base frame, and raise unless tf gives each camera a sound frame of its own."""
         if not (self.tree.frames or self._survey.tf_faults):
             return given
         frames = [self.posed_frame(camera) for camera in self.cameras]
         for frame in frames:
             check_chain(self._survey, self.tree, frame)
-        if len(set((self.optical_frames | self._mounted_frames).values())) < len(self.cameras):
+        camera_frames = self.optical_frames | self._mounted_frames
+        if len(set(camera_frames.values())) < len(self.cameras):
             found = ", ".join(f"{camera}: {frame}" for camera, frame in self.optical_frames.items())
             raise TransformError(f"In {self.path}, cameras share a tf frame ({found}). Give each its own camera_name.")
-        return given or (self.cell and self.cell.base_frame) or default_base_frame(self._survey, self.tree, frames)
+        stored = self.cell.base_frame if self.cell else None
+        return given or stored or default_base_frame(self._survey, self.tree, frames)
 
-    def _every_exposure(self) -> list[list[Exposure]]:
-        exposures = [self._exposure(camera, pair) for camera in self.cameras for pair in self._pairs(camera)]
-        return [[exposure] for exposure in sorted(exposures, key=lambda one: (one.depth_ns, one.camera))]
+    def _each_exposure_alone(self) -> list[list[Exposure]]:
+        exposures = [self._exposure(camera, pair) for camera in self.cameras for pair in self._posed_pairs(camera)]
+        exposures.sort(key=lambda exposure: (exposure.depth_ns, exposure.camera))
+        return [[exposure] for exposure in exposures]
 
-    def _choose_bursts(self) -> list[list[Exposure]]:
-        pairs = {camera: self._pairs(camera) for camera in self.cameras}
-        tracks_of = {camera: self._tracks(camera) for camera in self.cameras}
-        tracks = [track for own in tracks_of.values() for track in own]
-        timelines = [[stamp for stamp, _ in track] for track in tracks]
-        timelines += [[stamp for stamp, _ in own] for own in pairs.values()]
+    def _exposures_by_stop(self) -> list[list[Exposure]]:
+        """Group the exposures by stop and camera, and set `motion` to how the stops were found."""
+        pairs = {camera: self._posed_pairs(camera) for camera in self.cameras}
+        tracks_by_camera = {camera: self._tracks(camera) for camera in self.cameras}
+        tracks = [track for camera in self.cameras for track in tracks_by_camera[camera]]
+        tf_stamps = [[stamp_ns for stamp_ns, _ in track] for track in tracks]
+        image_stamps = [[pair.colour_ns for pair in pairs[camera]] for camera in self.cameras]
         # A bag with a cell is our recorder's, which stores only what it took at rest.
-        if self.cell or not tracks or not any(map(is_continuous, timelines)):
-            return group_into_frames(self._exposure(name, pair) for name, own in pairs.items() for pair in own)
+        if self.cell or not tracks or not any(map(is_continuous, tf_stamps + image_stamps)):
+            return group_into_frames(self._exposure(camera, pair) for camera in pairs for pair in pairs[camera])
+
         rests = find_rests(tracks)
-        self.motion, stops = "rests", stops_at(rests, pairs)
-        if not stops or is_sweep(rests, tracks):
-            leader = next(camera for camera, own in tracks_of.items() if own)
-            self.motion, stops = "sweep", keyframes(pairs, leader, lambda stamp: self.pose(leader, stamp))
+        stops = stops_at(rests, pairs)
+        if stops and not is_sweep(rests, tracks):
+            self.motion = "rests"
+        else:
+            self.motion = "sweep"
+            leader = next(camera for camera in self.cameras if tracks_by_camera[camera])
+            stops = keyframes(pairs, leader, lambda stamp_ns: self.pose(leader, stamp_ns))
             self._warnings.append(
                 f"{self.path}: the arm makes no stops, so {len(stops)} keyframes were taken on the move."
             )
-        return [[self._exposure(name, pair) for pair in stop[name]] for stop in stops for name in sorted(stop)]
+        return [[self._exposure(camera, pair) for pair in stop[camera]] for stop in stops for camera in sorted(stop)]
 
     def _tracks(self, camera: str) -> list[Track]:
+        """List the links that move a camera in the base frame."""
         links = self.tree.moving_links(self.base_frame, self.posed_frame(camera)) if self.base_frame else []
         return [link for link in links if ever_moves(link)]
 
-    def _pairs(self, name: str) -> list[Pair]:
-        """Those that have a pose, if the bag has poses at all."""
-        pairs = pair_images(name, self.cameras[name], self._survey.storage)
+    def _posed_pairs(self, camera: str) -> list[StampPair]:
+        """Pair a camera's images, and keep those that have a pose, if the bag has poses at all."""
+        pairs = pair_images(camera, self.cameras[camera], self._survey.storage)
         if self.base_frame is None:
             return pairs
         try:
-            start_ns, end_ns = self.tree.span(self.base_frame, self.posed_frame(name))
+            start_ns, end_ns = self.tree.span(self.base_frame, self.posed_frame(camera))
         except TransformError as error:
-            raise TransformError(f"{error} Check base_frame, or for {name}, {MOUNT_REMEDY}.") from None
-        posed = [pair for pair in pairs if start_ns <= pair[1] <= end_ns]
-        try:
-            self.pose(name, pairs[0][1]), self.pose(name, pairs[-1][1])
+            raise TransformError(f"{error} Check base_frame, or for {camera}, {MOUNT_REMEDY}.") from None
+        posed = [pair for pair in pairs if start_ns <= pair.depth_ns <= end_ns]
+        try:  # for tf's own account of why the first or the last pair has no pose
+            self.pose(camera, pairs[0].depth_ns)
+            self.pose(camera, pairs[-1].depth_ns)
         except TransformUnavailableError as error:
             if not posed:
                 offsets = self.suspected_clock_offsets
                 cause = describe_offsets(offsets) if offsets else f"{error} Do the clocks agree?"
-                raise TransformUnavailableError(f"No image of {name} has a pose. {cause}") from None
-            self._warnings.append(f"{name}: left out {len(pairs) - len(posed)} frames that have no pose. {error}")
+                raise TransformUnavailableError(f"No image of {camera} has a pose. {cause}") from None
+            self._warnings.append(f"{camera}: left out {len(pairs) - len(posed)} frames that have no pose. {error}")
         return posed
 
-    def _exposure(self, camera: str, pair: Pair) -> Exposure:
-        return Exposure(camera, *pair, self.pose(camera, pair[1]) if self.base_frame else None)
-
-    def _images_of(self, burst: list[Exposure]) -> list[ImageKey]:
-        """The colour and the depth image of each exposure, in turn."""
-        camera = self.cameras[burst[0].camera]
-        return [
-            (stream.topic, stamp_ns - camera.clock_offset_ns)
-            for one in burst
-            for stream, stamp_ns in ((camera.colour, one.colour_ns), (camera.depth, one.depth_ns))
-        ]
-
-    def _frame(self, frame_id: int, first: Exposure, images: list[Any]) -> Frame:
-        """Make a frame of the first colour image, and the depth of those exposures that show the same scene."""
-        camera, (colour, *later_colours) = self.cameras[first.camera], images[::2]
-        rgb = decoding.decode_colour(colour)
-        depth, *later = (decoding.decode_depth(image, camera.stated_unit_mm) for image in images[1::2])
-        if not self.cell:  # our recorder takes its bursts of a still scene
-            exposures = zip(map(decoding.decode_colour, later_colours), later, strict=True)
-            later = [exposure[1] for exposure in exposures if not shows_change((rgb, depth), exposure)]
-        lens = camera.colour_lens
-        rgb, depth = lens.undistorted(rgb, cv2.INTER_LINEAR), _aligned(average_depth([depth, *later]), camera)
-        return Frame(frame_id, rgb, depth, lens.intrinsics, first.base_from_camera, first.camera, first.depth_ns)
-
-
-def _aligned(depth: Depth, camera: RecordedCamera) -> Depth:
-    depth = camera.depth_lens.undistorted(depth, cv2.INTER_NEAREST)
-    source, target = camera.depth_lens.intrinsics, camera.colour_lens.intrinsics
-    if camera.colour_from_depth is not None:
-        if not camera.is_aligned:
-            return align_depth(depth, source, target, camera.colour_from_depth)
-        if camera.keeps_depth_imager_z:
-            depth = to_colour_z(depth, source, camera.colour_from_depth)
-    return depth if source == target else align_depth(depth, source, target, np.eye(4))
+    def _exposure(self, camera: str, pair: StampPair) -> Exposure:
+        base_from_camera = self.pose(camera, pair.depth_ns) if self.base_frame else None
+        return Exposure(camera, pair.colour_ns, pair.depth_ns, base_from_camera)

@@ -1,26 +1,28 @@
 """Which of a bag's topics make which camera. Encodings and frames decide, and names only break ties."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os.path import commonpath
-from typing import Any
+from typing import NamedTuple
 
 from bidcd.bags.lens import Lens
-from bidcd.bags.survey import Stream, Survey, likeness
+from bidcd.bags.survey import ImageStream, Survey, shared_prefix_length
 from bidcd.config.streams import CameraStreams, Streams
 from bidcd.errors import BidcdError
 from bidcd.geometry.aligned_depth import depth_imager_frame
 from bidcd.geometry.arrays import Transform
 from bidcd.messages import decoding, topics
 
-OWN_OUTPUT = "/completed/"
+COMPLETION_OUTPUT = "/completed/"  # in the topics of our own completion node
 
 
 @dataclass(frozen=True, eq=False)
 class RecordedCamera:
-    colour: Stream
-    depth: Stream
+    """The colour and depth topics of one camera, and what it takes to make frames of them."""
+
+    colour: ImageStream
+    depth: ImageStream
     colour_lens: Lens
     depth_lens: Lens
     stated_unit_mm: float | None = None  # of depth, by the user or by the bag
@@ -41,23 +43,36 @@ class RecordedCamera:
         return self.is_aligned and topics.DEPTH in self.depth.topic
 
 
+class _Affinity(NamedTuple):
+    """How well a colour and a depth topic belong together. More is better, and earlier fields count first."""
+
+    share_frame: bool
+    shared_prefix: int
+    unprocessed_count: int
+    uncompressed_count: int
+
+
 def find_cameras(survey: Survey, given: Streams) -> dict[str, RecordedCamera]:
-    streams = [stream for stream in survey.streams.values() if OWN_OUTPUT not in stream.topic]
+    """Pair a bag's depth topics with its colour topics, and return the cameras by name."""
+    streams = [stream for stream in survey.streams.values() if COMPLETION_OUTPUT not in stream.topic]
     depths = [stream for stream in streams if stream.kind == "depth"]
     colours = [stream for stream in streams if stream.kind == "colour"]
+    greys = [stream for stream in streams if stream.kind == "grey"]
     if not depths:
-        raise BidcdError(f"{survey.path} has no depth images (16UC1, 32FC1 or compressedDepth). {survey.listing}")
-    if not (colours := colours or [stream for stream in streams if stream.kind == "grey"]):
-        raise BidcdError(f"{survey.path} has no colour images. {survey.listing}")
-    claims = defaultdict(list)
+        raise BidcdError(f"{survey.path} has no depth images (16UC1, 32FC1 or compressedDepth). {survey.topic_listing}")
+    if not (colours or greys):
+        raise BidcdError(f"{survey.path} has no colour images. {survey.topic_listing}")
+    depths_by_colour = defaultdict(list)
     for depth in depths:
-        claims[_best(colours, lambda colour, depth=depth: _fit(colour, depth), depth, survey)].append(depth)
-    cameras = [_camera(colour, rivals, survey) for colour, rivals in claims.items()]
+        best_colour = _best_partner(depth, {colour: _affinity(colour, depth) for colour in colours or greys}, survey)
+        depths_by_colour[best_colour].append(depth)
+    cameras = [_camera(colour, candidates, survey) for colour, candidates in depths_by_colour.items()]
     named = dict(zip(_names(cameras), cameras, strict=True))
     return {name: _with_settings(named[name], given.of(name), survey) for name in sorted(named)}
 
 
 def _with_settings(camera: RecordedCamera, given: CameraStreams, survey: Survey) -> RecordedCamera:
+    """Add the depth unit, clock offset and extrinsics: the given ones, or else those that the bag states."""
     if len(survey.depth_units_mm) > 1:
         units = " and ".join(f"{unit:g}" for unit in sorted(survey.depth_units_mm))
         raise BidcdError(f"The depth unit changes within {survey.path}, between {units} mm. Record it with one unit.")
@@ -77,7 +92,7 @@ def _with_settings(camera: RecordedCamera, given: CameraStreams, survey: Survey)
 
 
 def _recorded_extrinsics(camera: RecordedCamera, survey: Survey) -> Transform | None:
-    """`colour_from_depth` by tf, or else by the driver's topic."""
+    """Find `colour_from_depth` in tf, or else on the driver's topic."""
     if camera.is_aligned and not camera.keeps_depth_imager_z:
         return None
     tree, colour_frame = survey.tree, camera.colour.frame
@@ -85,60 +100,75 @@ def _recorded_extrinsics(camera: RecordedCamera, survey: Survey) -> Transform | 
     if tree.connects(colour_frame, depth_frame):
         # The imagers are fixed to each other, so any moment that tf covers will do.
         start_ns, end_ns = tree.span(colour_frame, depth_frame)
-        return tree.lookup(colour_frame, depth_frame, int(min(max(camera.depth.stamps[0], start_ns), end_ns)))
+        stamp_ns = int(min(max(camera.depth.stamps[0], start_ns), end_ns))
+        return tree.lookup(colour_frame, depth_frame, stamp_ns)
     for namespace, message in survey.extrinsics.items():
         if camera.depth.topic.startswith(namespace):
             return decoding.decode_extrinsics(message.decoded())
     return None
 
 
-def _fit(colour: Stream, depth: Stream) -> tuple[int, ...]:
-    shared = likeness(colour.topic, depth.topic)
-    is_original = colour.raw_topic.endswith("image_raw") + depth.raw_topic.endswith("_raw")
-    return colour.frame == depth.frame, shared, is_original, -colour.is_compressed - depth.is_compressed
+def _affinity(colour: ImageStream, depth: ImageStream) -> _Affinity:
+    return _Affinity(
+        share_frame=colour.frame == depth.frame,
+        shared_prefix=shared_prefix_length(colour.topic, depth.topic),
+        unprocessed_count=colour.raw_topic.endswith("image_raw") + depth.raw_topic.endswith("_raw"),
+        uncompressed_count=(not colour.is_compressed) + (not depth.is_compressed),
+    )
 
 
-def _best(streams: Sequence[Stream], fit: Callable[..., tuple[int, ...]], partner: Stream, survey: Survey) -> Stream:
-    best = max(map(fit, streams))
-    first, *tied = (stream for stream in streams if fit(stream) == best)
+def _best_partner(stream: ImageStream, affinities: Mapping[ImageStream, _Affinity], survey: Survey) -> ImageStream:
+    """Choose the candidate with the most affinity to `stream`, and refuse a tie."""
+    best = max(affinities.values())
+    first, *tied = (candidate for candidate, affinity in affinities.items() if affinity == best)
     if tied:
         raise BidcdError(
-            f"In {survey.path}, {partner.topic} could belong to {' or '.join(one.topic for one in (first, *tied))}. "
+            f"In {survey.path}, {stream.topic} could belong to {' or '.join(one.topic for one in (first, *tied))}. "
             "Leave one out, with ros2 bag convert."
         )
     return first
 
 
-def _camera(colour: Stream, depths: Sequence[Stream], survey: Survey) -> RecordedCamera:
-    depth = _best(depths, lambda depth: _fit(colour, depth), colour, survey)
+def _camera(colour: ImageStream, depths: Sequence[ImageStream], survey: Survey) -> RecordedCamera:
+    """Make a camera of a colour topic and the best of the depth topics that chose it."""
+    depth = _best_partner(colour, {depth: _affinity(colour, depth) for depth in depths}, survey)
     for other in depths:
         if len(_namespace(colour, other)) < len(_namespace(colour, depth)):
             survey.storage.warn(f"{other.topic} is left out: it has no colour topic of its own.")
     return RecordedCamera(colour, depth, _lens(colour, survey), _lens(depth, survey))
 
 
-def _lens(stream: Stream, survey: Survey) -> Lens:
-    """From the camera_info beside the topic, or else the one in its frame with the most similar name."""
-    beside = f"{stream.raw_topic.rpartition('/')[0]}/camera_info"
+def _lens(stream: ImageStream, survey: Survey) -> Lens:
+    """Read a topic's lens from the camera_info beside it, or else the one in its frame with the most similar name."""
+    namespace, _, image_name = stream.raw_topic.rpartition("/")
+    beside = f"{namespace}/camera_info"
 
-    def fit(topic: str, info: Any) -> tuple[int, ...]:
-        in_frame = decoding.frame_name(info.header.frame_id) == stream.frame
-        return in_frame, topic == beside, likeness(topic, stream.topic)
+    def is_in_frame(topic: str) -> bool:
+        return decoding.frame_name(survey.camera_infos[topic].header.frame_id) == stream.frame
 
-    topic, info = max(survey.infos.items(), key=lambda item: fit(*item), default=("", None))
-    if info is None or not any(fit(topic, info)[:2]):
-        raise BidcdError(f"{survey.path} has no camera_info for {stream.topic}, such as {beside}. {survey.listing}")
-    return Lens.of(info, topic, is_rectified="rect" in stream.raw_topic.rpartition("/")[2].split("_"))
+    def rank(topic: str) -> tuple[bool, bool, int]:
+        return is_in_frame(topic), topic == beside, shared_prefix_length(topic, stream.topic)
+
+    candidates = [topic for topic in survey.camera_infos if topic == beside or is_in_frame(topic)]
+    if not candidates:
+        raise BidcdError(
+            f"{survey.path} has no camera_info for {stream.topic}, such as {beside}. {survey.topic_listing}"
+        )
+    topic = max(candidates, key=rank)
+    return Lens.of(survey.camera_infos[topic], topic, is_rectified="rect" in image_name.split("_"))
 
 
-def _namespace(colour: Stream, depth: Stream) -> str:
-    return commonpath([f"/{stream.topic.lstrip('/')}" for stream in (colour, depth)]).strip("/")
+def _namespace(colour: ImageStream, depth: ImageStream) -> str:
+    """Find the namespace that two topics share, without slashes at its ends."""
+    absolute_topics = [f"/{stream.topic.lstrip('/')}" for stream in (colour, depth)]
+    return commonpath(absolute_topics).strip("/")
 
 
 def _names(cameras: Sequence[RecordedCamera]) -> list[str]:
-    """The last part of the namespace, or something longer where that is not unique."""
+    """Name each camera by the last part of its namespace, or by something longer where that is not unique."""
     namespaces = [_namespace(camera.colour, camera.depth) for camera in cameras]
-    for names in ([namespace.rpartition("/")[2] or "camera" for namespace in namespaces], namespaces):
+    last_parts = [namespace.rpartition("/")[2] or "camera" for namespace in namespaces]
+    for names in (last_parts, namespaces):
         if len(set(names)) == len(names) and all(names):
             return [name.replace("/", "_") for name in names]
     return [camera.colour.raw_topic.strip("/").replace("/", "_") for camera in cameras]

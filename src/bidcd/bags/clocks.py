@@ -19,14 +19,17 @@ def suspected_offset(camera: RecordedCamera, survey: Survey, frame: str) -> floa
     links = [link for link in survey.tree.ancestry(frame) if link in moving] or moving
     if not links:
         return None
-    stamps, tf_stamps = camera.depth.stamps, survey.tree.stamps(links[0])
-    latency_ns = np.median(np.subtract(camera.depth.arrivals, stamps))
-    offset_ns = latency_ns - np.median(survey.tf_latencies[links[0]])
+    image_stamps, tf_stamps = camera.depth.stamps, survey.tree.stamps(links[0])
+    image_latency_ns = np.median(np.subtract(camera.depth.arrivals, image_stamps))
+    tf_latency_ns = np.median(survey.tf_latencies[links[0]])
+    offset_ns = image_latency_ns - tf_latency_ns
     if abs(offset_ns) < MIN_OFFSET_NS:
         # A converted bag has lost its arrival times, but images and tf still start and end at about the same time.
-        ends_ns = np.array([tf_stamps[0] - min(stamps), tf_stamps[-1] - max(stamps)], float)
-        offset_ns = ends_ns.mean() if ends_ns.prod() > 0 else 0
-    return round(offset_ns / 1e9, 3) if abs(offset_ns - camera.clock_offset_ns) >= MIN_OFFSET_NS else None
+        end_offsets_ns = np.array([tf_stamps[0] - min(image_stamps), tf_stamps[-1] - max(image_stamps)], float)
+        have_same_sign = end_offsets_ns.prod() > 0
+        offset_ns = end_offsets_ns.mean() if have_same_sign else 0
+    uncorrected_ns = offset_ns - camera.clock_offset_ns
+    return round(offset_ns / 1e9, 3) if abs(uncorrected_ns) >= MIN_OFFSET_NS else None
 
 
 def describe_offsets(offsets: Mapping[str, float]) -> str:

@@ -12,22 +12,27 @@ from bidcd.geometry.arrays import Array
 from bidcd.geometry.camera import Intrinsics
 from bidcd.messages.decoding import decode_intrinsics
 
+FISHEYE_MODEL = "equidistant"
+DISTORTION_MODELS = ("plumb_bob", "rational_polynomial", FISHEYE_MODEL)
+FISHEYE_COEFFICIENTS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Lens:
-    topic: str
+    topic: str  # of the camera_info
     intrinsics: Intrinsics
     distortion: Array
     is_fisheye: bool = False
 
     @classmethod
     def of(cls, info: Any, topic: str, *, is_rectified: bool) -> Self:
+        """Read a CameraInfo message. A rectified image has the intrinsics of its projection matrix."""
         if is_rectified and np.any(info.p):
             matrix = np.reshape(info.p, (3, 4))[:, :3]
             return cls(topic, Intrinsics.from_matrix(matrix, info.width, info.height), np.zeros(0))
-        if np.any(info.d) and info.distortion_model not in ("plumb_bob", "rational_polynomial", "equidistant"):
+        if np.any(info.d) and info.distortion_model not in DISTORTION_MODELS:
             raise BidcdError(f"{topic} has the unsupported distortion model '{info.distortion_model}'.")
-        return cls(topic, decode_intrinsics(info), np.array(info.d), info.distortion_model == "equidistant")
+        return cls(topic, decode_intrinsics(info), np.array(info.d), info.distortion_model == FISHEYE_MODEL)
 
     def undistorted(self, image: Array, interpolation: int) -> Array:
         if image.shape[:2] != self.intrinsics.shape:
@@ -39,7 +44,9 @@ class Lens:
 
     @cached_property
     def _maps(self) -> tuple[Array, Array]:
-        model, matrix, size = cv2.fisheye if self.is_fisheye else cv2, self.intrinsics.matrix, self.intrinsics.shape
-        distortion = self.distortion[:4] if self.is_fisheye else self.distortion
-        columns, rows = model.initUndistortRectifyMap(matrix, distortion, np.eye(3), matrix, size[::-1], cv2.CV_32FC1)
+        model = cv2.fisheye if self.is_fisheye else cv2
+        distortion = self.distortion[:FISHEYE_COEFFICIENTS] if self.is_fisheye else self.distortion
+        matrix = self.intrinsics.matrix
+        size = self.intrinsics.width, self.intrinsics.height
+        columns, rows = model.initUndistortRectifyMap(matrix, distortion, np.eye(3), matrix, size, cv2.CV_32FC1)
         return columns, rows

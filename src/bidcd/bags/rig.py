@@ -20,11 +20,12 @@ def with_mounts(
     """Return the bag's tf with a `mount_frame` for each camera, unless tf contradicts or lacks the mount's parent."""
     recorded, tree = survey.tree, survey.tree.copy()
     for camera in optical_frames.keys() & mounts.keys():
-        mount, chain = mounts[camera], recorded.ancestry(optical_frames[camera])
-        is_sound = recorded.connects(chain[0], mount.parent) and survey.tf_faults.keys().isdisjoint(chain)
-        moves_on_parent = is_sound and recorded.moving_links(mount.parent, chain[0])
-        is_fixed = mount.parent == base_frame and set(chain).isdisjoint(recorded.moving_frames)
-        if not moves_on_parent and (mount.parent in recorded.frames or is_fixed):
+        mount, optical_frame = mounts[camera], optical_frames[camera]
+        chain = recorded.ancestry(optical_frame)
+        has_sound_chain = recorded.connects(optical_frame, mount.parent) and survey.tf_faults.keys().isdisjoint(chain)
+        moves_on_parent = has_sound_chain and recorded.moving_links(mount.parent, optical_frame)
+        is_fixed_in_base = mount.parent == base_frame and set(chain).isdisjoint(recorded.moving_frames)
+        if not moves_on_parent and (mount.parent in recorded.frames or is_fixed_in_base):
             tree.add(mount.parent, mount_frame(camera), mount.parent_from_camera)
     return tree
 

@@ -1,7 +1,7 @@
 """A bag's files, and their messages."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel, StrictInt
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from bidcd.bags.containers import SUFFIXES, read_file
+from bidcd.bags.containers import STORAGE_SUFFIXES, read_file
 from bidcd.errors import BidcdError
 from bidcd.messages.encoding import Message
 
@@ -20,7 +20,7 @@ MAX_PART_DIGITS = 5  # RealSense Viewer ends each name in a time of day, which h
 log = logging.getLogger(__name__)
 
 
-class _Listing(BaseModel):
+class _MetadataFields(BaseModel):
     """What is read of metadata.yaml."""
 
     relative_file_paths: list[str] = []
@@ -29,50 +29,68 @@ class _Listing(BaseModel):
 
 
 def read_metadata(folder: Path) -> dict[str, Any]:
-    """Empty if the bag has none, or the empty file that a power cut may leave."""
+    """Read a bag's metadata.yaml. The result is empty if that is missing, or empty as a power cut may leave it."""
     path = folder / METADATA_FILE
     if not path.is_file() or not path.stat().st_size:
         return {}
     try:
         metadata = dict(YAML(typ="safe").load(path.read_bytes())[METADATA_KEY])
-        _Listing.model_validate(metadata)
+        _MetadataFields.model_validate(metadata)
         return metadata
     except (YAMLError, KeyError, TypeError, ValueError):
         raise BidcdError(f"{path} is damaged. Move it away to read the bag's files without it.") from None
 
 
 def storage_files(path: Path) -> list[Path]:
-    """A bag's data files, in order; none if `path` is no bag."""
+    """List a bag's data files, in order. There are none if `path` is no bag."""
     candidates = path.iterdir() if path.is_dir() else [path]
-    files = {file for file in candidates if file.name.lower().endswith(SUFFIXES) and not file.name.startswith(".")}
+    files = {
+        file for file in candidates if file.name.lower().endswith(STORAGE_SUFFIXES) and not file.name.startswith(".")
+    }
     # `ros2 bag play` leaves the unpacked file beside a packed one.
     kept = [file for file in files if file.is_file() and file.with_suffix("") not in files]
-    return sorted(kept, key=lambda file: (len(file.name), file.name))
+    return sorted(kept, key=lambda file: (len(file.name), file.name))  # so that part 10 follows part 9
 
 
 def is_bag(path: Path) -> bool:
-    """One recording, as against a folder of them: the files of a split bag differ only in their last number."""
+    """Say whether a path is one bag, as against a folder of bags or something else."""
     files = storage_files(path) if path.exists() else []
     if not files or path.is_file() or (path / METADATA_FILE).exists():
         return bool(files)
-    names = [file.name.removesuffix(".zstd").rpartition(".")[0].rpartition("_") for file in files]
-    are_parts = all(stem and part.isdecimal() and len(part) <= MAX_PART_DIGITS for stem, _, part in names)
-    is_split = are_parts and len({stem for stem, _, _ in names}) == 1
-    return is_split and files[0].suffix.lower() != ".bag"
+    return _are_parts_of_one_bag(files)
+
+
+def _are_parts_of_one_bag(files: Sequence[Path]) -> bool:
+    """Say whether these are the files of a split rosbag2, whose names differ only in their last number."""
+    prefixes = set()
+    for file in files:
+        stem = _unpacked_name(file).rpartition(".")[0]
+        prefix, _, part = stem.rpartition("_")
+        if not (prefix and part.isdecimal() and len(part) <= MAX_PART_DIGITS):
+            return False
+        prefixes.add(prefix)
+    is_ros1 = files[0].suffix.lower() == ".bag"
+    return len(prefixes) == 1 and not is_ros1
+
+
+def _unpacked_name(file: Path) -> str:
+    return file.name.removesuffix(".zstd")
 
 
 class Storage:
-    """Reads each file by itself, and trusts metadata.yaml only to say what should have been there."""
+    """A bag's files. Each is read by itself, and metadata.yaml is trusted only to say what should have been there."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.files = path, storage_files(path)
         self.metadata = read_metadata(path if path.is_dir() else path.parent)
-        self._closed = {Path(name).name.removesuffix(".zstd") for name in self.metadata.get("relative_file_paths", [])}
+        self._listed_names = {_unpacked_name(Path(name)) for name in self.metadata.get("relative_file_paths", [])}
         self._warned: set[str] = set()
-        if path.is_dir() and (missing := self._closed - {file.name.removesuffix(".zstd") for file in self.files}):
+        missing = self._listed_names - {_unpacked_name(file) for file in self.files}
+        if path.is_dir() and missing:
             raise BidcdError(f"{path} lacks {', '.join(sorted(missing))}, which its {METADATA_FILE} lists.")
 
     def messages(self) -> Iterator[Message]:
+        """Read all messages, in the order in which they are stored."""
         count = 0
         for file in self.files:
             for message in self._messages_in(file):
@@ -91,7 +109,7 @@ class Storage:
             raise
         except Exception as error:  # each storage and compression library has errors of its own
             cause = str(error).rstrip(".") or "it ends too early"
-            if file.name.removesuffix(".zstd") in self._closed:
+            if _unpacked_name(file) in self._listed_names:  # so it was once whole
                 raise BidcdError(
                     f"{file} is damaged: {cause}. Move {METADATA_FILE} away to read as much as is left."
                 ) from None

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import takewhile
+from os.path import commonprefix
 from typing import Any, Literal
 
 from bidcd.bags.storage import Storage
@@ -17,8 +17,8 @@ MAX_LISTED_TOPICS = 20
 
 
 @dataclass(eq=False)
-class Stream:
-    """An image topic."""
+class ImageStream:
+    """An image topic, and when its images were taken and recorded."""
 
     topic: str
     encoding: str
@@ -29,7 +29,7 @@ class Stream:
 
     @property
     def raw_topic(self) -> str:
-        """Without image_transport's suffix."""
+        """The topic without image_transport's suffix."""
         return self.topic.removesuffix("/compressedDepth").removesuffix("/compressed")
 
     @property
@@ -42,14 +42,14 @@ class Stream:
 
 
 class Survey:
+    """All that a bag holds but its pixels: topics, image stamps, camera_info, tf and any stored cell."""
+
     def __init__(self, storage: Storage) -> None:
         self.storage, self.path = storage, storage.path
-        version = (storage.metadata.get("custom_data") or {}).get(VERSION_KEY, FORMAT_VERSION)
-        if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
-            raise BidcdError(f"{self.path} has format version {version}. Upgrade bidcd to read it.")
+        _check_format_version(storage)
         self.counts: Counter[tuple[str, str]] = Counter()  # by topic and type
-        self.streams: dict[str, Stream] = {}
-        self.infos: dict[str, Any] = {}
+        self.streams: dict[str, ImageStream] = {}
+        self.camera_infos: dict[str, Any] = {}  # the last on each topic
         self.extrinsics: dict[str, Message] = {}  # from depth to colour, by the driver's namespace
         self.depth_units_mm: set[float] = set()  # that the bag itself states
         self.cell: Cell | None = None
@@ -61,21 +61,17 @@ class Survey:
             self._note(message)
 
     @property
-    def listing(self) -> str:
+    def topic_listing(self) -> str:
+        """A sentence that names the bag's topics, for errors."""
         names = sorted(topic for topic, _ in self.counts)
         rest = f", and {len(names) - MAX_LISTED_TOPICS} more" if len(names) > MAX_LISTED_TOPICS else ""
         return f"Its topics are: {', '.join(names[:MAX_LISTED_TOPICS]) or 'none'}{rest}."
 
     def _note(self, message: Message) -> None:
         if message.type in (topics.IMAGE_TYPE, topics.COMPRESSED_TYPE):
-            image, is_compressed = message.decoded(), message.type == topics.COMPRESSED_TYPE
-            encoding, frame = decoding.image_encoding(image), image.header.frame_id
-            stream = Stream(message.topic, encoding, decoding.frame_name(frame), is_compressed)
-            stream = self.streams.setdefault(message.topic, stream)
-            stream.stamps.append(decoding.stamp_ns(image))
-            stream.arrivals.append(message.stamp_ns)
+            self._note_image(message)
         elif message.type == topics.INFO_TYPE:
-            self.infos[message.topic] = message.decoded()
+            self.camera_infos[message.topic] = message.decoded()
         elif message.type == topics.TF_TYPE and message.topic.endswith((topics.TF, topics.TF_STATIC)):
             for stamped in message.decoded().transforms:
                 self._note_transform(stamped, message)
@@ -87,6 +83,19 @@ class Survey:
         elif message.topic == topics.CELL:
             self.cell = Cell.from_yaml(message.decoded().data, f"The cell in {self.path}")
 
+    def _note_image(self, message: Message) -> None:
+        image = message.decoded()
+        if message.topic not in self.streams:
+            self.streams[message.topic] = ImageStream(
+                topic=message.topic,
+                encoding=decoding.image_encoding(image),
+                frame=decoding.frame_name(image.header.frame_id),
+                is_compressed=message.type == topics.COMPRESSED_TYPE,
+            )
+        stream = self.streams[message.topic]
+        stream.stamps.append(decoding.stamp_ns(image))
+        stream.arrivals.append(message.stamp_ns)
+
     def _note_transform(self, stamped: Any, message: Message) -> None:
         parent, child = decoding.frame_name(stamped.header.frame_id), decoding.frame_name(stamped.child_frame_id)
         is_static = message.topic.endswith(topics.TF_STATIC)
@@ -95,8 +104,8 @@ class Survey:
         except BidcdError as error:
             self.tf_faults.setdefault(child, error)
             # Of two parents, the driver's own is kept, since it leads to the camera's other imagers.
-            present = self.tree.ancestry(child)[1:2]
-            if present and likeness(parent, child) > likeness(present[0], child):
+            _, *ancestors = self.tree.ancestry(child)
+            if ancestors and shared_prefix_length(parent, child) > shared_prefix_length(ancestors[0], child):
                 self.tree.detach(child)
                 self._note_transform(stamped, message)
         else:
@@ -104,6 +113,14 @@ class Survey:
                 self.tf_latencies[child].append(message.stamp_ns - decoding.stamp_ns(stamped))
 
 
-def likeness(first: str, second: str) -> int:
-    """How many letters two names start with in common: /left_rgb belongs to /left_depth."""
-    return sum(takewhile(bool, map(str.__eq__, first, second)))
+def _check_format_version(storage: Storage) -> None:
+    custom_data = storage.metadata.get("custom_data") or {}
+    version = custom_data.get(VERSION_KEY, FORMAT_VERSION)
+    known_versions = [str(number) for number in range(1, FORMAT_VERSION + 1)]
+    if str(version) not in known_versions:
+        raise BidcdError(f"{storage.path} has format version {version}. Upgrade bidcd to read it.")
+
+
+def shared_prefix_length(first: str, second: str) -> int:
+    """Count the letters that two names start with in common: /left_rgb belongs to /left_depth."""
+    return len(commonprefix([first, second]))  # noqa: RUF071 (letters are meant, not path parts)

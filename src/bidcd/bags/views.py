@@ -9,7 +9,8 @@ from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transforms import separation
 
 MAX_BURST_GAP_NS = 500_000_000
-REST_DISTANCE = 0.0003
+# A camera that moves by no more than this is at rest.
+REST_DISTANCE = 0.0003  # metres
 REST_ANGLE = np.radians(0.05)
 
 
@@ -24,7 +25,7 @@ class Exposure:
 
 
 def group_into_frames(exposures: Iterable[Exposure]) -> list[list[Exposure]]:
-    """One burst of exposures per frame, ordered by stop and then by camera."""
+    """Group exposures into one burst for each frame, ordered by stop and then by camera."""
     stops: list[dict[str, list[Exposure]]] = []
     latest_ns = 0
     for exposure in sorted(exposures, key=lambda exposure: (exposure.depth_ns, exposure.camera)):
@@ -38,8 +39,8 @@ def group_into_frames(exposures: Iterable[Exposure]) -> list[list[Exposure]]:
 def _belongs_to(stop: dict[str, list[Exposure]], exposure: Exposure, latest_ns: int) -> bool:
     if exposure.camera not in stop:
         return True
-    first = stop[exposure.camera][0].base_from_camera
-    if first is None or exposure.base_from_camera is None or exposure.depth_ns - latest_ns > MAX_BURST_GAP_NS:
+    first_pose, pose = stop[exposure.camera][0].base_from_camera, exposure.base_from_camera
+    if first_pose is None or pose is None or exposure.depth_ns - latest_ns > MAX_BURST_GAP_NS:
         return False
-    distance, angle = separation(first, exposure.base_from_camera)
+    distance, angle = separation(first_pose, pose)
     return bool(distance <= REST_DISTANCE and angle <= REST_ANGLE)

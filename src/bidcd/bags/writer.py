@@ -31,33 +31,34 @@ def write_with_rosbags(folder: Path, messages: Sequence[Message]) -> None:
     with writer:
         # rosbags writes no CRC, so a flipped bit would come back as a wrong pixel or pose.
         writer.storage.compressor = zstandard.ZstdCompressor(write_checksum=True).compress  # type: ignore[union-attr]
+        topic_types = {message.topic: message.type for message in messages}
         connections = {
             topic: writer.add_connection(topic, type_name, typestore=TYPES, offered_qos_profiles=[_qos(topic)])
-            for topic, type_name in {message.topic: message.type for message in messages}.items()
+            for topic, type_name in topic_types.items()
         }
         for message in messages:
             writer.write(connections[message.topic], message.stamp_ns, message.cdr)
 
 
 def _qos(topic: str) -> Qos:
-    """`ros2 bag play` offers this again, and tf listeners refuse a /tf_static that is not latched."""
+    """Choose the QoS that `ros2 bag play` will offer. tf listeners refuse a /tf_static that is not latched."""
     durability = QosDurability.TRANSIENT_LOCAL if topic in LATCHED_TOPICS else QosDurability.VOLATILE
     unset = QosTime(0, 0)
     return Qos(
-        QosHistory.KEEP_LAST,
-        10,
-        QosReliability.RELIABLE,
-        durability,
-        unset,
-        unset,
-        QosLiveliness.AUTOMATIC,
-        unset,
-        False,
+        history=QosHistory.KEEP_LAST,
+        depth=10,
+        reliability=QosReliability.RELIABLE,
+        durability=durability,
+        deadline=unset,
+        lifespan=unset,
+        liveliness=QosLiveliness.AUTOMATIC,
+        liveliness_lease_duration=unset,
+        avoid_ros_namespace_conventions=False,
     )
 
 
 class BagWriter:
-    """An mcap file that was never closed is lost, so each view gets its own. An existing bag is continued."""
+    """Writes or continues a bag. Each view gets an mcap file of its own, since one that was never closed is lost."""
 
     def __init__(self, path: Path, write_mcap: WriteMcap = write_with_rosbags) -> None:
         self.path = path
@@ -76,12 +77,14 @@ class BagWriter:
         """Store the messages as one more file. When this returns, they survive a power cut."""
         target = self.path / f"{self.path.name}_{len(self)}.mcap"
         with scratch_beside(target) as scratch:
-            self._write_mcap(scratch / "part", sorted(messages, key=lambda message: message.stamp_ns))
-            written, part = next((scratch / "part").glob("*.mcap")), read_metadata(scratch / "part")
+            part = scratch / "part"
+            self._write_mcap(part, sorted(messages, key=lambda message: message.stamp_ns))
+            written = next(part.glob("*.mcap"))
+            part_metadata = read_metadata(part)
             # rosbag2 does not report a write that fails.
-            if part.get("message_count") != len(messages) or not written.read_bytes().endswith(MCAP_END):
+            if part_metadata.get("message_count") != len(messages) or not written.read_bytes().endswith(MCAP_END):
                 raise BidcdError(f"{target} was cut off while it was written. Is the disk full?")
-            metadata = _merged(self._metadata, part, target.name)
+            metadata = _merged_metadata(self._metadata, part_metadata, target.name)
             move_durably(written, target)
         text = io.BytesIO()
         YAML().dump({METADATA_KEY: metadata}, text)
@@ -89,7 +92,8 @@ class BagWriter:
         self._metadata = metadata
 
 
-def _merged(bag: dict[str, Any], part: dict[str, Any], name: str) -> dict[str, Any]:
+def _merged_metadata(bag: dict[str, Any], part: dict[str, Any], name: str) -> dict[str, Any]:
+    """Add the metadata of a one-file bag, whose file is now called `name`, to that of a whole bag."""
     timing = {key: dict(part[key]) for key in ("starting_time", "duration")}
     files = [*bag.get("files", []), {"path": name, "message_count": part["message_count"], **timing}]
     starts = [file["starting_time"]["nanoseconds_since_epoch"] for file in files]

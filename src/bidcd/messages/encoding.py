@@ -21,14 +21,16 @@ TYPES = get_typestore(Stores.ROS2_JAZZY)
 EXTRINSICS_FIELDS = "float64[9] rotation\nfloat64[3] translation"
 TYPES.register(get_types_from_msg(EXTRINSICS_FIELDS, topics.EXTRINSICS_TYPE))
 TYPES.register(get_types_from_msg(f"std_msgs/Header header\n{EXTRINSICS_FIELDS}", topics.ROS1_EXTRINSICS_TYPE))
-FLOAT32 = 7  # as a PointField's datatype
+POINT_FIELD_FLOAT32 = 7
 
 
 @dataclass(frozen=True)
 class Message:
+    """A serialised ROS 2 message, as a bag stores it."""
+
     topic: str
     type: str
-    stamp_ns: int
+    stamp_ns: int  # when it was recorded, which may differ from its header's stamp
     cdr: bytes
 
     def decoded(self) -> Any:
@@ -39,7 +41,7 @@ class Message:
 
 
 def camera_messages(frame: Frame, stamp_ns: int) -> list[Message]:
-    """What realsense2_camera publishes for one frame: colour, depth in millimetres, and camera_info."""
+    """Encode what realsense2_camera publishes for one frame: colour, depth in millimetres, and camera_info."""
     names, frame_id = topics.CameraTopics.of(frame.camera), topics.optical_frame(frame.camera)
     return [
         info_message(names.colour_info, frame_id, stamp_ns, frame.intrinsics),
@@ -52,14 +54,28 @@ def camera_messages(frame: Frame, stamp_ns: int) -> list[Message]:
 def image_message(topic: str, frame_id: str, stamp_ns: int, pixels: Array, encoding: str) -> Message:
     data = np.ascontiguousarray(pixels).view(np.uint8).ravel()
     height, width = pixels.shape[:2]
-    header = _header(frame_id, stamp_ns)
-    return _message(topic, topics.IMAGE_TYPE, stamp_ns, header, height, width, encoding, 0, data.size // height, data)
+    return _message(
+        topic,
+        topics.IMAGE_TYPE,
+        stamp_ns,
+        header=_header(frame_id, stamp_ns),
+        height=height,
+        width=width,
+        encoding=encoding,
+        is_bigendian=0,
+        step=data.size // height,
+        data=data,
+    )
 
 
 def cloud_message(topic: str, frame_id: str, stamp_ns: int, xyz: Sequence[Array], rgb: Rgb) -> Message:
-    """From three float32 images and one of colour, which is packed into a float as PCL and RViz expect."""
-    points = cv2.merge([*xyz, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).view(np.float32)])
-    names = "x", "y", "z", "rgb"
+    """Encode an organised point cloud from float32 images of x, y and z in metres, and one of colour."""
+    packed_colour = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).view(np.float32)  # as PCL and RViz expect
+    points = cv2.merge([*xyz, packed_colour])
+    fields = [
+        _new("sensor_msgs/msg/PointField", name=name, offset=4 * index, datatype=POINT_FIELD_FLOAT32, count=1)
+        for index, name in enumerate(("x", "y", "z", "rgb"))
+    ]
     return _message(
         topic,
         topics.CLOUD_TYPE,
@@ -67,7 +83,7 @@ def cloud_message(topic: str, frame_id: str, stamp_ns: int, xyz: Sequence[Array]
         header=_header(frame_id, stamp_ns),
         height=points.shape[0],
         width=points.shape[1],
-        fields=[_new("sensor_msgs/msg/PointField", name, 4 * at, FLOAT32, 1) for at, name in enumerate(names)],
+        fields=fields,
         is_bigendian=False,
         point_step=points.strides[1],
         row_step=points.strides[0],
@@ -96,7 +112,7 @@ def info_message(topic: str, frame_id: str, stamp_ns: int, intrinsics: Intrinsic
 
 
 def tf_message(topic: str, stamp_ns: int, links: Iterable[tuple[str, str, Transform]]) -> Message:
-    """Each link is a parent, a child and `parent_from_child`."""
+    """Encode a TFMessage. Each link is a parent, a child and `parent_from_child`."""
     transforms = [
         _new("geometry_msgs/msg/TransformStamped", _header(parent, stamp_ns), child, _transform(pose))
         for parent, child, pose in links
@@ -105,8 +121,16 @@ def tf_message(topic: str, stamp_ns: int, links: Iterable[tuple[str, str, Transf
 
 
 def joints_message(stamp_ns: int, names: Iterable[str], positions: Array) -> Message:
-    fields = _header("", stamp_ns), list(names), np.asarray(positions, float), np.zeros(0), np.zeros(0)
-    return _message(topics.JOINT_STATES, topics.JOINTS_TYPE, stamp_ns, *fields)
+    return _message(
+        topics.JOINT_STATES,
+        topics.JOINTS_TYPE,
+        stamp_ns,
+        header=_header("", stamp_ns),
+        name=list(names),
+        position=np.asarray(positions, float),
+        velocity=np.zeros(0),
+        effort=np.zeros(0),
+    )
 
 
 def text_message(topic: str, stamp_ns: int, text: str) -> Message:
@@ -119,16 +143,20 @@ def cell_message(cell: Cell, stamp_ns: int) -> Message:
 
 def serialised(topic: str, stamp_ns: int, content: Any) -> Message:
     """Serialise an instance of one of `TYPES`."""
-    return Message(topic, content.__msgtype__, stamp_ns, bytes(TYPES.serialize_cdr(content, content.__msgtype__)))
+    type_name = content.__msgtype__
+    return Message(topic, type_name, stamp_ns, bytes(TYPES.serialize_cdr(content, type_name)))
 
 
 def _transform(pose: Transform) -> Any:
     translation = _new("geometry_msgs/msg/Vector3", *pose[:3, 3])
-    return _new("geometry_msgs/msg/Transform", translation, _new("geometry_msgs/msg/Quaternion", *to_quaternion(pose)))
+    rotation = _new("geometry_msgs/msg/Quaternion", *to_quaternion(pose))
+    return _new("geometry_msgs/msg/Transform", translation, rotation)
 
 
 def _header(frame_id: str, stamp_ns: int) -> Any:
-    return _new("std_msgs/msg/Header", _new("builtin_interfaces/msg/Time", *divmod(stamp_ns, 10**9)), frame_id)
+    seconds, nanoseconds = divmod(stamp_ns, 10**9)
+    stamp = _new("builtin_interfaces/msg/Time", seconds, nanoseconds)
+    return _new("std_msgs/msg/Header", stamp, frame_id)
 
 
 def _new(type_name: str, *fields: Any, **named: Any) -> Any:

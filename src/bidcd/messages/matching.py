@@ -67,7 +67,7 @@ class LiveMatcher:
         for match in match_stamps(waiting_stamps, max_gap_ns):
             stamps = dict(zip(self._waiting, match, strict=True))
             if stamps[stream] == stamp:
-                return {name: self._take(name, own) for name, own in stamps.items()}
+                return {name: self._take(name, matched) for name, matched in stamps.items()}
         return None
 
     def _take(self, stream: str, stamp: int) -> Arrival:

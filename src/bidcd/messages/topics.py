@@ -31,6 +31,8 @@ EXTRINSICS = "extrinsics/depth_to_color"
 
 @dataclass(frozen=True)
 class CameraTopics:
+    """The topics of one realsense2_camera node."""
+
     namespace: str
 
     @classmethod
@@ -59,6 +61,7 @@ class CameraTopics:
 
     @property
     def types(self) -> dict[str, str]:
+        """The message type of each topic that makes up a frame."""
         return {
             self.colour: IMAGE_TYPE,
             self.depth: IMAGE_TYPE,
@@ -72,5 +75,5 @@ def optical_frame(camera: str) -> str:
 
 
 def link_frame(camera: str) -> str:
-    """The root of the driver's frames."""
+    """Name the root of the driver's tf frames."""
     return f"{camera}_link"

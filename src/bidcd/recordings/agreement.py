@@ -15,21 +15,22 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import invert
 
 SAMPLED_VIEWS = 8  # of each camera
-MAX_POINTS = 200  # for each pair of views
-MIN_POINTS = 20
+MAX_PAIR_POINTS = 200  # that are compared between two views
+MIN_PAIR_POINTS = 20
 # The tolerances leave room for a mount that was only guessed, and for highlights.
-DEPTH_TOLERANCE = 0.03  # of the depth
+REPROJECTED_DEPTH_TOLERANCE = 0.03  # of the depth
 GREY_TOLERANCE = 20  # of 255
-BLUR = 0.006  # of the image's width
+GREY_BLUR = 0.006  # a Gaussian's standard deviation, as a share of the image's width
 MIN_OVERLAP = 0.25  # views that share less of their points cannot agree fully
-BACKGROUND = 2  # what is this many times as far away as most of the view is not of the scene
-DISTANCES = np.geomspace(0.05, 10, 160)  # metres at which a scene may be: steps of about the depth tolerance
+BACKGROUND_FACTOR = 2  # what is this many times as far away as most of the view is not of the scene
+SCENE_DISTANCES = np.geomspace(0.05, 10, 160)  # metres at which a scene may be: steps of about the depth tolerance
+MIN_PROJECTED_Z = 1e-9  # keeps the projection of points behind the camera defined
 
 Poses: TypeAlias = Sequence[Transform | None]
 
 
 @dataclass(frozen=True, eq=False)
-class _Pair:
+class _ViewPair:
     """Two views, and pixels of the first in which they differ. The other pixels would fit almost any poses."""
 
     first: int
@@ -39,7 +40,7 @@ class _Pair:
 
 
 class SampledViews:
-    """Small copies of some frames of one camera."""
+    """Small copies of some frames of one camera, to be reprojected into each other."""
 
     def __init__(self, frames: Iterable[Frame]) -> None:
         self.frames = [small_frame(frame) for frame in frames]
@@ -53,15 +54,17 @@ class SampledViews:
     @property
     def scales(self) -> Array:
         """The factors on depth that put the scene at a plausible distance."""
-        return np.asarray(DISTANCES / (self.distance or 1))
+        return np.asarray(SCENE_DISTANCES / (self.distance or 1))
 
     @property
     def scene_changes(self) -> bool:
         """Whether any view differs from the first, other than in the background."""
         first, *others = self.frames
         for other in others:
-            is_scene = np.minimum(first.depth, other.depth) < BACKGROUND * self.distance
-            if shows_change(*((one.rgb * is_scene[..., None], one.depth * is_scene) for one in (first, other))):
+            is_scene = np.minimum(first.depth, other.depth) < BACKGROUND_FACTOR * self.distance
+            first_scene = first.rgb * is_scene[..., None], first.depth * is_scene
+            other_scene = other.rgb * is_scene[..., None], other.depth * is_scene
+            if shows_change(first_scene, other_scene):
                 return True
         return False
 
@@ -77,7 +80,9 @@ class SampledViews:
         `poses` are the frames' `base_from_camera`, in place of their own. A frame without one is left out.
         """
         poses = poses or [frame.base_from_camera for frame in self.frames]
-        confirmed, seen, total = np.zeros(len(scales)), np.zeros(len(scales)), 0
+        confirmed = np.zeros(len(scales))
+        seen = np.zeros(len(scales))
+        total = 0
         for pair in self._pairs:
             first, second = poses[pair.first], poses[pair.second]
             if first is None or second is None:
@@ -87,7 +92,8 @@ class SampledViews:
             confirmed += is_confirmed.sum(axis=1)
             seen += is_seen.sum(axis=1)
             total += len(pair.rows)
-        return np.asarray(confirmed / np.maximum(seen, max(MIN_OVERLAP * total, 1)))
+        min_seen = max(MIN_OVERLAP * total, 1)
+        return np.asarray(confirmed / np.maximum(seen, min_seen))
 
     def best_agreement(self, poses: Poses | None = None) -> float:
         """Measure the agreement at whichever depth unit suits the poses best."""
@@ -96,34 +102,40 @@ class SampledViews:
     @cached_property
     def _greys(self) -> list[Array]:
         greys = (frame.rgb.mean(axis=2, dtype=np.float32) for frame in self.frames)
-        return [cv2.GaussianBlur(grey, (0, 0), BLUR * grey.shape[1]) for grey in greys]
+        return [cv2.GaussianBlur(grey, (0, 0), GREY_BLUR * grey.shape[1]) for grey in greys]
 
     @cached_property
-    def _pairs(self) -> list[_Pair]:
+    def _pairs(self) -> list[_ViewPair]:
         pairs = []
         for (first, one), (second, other) in combinations(enumerate(self.frames), 2):
             differs = colour_change(one.rgb, other.rgb) | depth_change(one.depth, other.depth)
             rows, columns = np.nonzero(differs & (one.depth > 0))
-            if len(rows) >= MIN_POINTS:
-                chosen = np.linspace(0, len(rows) - 1, min(len(rows), MAX_POINTS)).astype(int)
-                pairs.append(_Pair(first, second, rows[chosen], columns[chosen]))
+            if len(rows) >= MIN_PAIR_POINTS:
+                chosen = np.linspace(0, len(rows) - 1, min(len(rows), MAX_PAIR_POINTS)).astype(int)
+                pairs.append(_ViewPair(first, second, rows[chosen], columns[chosen]))
         return pairs
 
-    def _compare(self, pair: _Pair, second_from_first: Transform, scales: Array) -> tuple[Array, Array]:
-        """By scale and point: whether the second view has a reading there, and whether that confirms the point."""
-        first, second, pixels = self.frames[pair.first], self.frames[pair.second], (pair.rows, pair.columns)
-        turned = (first.intrinsics.rays[pixels] * first.depth[pixels][:, None]) @ second_from_first[:3, :3].T
+    def _compare(self, pair: _ViewPair, second_from_first: Transform, scales: Array) -> tuple[Array, Array]:
+        """Reproject the first view's points into the second.
+
+        Returns, by scale and point, whether the second view has a reading there, and whether that confirms the point.
+        """
+        first, second = self.frames[pair.first], self.frames[pair.second]
+        pixels = pair.rows, pair.columns
+        in_first = first.intrinsics.rays[pixels] * first.depth[pixels][:, None]
+        rotation, baseline = second_from_first[:3, :3], second_from_first[:3, 3]
         # Shrinking the baseline does what stretching both depth images would.
-        points = turned + second_from_first[:3, 3] / scales[:, None, None]
-        points[..., 2] = np.maximum(points[..., 2], 1e-9)
+        points = in_first @ rotation.T + baseline / scales[:, None, None]
+        points[..., 2] = np.maximum(points[..., 2], MIN_PROJECTED_Z)
 
         columns, rows = np.moveaxis(np.rint(second.intrinsics.project(points)), -1, 0)
         height, width = second.depth.shape
         is_inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        landed = np.where(is_inside, rows, 0).astype(int), np.where(is_inside, columns, 0).astype(int)
+        reprojected = np.where(is_inside, rows, 0).astype(int), np.where(is_inside, columns, 0).astype(int)
 
-        reading = second.depth[landed]
+        reading = second.depth[reprojected]
         is_seen = is_inside & (reading > 0)
-        has_depth = np.abs(reading - points[..., 2]) < DEPTH_TOLERANCE * reading
-        has_grey = np.abs(self._greys[pair.second][landed] - self._greys[pair.first][pixels]) < GREY_TOLERANCE
-        return is_seen, is_seen & has_depth & has_grey
+        depth_agrees = np.abs(reading - points[..., 2]) < REPROJECTED_DEPTH_TOLERANCE * reading
+        grey_difference = self._greys[pair.second][reprojected] - self._greys[pair.first][pixels]
+        grey_agrees = np.abs(grey_difference) < GREY_TOLERANCE
+        return is_seen, is_seen & depth_agrees & grey_agrees

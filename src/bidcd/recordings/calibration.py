@@ -38,7 +38,9 @@ def require_listed(given: Cell, cameras: Iterable[str], path: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class AppliedCalibration:
+    """What is applied to a recording's stored depth and poses as they are read."""
+
     cell: Cell
     depth_corrections: Mapping[str, DepthCorrection]  # for every camera of the recording
     mount_changes: Mapping[str, Transform] = field(default_factory=dict)  # `recorded_from_given`, where they differ

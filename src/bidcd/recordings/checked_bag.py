@@ -1,4 +1,4 @@
-"""Opening a bag with its tf held against its images: whether the camera moves, by which clock, and relative to what."""
+"""Checking a bag's tf against its images: whether the camera moves, by which clock, and relative to what."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -18,9 +18,9 @@ from bidcd.recordings.agreement import SAMPLED_VIEWS, SampledViews
 from bidcd.recordings.calibration import require_listed
 from bidcd.recordings.units import check_depth_unit
 
-MIN_GAIN = 0.1  # in agreement, for another clock or base frame to be believed
-MIN_AGREEMENT = 0.3  # likewise, for a frame to be what the scene stands on
-MOVED_SHARE = 0.5  # if more of the view changes, it is the camera that moved
+MIN_AGREEMENT_GAIN = 0.1  # for another clock or base frame to be believed
+MIN_TURNTABLE_AGREEMENT = 0.3  # for a tf frame to be what the scene stands on
+CAMERA_MOVED_SHARE = 0.5  # if more of the view changes, it is the camera that moved
 MIN_TOUR_STOPS = 3
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class CheckedBag:
     bag: Bag
-    why_not_fusable: str | None
+    why_not_fusable: str | None  # as a `Recording` has it
 
 
 def open_bag(
@@ -40,31 +40,32 @@ def open_bag(
     The arguments are those of `open_recording`.
     """
     cell = cell or Cell()
-    reading = _Reading(survey, cell, cell.base_frame, cell.streams, exposures)
+    hypothesis = _Hypothesis(survey, cell, cell.base_frame, cell.streams, exposures)
     cameras = find_cameras(survey, cell.streams)
     cell.check_stream_names(cameras, survey.path)
     require_listed(cell, cameras, survey.path)  # or else a misnamed camera would be said to lack its mount
     try:
-        _check_clocks(reading)
-        reading, fault = _with_sound_poses(reading, needs_poses)
+        _check_clocks(hypothesis)
+        hypothesis, fault = _with_sound_poses(hypothesis, needs_poses)
     except TransformError as error:
         if needs_poses:
             raise
         log.warning("%s Its frames are read without poses.", error)
-        reading, fault = reading.without_poses(), str(error)
+        hypothesis, fault = hypothesis.without_poses(), str(error)
 
-    for name, views in reading.views.items():
-        camera = reading.bag.cameras[name]
+    for name, views in hypothesis.views.items():
+        camera = hypothesis.bag.cameras[name]
         check_depth_unit(views, camera.depth_unit_mm, survey.path, is_assumed=camera.stated_unit_mm is None)
 
-    has_no_use_for_stops = not needs_poses and exposures == "averaged" and not reading.is_tour
-    bag = replace(reading, exposures="every").bag if fault or has_no_use_for_stops else reading.bag
-    bag.warn()
-    return CheckedBag(bag, fault)
+    has_no_use_for_stops = not needs_poses and exposures == "averaged" and not hypothesis.is_tour
+    if fault or has_no_use_for_stops:
+        hypothesis = replace(hypothesis, exposures="every")
+    hypothesis.bag.warn()
+    return CheckedBag(hypothesis.bag, fault)
 
 
 @dataclass(frozen=True, eq=False)
-class _Reading:
+class _Hypothesis:
     """One way to read a bag, which its images may bear out or not."""
 
     survey: Survey
@@ -80,13 +81,21 @@ class _Reading:
     @cached_property
     def bag(self) -> Bag:
         mounts = {name: camera.mount for name, camera in self.cell.cameras.items()}
-        arguments = self.survey.path, self.base_frame, self.survey, self.exposures
-        return Bag(*arguments, streams=self.streams, mounts=mounts, has_poses=self.has_poses, is_trial=True)
+        return Bag(
+            self.survey.path,
+            self.base_frame,
+            self.survey,
+            self.exposures,
+            streams=self.streams,
+            mounts=mounts,
+            has_poses=self.has_poses,
+            is_trial=True,
+        )
 
     @cached_property
     def views(self) -> dict[str, SampledViews]:
-        """By camera, for those that have a frame."""
-        cameras = sorted({stop[0].camera for stop in self.bag.stops})
+        """A sample of the views of each camera that has any."""
+        cameras = sorted({burst[0].camera for burst in self.bag.bursts})
         return {camera: SampledViews(self.bag.sample(camera, SAMPLED_VIEWS)) for camera in cameras}
 
     @property
@@ -103,7 +112,9 @@ class _Reading:
         return views.best_agreement([self._pose(frame, base_frame) for frame in views.frames])
 
     def best_agreement(self, camera: str) -> float:
-        return max(self.agreement(camera, frame) for frame in (str(self.bag.base_frame), *self.bag.other_moving_frames))
+        """Measure the agreement in whichever tf frame suits the views best."""
+        candidates = [str(self.bag.base_frame), *self.bag.other_moving_frames]
+        return max(self.agreement(camera, frame) for frame in candidates)
 
     def _pose(self, frame: Frame, base_frame: str) -> Transform | None:
         try:
@@ -112,65 +123,68 @@ class _Reading:
             return None
 
 
-def _check_clocks(reading: _Reading) -> None:
+def _check_clocks(hypothesis: _Hypothesis) -> None:
     """Raise if a camera's images fit tf better with other stamps. Late arrival alone proves nothing."""
-    offsets = reading.bag.suspected_clock_offsets
+    offsets = hypothesis.bag.suspected_clock_offsets
     if not offsets:
         return
-    shifted = replace(reading, streams=reading.streams.with_clock_offsets(offsets))
+    shifted = replace(hypothesis, streams=hypothesis.streams.with_clock_offsets(offsets))
     try:
-        gains = {camera: shifted.best_agreement(camera) - reading.best_agreement(camera) for camera in offsets}
+        gains = {camera: shifted.best_agreement(camera) - hypothesis.best_agreement(camera) for camera in offsets}
     except TransformUnavailableError:
         return
-    if wrong := {camera: offset for camera, offset in offsets.items() if gains[camera] > MIN_GAIN}:
-        raise TransformError(f"In {reading.survey.path}, the images do not fit their poses. {describe_offsets(wrong)}")
+    if wrong := {camera: offset for camera, offset in offsets.items() if gains[camera] > MIN_AGREEMENT_GAIN}:
+        raise TransformError(
+            f"In {hypothesis.survey.path}, the images do not fit their poses. {describe_offsets(wrong)}"
+        )
 
 
-def _with_sound_poses(reading: _Reading, needs_poses: bool) -> tuple[_Reading, str | None]:
-    """Return the reading whose poses the images bear out, and why it cannot be fused, if that is so."""
-    bag, path = reading.bag, reading.survey.path
+def _with_sound_poses(hypothesis: _Hypothesis, needs_poses: bool) -> tuple[_Hypothesis, str | None]:
+    """Return the hypothesis whose poses the images bear out, and why it cannot be fused, if that is so."""
+    bag, path = hypothesis.bag, hypothesis.survey.path
     if bag.base_frame is None:
-        return reading, f"The camera poses are missing: {path} has no tf. Record /tf and /tf_static too."
+        return hypothesis, f"The camera poses are missing: {path} has no tf. Record /tf and /tf_static too."
     if bag.cell:  # our recorder has checked tf
-        return reading, None
+        return hypothesis, None
 
-    if not any(views.scene_changes for views in reading.views.values()):
-        return reading, None
-    has_moved = any(views.changed_share > MOVED_SHARE for views in reading.views.values())
+    if not any(views.scene_changes for views in hypothesis.views.values()):
+        return hypothesis, None
+    whole_view_changes = any(views.changed_share > CAMERA_MOVED_SHARE for views in hypothesis.views.values())
 
-    if (needs_poses or has_moved) and (turntable := _turntable(reading)):
-        if reading.base_frame is None:
+    if (needs_poses or whole_view_changes) and (turntable := _find_turntable(hypothesis)):
+        if hypothesis.base_frame is None:
             log.warning("In %s, the scene moves with the tf frame '%s', so that is the base frame.", path, turntable)
-            return replace(reading, base_frame=turntable), None
-        return reading, (
+            return replace(hypothesis, base_frame=turntable), None
+        return hypothesis, (
             f"In {path}, the scene moves with the tf frame '{turntable}', but the cell's base_frame is "
-            f"'{reading.base_frame}'. Set `base_frame: {turntable}`, and give any workspace in that frame."
+            f"'{hypothesis.base_frame}'. Set `base_frame: {turntable}`, and give any workspace in that frame."
         )
     if bag.cameras_move:
-        return reading, None
-    if has_moved:
-        return reading.without_poses(), (
+        return hypothesis, None
+    if whole_view_changes:
+        return hypothesis.without_poses(), (
             f"The camera poses are missing: in {path} the whole view changes, but by tf no camera moves in "
             f"'{bag.base_frame}'. Record /tf of whatever moves the camera or the scene."
         )
-    return reading, (
+    return hypothesis, (
         f"In {path} the scene changes, and by tf no camera moves in '{bag.base_frame}'. Ground truth needs views of "
         "one still scene. If the camera or a turntable moves, its poses are missing: record its /tf."
     )
 
 
-def _turntable(reading: _Reading) -> str | None:
+def _find_turntable(hypothesis: _Hypothesis) -> str | None:
     """Find a moving tf frame in which the views fit together better than in the base frame."""
-    bag = reading.bag
+    bag = hypothesis.bag
     if not bag.other_moving_frames:
         return None
 
     def agreement(frame: str) -> float:
-        return max(reading.agreement(camera, frame) for camera in bag.cameras)
+        return max(hypothesis.agreement(camera, frame) for camera in bag.cameras)
 
     agreements = {frame: agreement(frame) for frame in bag.other_moving_frames}
     best = max(agreements, key=agreements.__getitem__)
     # Against poor poses, even a finger that rides along with the camera could win.
-    standing_still = max(reading.agreement(camera, bag.posed_frame(camera)) for camera in bag.cameras)
-    rival = max(agreement(str(bag.base_frame)), standing_still)
-    return best if agreements[best] > max(rival + MIN_GAIN, MIN_AGREEMENT) else None
+    with_camera = max(hypothesis.agreement(camera, bag.posed_frame(camera)) for camera in bag.cameras)
+    rival = max(agreement(str(bag.base_frame)), with_camera)
+    needed = max(rival + MIN_AGREEMENT_GAIN, MIN_TURNTABLE_AGREEMENT)
+    return best if agreements[best] > needed else None

@@ -13,7 +13,7 @@ from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
 from bidcd.parallel import parallel_map
 from bidcd.recordings.agreement import SAMPLED_VIEWS, SampledViews
-from bidcd.recordings.calibration import Calibration, UnknownMountError
+from bidcd.recordings.calibration import AppliedCalibration, UnknownMountError
 from bidcd.recordings.recording import Recording
 from bidcd.recordings.units import check_depth_unit
 from bidcd.sampling import sample_evenly
@@ -26,23 +26,27 @@ log = logging.getLogger(__name__)
 
 
 class ImageFolderRecording(Recording):
-    """For work that needs poses, it has only the frames that have one, and of a video only keyframes."""
+    """A folder of images. Work that needs poses gets only the frames that have one, and of a video only keyframes."""
 
     def __init__(self, path: Path, given: Cell | None, needs_poses: bool) -> None:
         cell = given or Cell()
         cell.check_stream_names([CAMERA], path)
         self._folder = folder = ImageFolder(path, cell.streams.of(CAMERA))
-        self.path, self.layers, self.info = path, None, SceneInfo()
+        self.path = path
+        self.layers = None
+        self.info = SceneInfo()
 
-        every = list(range(len(folder.poses)))
-        posed = [frame_id for frame_id in every if folder.poses[frame_id] is not None]
+        all_ids = list(range(len(folder.poses)))
+        posed = [frame_id for frame_id in all_ids if folder.poses[frame_id] is not None]
         if not posed:
             self.why_not_fusable = self._why_no_poses()
-        self.cameras = dict.fromkeys(self._fused_ids(posed) if needs_poses and posed else every, CAMERA)
-        self.calibration = Calibration(Cell(), {CAMERA: Cell().depth_correction(CAMERA)}).overridden_by(
-            given, path, _unknown_mount if posed else None, needs_poses=needs_poses
-        )
-        sampled = sample_evenly(dict.fromkeys(posed or every, CAMERA), SAMPLED_VIEWS)
+        ids = self._fused_ids(posed) if needs_poses and posed else all_ids
+        self.cameras = dict.fromkeys(ids, CAMERA)
+        uncalibrated = AppliedCalibration(Cell(), {CAMERA: Cell().depth_correction(CAMERA)})
+        recorded_mount = _unknown_mount if posed else None
+        self.calibration = uncalibrated.overridden_by(given, path, recorded_mount, needs_poses=needs_poses)
+
+        sampled = sample_evenly(dict.fromkeys(posed or all_ids, CAMERA), SAMPLED_VIEWS)
         views = SampledViews(self._stored_frames(sampled))
         check_depth_unit(views, folder.depth_unit_mm, path, is_assumed=folder.stated_unit_mm is None)
 
@@ -62,7 +66,7 @@ class ImageFolderRecording(Recording):
             return posed
         chosen = spread_poses(np.array([self._folder.poses[frame_id] for frame_id in posed]))
         log.warning("%s is a video of %d frames, so %d keyframes were taken.", self.path, len(posed), len(chosen))
-        return [posed[place] for place in chosen]
+        return [posed[index] for index in chosen]
 
     def _why_no_poses(self) -> str:
         if (file := self._folder.pose_file) is None:

@@ -13,7 +13,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
 from bidcd.parallel import parallel_map
-from bidcd.recordings.calibration import Calibration, UnknownMountError
+from bidcd.recordings.calibration import AppliedCalibration, UnknownMountError
 from bidcd.recordings.checked_bag import CheckedBag, open_bag
 from bidcd.recordings.finding import open_scene
 from bidcd.recordings.image_folders import ImageFolderRecording
@@ -63,11 +63,12 @@ class _FolderRecording(Recording):
     def __init__(self, scene: SceneFolder, given: Cell | None, needs_poses: bool) -> None:
         self._scene = self.layers = scene
         self.path, self.cameras, self.info = scene.path, scene.cameras, scene.info
-        if given and "streams" in given.model_fields_set and given.streams != (scene.cell or Cell()).streams:
+        stored_cell = scene.cell or Cell()
+        if given and "streams" in given.model_fields_set and given.streams != stored_cell.streams:
             log.warning("%s keeps its own depth unit, intrinsics and poses: `streams` is not for scenes.", self.path)
         corrections = {camera: scene.depth_correction(camera) for camera in self.cameras.values()}
         is_posed = all(record.base_from_camera is not None for record in scene.records.values())
-        self.calibration = Calibration(scene.cell or Cell(), corrections).overridden_by(
+        self.calibration = AppliedCalibration(stored_cell, corrections).overridden_by(
             given, self.path, self._recorded_mount if is_posed else None, needs_poses=needs_poses
         )
 
@@ -103,13 +104,15 @@ class _FolderRecording(Recording):
 
 class _BagRecording(Recording):
     def __init__(self, checked: CheckedBag, given: Cell | None, needs_poses: bool) -> None:
-        bag, self.why_not_fusable = checked.bag, checked.why_not_fusable
-        self._bag, self.path, self.info = bag, bag.path, SceneInfo()
+        self._bag = bag = checked.bag
+        self.path = bag.path
+        self.info = SceneInfo()
+        self.why_not_fusable = checked.why_not_fusable
         self.cameras = {frame_id: burst[0].camera for frame_id, burst in enumerate(bag.bursts)}
         self.layers = self._simulated_truth()
         cell = bag.cell or Cell()
         corrections = {camera: cell.depth_correction(camera) for camera in self.cameras.values()}
-        self.calibration = Calibration(cell, corrections).overridden_by(
+        self.calibration = AppliedCalibration(cell, corrections).overridden_by(
             given, self.path, self._recorded_mount if bag.base_frame else None, needs_poses=needs_poses
         )
 
@@ -125,15 +128,16 @@ class _BagRecording(Recording):
         return self._bag.read(ids)
 
     def _simulated_truth(self) -> SceneFolder | None:
-        """The truth goes by camera and stamp, since a bag that has lost a view numbers its frames differently."""
+        """Open a simulated bag's truth, if it has any, under the ids of the bag's frames."""
         if not SceneFolder.is_at(self.path / TRUTH_FOLDER):
             return None
         truth = SceneFolder(self.path / TRUTH_FOLDER)
+        # By camera and stamp, since a bag that has lost a view numbers its frames differently.
         truth_ids = {(record.camera, record.stamp_ns): truth_id for truth_id, record in truth.records.items()}
         matches = {
             frame_id: truth_ids[exposure.camera, exposure.depth_ns]
-            for frame_id, burst in enumerate(self._bag.stops)
-            for exposure in burst
+            for frame_id, exposures in enumerate(self._bag.frame_exposures)
+            for exposure in exposures
             if (exposure.camera, exposure.depth_ns) in truth_ids
         }
         return truth.renumbered(matches)

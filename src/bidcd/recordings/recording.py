@@ -10,7 +10,7 @@ from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.frame import Frame
-from bidcd.recordings.calibration import Calibration
+from bidcd.recordings.calibration import AppliedCalibration
 from bidcd.recordings.finding import recording_name
 from bidcd.sampling import sample_evenly, sample_every
 from bidcd.scenes.folder import SceneFolder
@@ -22,7 +22,7 @@ class Recording(ABC):
 
     path: Path
     cameras: dict[int, str]  # each frame's camera, by id and in order
-    calibration: Calibration
+    calibration: AppliedCalibration
     layers: SceneFolder | None  # the images that are stored for the frames, such as their truth
     info: SceneInfo  # what was stored about the frames
     why_not_fusable: str | None = None  # if the frames are known not to be posed views of one still scene
@@ -86,7 +86,7 @@ class Recording(ABC):
         """Read frames with the depth and the poses that were stored."""
 
     def _reported_pose(self, frame: Frame) -> Transform:
-        """The pose that follows from the recorded mount."""
+        """Return the `base_from_camera` that follows from the recorded mount, before any registration."""
         return frame.pose
 
     def _calibrated(self, frame: Frame) -> Frame:

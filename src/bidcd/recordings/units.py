@@ -11,10 +11,12 @@ from bidcd.recordings.agreement import SampledViews
 USUAL_UNITS_MM = np.array([0.01, 0.05, 0.1, 0.125, 0.2, 0.25, 0.5, 1, 10, 1000])
 UNIT_TOLERANCE = 1.1  # a measured unit within this factor of a usual one is that one
 MIN_VIEWS = 3
-# How much better the views must agree, by the least factor between the units. A bad mount can pass for a small one.
-MIN_GAINS = {3.0: 0.1, 1.8: 0.4}
-POSSIBLE_DISTANCES = 0.02, 60.0  # metres
-USUAL_DISTANCES = 0.06, 3.0
+# How much better the views must agree to show that the unit is off by more than each factor.
+# A small factor needs more, since a bad mount can pass for one.
+MIN_GAIN_BY_FACTOR = {3.0: 0.1, 1.8: 0.4}
+# From the camera to the scene, in metres.
+MIN_POSSIBLE_DISTANCE, MAX_POSSIBLE_DISTANCE = 0.02, 60.0
+MIN_USUAL_DISTANCE, MAX_USUAL_DISTANCE = 0.06, 3.0
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +38,9 @@ def check_depth_unit(views: SampledViews, unit_mm: float, path: Path, *, is_assu
             "in a cell file."
         )
     remedy = "give the right one with --depth-unit-mm, or as streams.depth_unit_mm in a cell file"
-    if not POSSIBLE_DISTANCES[0] <= views.distance <= POSSIBLE_DISTANCES[1]:
+    if not MIN_POSSIBLE_DISTANCE <= views.distance <= MAX_POSSIBLE_DISTANCE:
         raise BidcdError(f"{finding}. That unit is wrong: {remedy}.")
-    if is_assumed and not USUAL_DISTANCES[0] <= views.distance <= USUAL_DISTANCES[1]:
+    if is_assumed and not MIN_USUAL_DISTANCE <= views.distance <= MAX_USUAL_DISTANCE:
         log.warning("%s. If that unit is wrong, %s.", finding, remedy)
 
 
@@ -49,11 +51,16 @@ def _factor_by_poses(views: SampledViews) -> float | None:
     agreements = views.agreement(views.scales)
     factor = float(views.scales[agreements.argmax()])
     # Views of a plain table agree ever better as the scene recedes, so only a peak is evidence.
-    gain = agreements.max() - views.agreement([1.0, np.inf]).max()
-    error = max(factor, 1 / factor)
-    return factor if any(error > least and gain > needed for least, needed in MIN_GAINS.items()) else None
+    rival = views.agreement([1.0, np.inf]).max()
+    gain = agreements.max() - rival
+    off_by = max(factor, 1 / factor)
+    is_clear = any(off_by > min_factor and gain > min_gain for min_factor, min_gain in MIN_GAIN_BY_FACTOR.items())
+    return factor if is_clear else None
 
 
 def _rounded_unit(unit_mm: float) -> float:
-    errors = np.abs(np.log(USUAL_UNITS_MM / unit_mm))
-    return float(USUAL_UNITS_MM[errors.argmin()] if errors.min() < np.log(UNIT_TOLERANCE) else f"{unit_mm:.2g}")
+    """Round a measured unit to a usual one if any is near, or else to two significant digits."""
+    log_ratios = np.abs(np.log(USUAL_UNITS_MM / unit_mm))
+    if log_ratios.min() < np.log(UNIT_TOLERANCE):
+        return float(USUAL_UNITS_MM[log_ratios.argmin()])
+    return float(f"{unit_mm:.2g}")
