@@ -12,25 +12,28 @@ from bidcd.bags.writer import BagWriter
 from bidcd.messages import encoding, topics
 from bidcd.sim.simulation import SimOptions, Simulation
 
-TICK_NS = 200_000_000
+IMAGE_PERIOD_NS = 200_000_000
 
 
-def record(frames, ticks, path):
-    """The arm rests at each frame's pose for so many images."""
+def record(frames, images_per_stop, path):
+    """Write a bag in which the arm rests at each frame's pose for so many images."""
     writer = BagWriter(path)
-    for stop, frame in enumerate(frames):
-        pose, messages = [("base", topics.optical_frame(frame.camera), frame.pose)], []
-        for stamp_ns in range((stop + 1) * ticks * TICK_NS, (stop + 2) * ticks * TICK_NS, TICK_NS):
-            messages += [encoding.tf_message(topics.TF, stamp_ns, pose), *encoding.camera_messages(frame, stamp_ns)]
+    stop_ns = images_per_stop * IMAGE_PERIOD_NS
+    for stop, frame in enumerate(frames, start=1):
+        link = "base", topics.optical_frame(frame.camera), frame.pose
+        messages = []
+        for stamp_ns in range(stop * stop_ns, (stop + 1) * stop_ns, IMAGE_PERIOD_NS):
+            messages += [encoding.tf_message(topics.TF, stamp_ns, [link]), *encoding.camera_messages(frame, stamp_ns)]
         writer.append(messages)
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     frames = [view.frames[0].frame for view in Simulation(0, SimOptions(views=16, width=640))]
-    for ticks in (15, 150):
-        if not (bag := folder / f"continuous_{ticks}").exists():
-            record(frames, ticks, bag)
+    for images_per_stop in (15, 150):
+        if not (bag := folder / f"continuous_{images_per_stop}").exists():
+            record(frames, images_per_stop, bag)
         seconds, memory = ours(bag, folder, WORKSPACE)
-        size = sum(file.stat().st_size for file in bag.iterdir()) / 1e9
-        print(f"{ticks * len(frames)} image pairs, {size:.2f} GB: {seconds:.1f} s, {memory:.2f} GB of memory")
+        size_gb = sum(file.stat().st_size for file in bag.iterdir()) / 1e9
+        pairs = images_per_stop * len(frames)
+        print(f"{pairs} image pairs, {size_gb:.2f} GB: {seconds:.1f} s, {memory:.2f} GB of memory")

@@ -13,7 +13,7 @@ from typing import IO
 from bidcd.errors import BidcdError
 
 PARTIAL = ".partial-"  # starts the name of every scratch folder and lock file
-REPLACED = ".replaced"
+REPLACED = ".replaced"  # ends the name of a folder that waits in a scratch folder while it is replaced
 HELD_LOCK_SIZE = 1  # a scratch folder's lock is empty until its owner holds it
 SETUP_TIME_S = 60  # far longer than a living process takes to make or to remove a scratch folder's lock
 
@@ -28,6 +28,7 @@ def sync(path: Path) -> None:
 
 
 def move_durably(source: Path, target: Path) -> None:
+    """Rename a file, so that both its content and its new name survive a power cut."""
     sync(source)
     source.replace(target)
     sync(target.parent)
@@ -114,13 +115,15 @@ def clear_abandoned(folder: Path) -> None:
 
 
 def _clear_scratch(scratch: Path) -> None:
+    """Remove a scratch folder whose owner is gone. Raises BlockingIOError if the owner still holds its lock."""
     work, lock_file = scratch / "work", scratch / "lock"
-    if lock_file.exists() and (work.exists() or lock_file.stat().st_size == HELD_LOCK_SIZE):
+    was_locked = lock_file.exists() and (work.exists() or lock_file.stat().st_size == HELD_LOCK_SIZE)
+    if was_locked:
         with lock_file.open("r+") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             _put_back_replaced(work, scratch.parent)
     elif time.time() - scratch.stat().st_mtime < SETUP_TIME_S:
-        return
+        return  # its owner may be about to lock it
     shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -54,10 +54,11 @@ def _square(number: int) -> int:
 
 
 def _private_temporary_folder() -> Path:
-    """Cached code is executed, so nobody else may have been able to put any there."""
+    """Make a cache folder that only this user can write to, since what is cached there is executed."""
     folder = Path(tempfile.gettempdir(), f"bidcd-kernels-{os.getuid()}")
     folder.mkdir(mode=stat.S_IRWXU, exist_ok=True)
     status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+    is_open_to_others = status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    if status.st_uid != os.getuid() or is_open_to_others:
         raise PermissionError(f"{folder} is open to other users.")
     return folder

@@ -23,13 +23,16 @@ def encode_png(image: Array) -> bytes:
     if image.dtype not in (np.uint8, np.uint16) or image.shape[2:] not in ((), (3,)):
         raise ValueError(f"A PNG cannot hold {image.dtype} values in the shape {image.shape}.")
     height, width = image.shape[:2]
-    rows = np.ascontiguousarray(image, image.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
+    big_endian = np.ascontiguousarray(image, image.dtype.newbyteorder(">"))
+    rows = big_endian.reshape(height, -1).view(np.uint8)
     filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
-    filtered[:, 0], filtered[0, 1:] = PNG_UP_FILTER, rows[0]
+    filtered[:, 0] = PNG_UP_FILTER  # each row starts with its filter
+    filtered[0, 1:] = rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
 
     colour_type = PNG_GREY if image.ndim == 2 else PNG_RGB
-    header = struct.pack(">IIBBxxx", width, height, 8 * image.itemsize, colour_type)
+    bit_depth = 8 * image.itemsize
+    header = struct.pack(">IIBBxxx", width, height, bit_depth, colour_type)
     pixels = isal_zlib.compress(filtered.data, COMPRESSION_LEVEL)
     return b"".join([PNG_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", pixels), _chunk(b"IEND", b"")])
 
@@ -40,9 +43,10 @@ def _chunk(kind: bytes, content: bytes) -> bytes:
 
 
 def decode_image(content: bytes, flags: int, source: object) -> Array:
-    """Pillow looks first: OpenCV would unpack an image of any size, and print its own complaints."""
+    """Decode an image file's content as `cv2.imdecode` does with these flags. `source` names it in errors."""
     too_large = BidcdError(f"{source} is past the limit of {MAX_IMAGE_SIDE} pixels a side.")
     damaged = BidcdError(f"{source} is damaged, or not a PNG or JPEG image.")
+    # Pillow looks first: OpenCV would unpack an image of any size, and print its own complaints.
     try:
         with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "TIFF")) as header:
             if max(header.size) > MAX_IMAGE_SIDE:

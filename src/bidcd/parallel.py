@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 MAX_WORKERS = 8  # each worker holds a few full-size images
+ITEMS_AHEAD_PER_WORKER = 2
 
 
 def kernel(function: Function) -> Function:
@@ -31,7 +32,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > 2 * workers:
+            if len(running) > ITEMS_AHEAD_PER_WORKER * workers:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

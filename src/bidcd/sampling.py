@@ -1,6 +1,6 @@
 """Choosing some of a recording's frames. A plain stride would fall in step with the cameras, and miss all but one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import islice
 from typing import TypeVar
@@ -14,13 +14,14 @@ def sample_evenly(cameras: Mapping[Key, str], count: int) -> list[Key]:
     `cameras` names each frame's camera. The frames keep its order.
     """
     groups = _by_camera(cameras)
+    # The cameras take a frame each in turn, for as long as they have any left.
     turns = (index for turn in range(count) for index, group in enumerate(groups) if turn < len(group))
-    dealt = list(islice(turns, count))
+    shares = Counter(islice(turns, count))
     chosen = set()
     for index, group in enumerate(groups):
-        share = dealt.count(index)
+        share = shares[index]
         phase = index / len(groups)  # so that the cameras show different stops
-        chosen |= {group[int((place + phase) * len(group) / share)] for place in range(share)}
+        chosen |= {group[int((sample + phase) * len(group) / share)] for sample in range(share)}
     return [frame for frame in cameras if frame in chosen]
 
 
@@ -29,8 +30,9 @@ def sample_every(cameras: Mapping[Key, str], step: int) -> list[Key]:
     groups = _by_camera(cameras)
     chosen = set()
     for index, group in enumerate(groups):
-        first = index * step // len(groups)
-        chosen |= set(group[first % len(group) :: step])
+        phase = index * step // len(groups)
+        first = phase % len(group)
+        chosen |= set(group[first::step])
     return [frame for frame in cameras if frame in chosen]
 
 

@@ -1,4 +1,4 @@
-"""Depth against the truth."""
+"""Scoring depth against the truth."""
 
 from dataclasses import astuple, dataclass
 from typing import Self
@@ -14,13 +14,15 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import Accuracy
 from bidcd.scenes.layout import Layer
 
-TOLERANCE = 0.002
+CLOSE_TOLERANCE = 0.002  # metres
+# Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side of a tolerance one falls.
+ROUNDING_MARGIN = 1e-6
 SUMMARY_FRAMES = 8
 
 
 @dataclass(frozen=True)
 class Sums:
-    """Fields that are sums or counts, so that frames add up with `+`."""
+    """A base for dataclasses whose fields are all sums or counts, so that frames add up with `+`."""
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
@@ -28,21 +30,27 @@ class Sums:
 
 @dataclass(frozen=True)
 class Score(Sums):
-    """Sums over pixels. A hole is not within tolerance, and has no error."""
+    """The errors of depth, as sums over pixels. A hole is not within tolerance, and has no error."""
 
-    pixels: int = 0
-    valid: int = 0
-    close: int = 0
-    absolute_error: float = 0.0
-    squared_error: float = 0.0
+    pixels: int = 0  # that have truth
+    valid: int = 0  # those of them that have depth
+    close: int = 0  # those of them within 2 mm
+    absolute_error: float = 0.0  # metres
+    squared_error: float = 0.0  # square metres
 
     @classmethod
     def of(cls, depth: Depth, truth: Depth, region: Mask) -> Self:
+        """Score the pixels of a region that have truth. Both images are in metres, with 0 for none."""
         scored = region & (truth > 0)
         valid = scored & (depth > 0)
         error = np.abs(depth[valid] - truth[valid]).astype(float)
-        close = np.count_nonzero(is_close(error))
-        return cls(int(scored.sum()), error.size, int(close), float(error.sum()), float(np.square(error).sum()))
+        return cls(
+            pixels=int(scored.sum()),
+            valid=error.size,
+            close=int(np.count_nonzero(is_close(error))),
+            absolute_error=float(error.sum()),
+            squared_error=float(np.square(error).sum()),
+        )
 
     @property
     def holes(self) -> float:
@@ -61,9 +69,9 @@ class Score(Sums):
         return 1000 * float(np.sqrt(_ratio(self.squared_error, self.valid)))
 
 
-def is_close(error: Depth, tolerance: float = TOLERANCE) -> Mask:
-    # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side of the tolerance one falls.
-    return np.asarray(error <= tolerance + 1e-6)
+def is_close(error: Depth, tolerance: float = CLOSE_TOLERANCE) -> Mask:
+    """Say which absolute errors are within the tolerance. Both are in metres."""
+    return np.asarray(error <= tolerance + ROUNDING_MARGIN)
 
 
 def _ratio(part: float, whole: int) -> float:
@@ -71,9 +79,14 @@ def _ratio(part: float, whole: int) -> float:
 
 
 def true_regions(truth: SceneFolder, frame: Frame, workspace: Workspace) -> tuple[Depth, dict[str, Mask]]:
-    """True depth, the pixels whose true surface is in the workspace ("all"), and those of them on "parts"."""
-    depth, pose = truth.read(Layer.DEPTH_TRUE, frame.id), truth.true_poses.get(frame.id)
-    points = transform_points(frame.pose if pose is None else pose, frame.intrinsics.unproject(depth))
+    """Read a frame's true depth in metres, and the regions that are scored.
+
+    "all" has the pixels whose true surface is in the workspace, and "parts" those of them that are on parts.
+    """
+    depth = truth.read(Layer.DEPTH_TRUE, frame.id)
+    true_pose = truth.true_poses.get(frame.id)
+    base_from_camera = frame.pose if true_pose is None else true_pose
+    points = transform_points(base_from_camera, frame.intrinsics.unproject(depth))
     regions = {"all": workspace.contains(points)}
     if truth.has(Layer.MASK_OBJECTS, frame.id):
         regions["parts"] = regions["all"] & truth.read(Layer.MASK_OBJECTS, frame.id)
@@ -99,15 +112,15 @@ def score_layers(
 
 
 def accuracy_summary(scene: SceneFolder) -> Accuracy:
-    """The "accuracy" entry of scene.json, from a few frames spread over a scene that holds its truth."""
+    """Make the "accuracy" entry of scene.json, from a few frames spread over a scene that holds its truth."""
     layers = [layer for layer in (Layer.DEPTH, Layer.DEPTH_GT, Layer.DEPTH_COMPLETED) if scene.has(layer)]
     ids = [frame_id for frame_id in scene.spread_ids(SUMMARY_FRAMES) if scene.has(Layer.DEPTH_TRUE, frame_id)]
     scores = score_layers(scene, layers, scene.workspace, ids) if scene.workspace else {}
     return {
-        layer: {
-            region: {name: round(getattr(score, name), 4) for name in ("holes", "within_2mm", "mae_mm")}
-            for region, score in by_region.items()
-            if score.valid
-        }
+        layer: {region: _rounded_figures(score) for region, score in by_region.items() if score.valid}
         for layer, by_region in scores.items()
     }
+
+
+def _rounded_figures(score: Score) -> dict[str, float]:
+    return {"holes": round(score.holes, 4), "within_2mm": round(score.within_2mm, 4), "mae_mm": round(score.mae_mm, 4)}
