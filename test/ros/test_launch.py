@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -303,7 +304,7 @@ def test_a_driver_whose_meshes_are_not_installed_here_is_refused(stand_in_hardwa
     assert re.search(r"shapes of panda_link5 did not load.*absent\.stl", run.log)
 
 
-@needs("interactive_markers")
+@pytest.mark.skipif(not find_spec("interactive_markers"), reason="needs interactive_markers")
 def test_a_click_in_rviz_calls_the_planner_once_it_is_confirmed(start_node, probe, wait_for):
     started, offered = [], set()
     probe.create_service(Trigger, "/bidcd/planner/start", lambda _, response: started.append(True) or response)
