@@ -28,7 +28,7 @@ def batches_from_threads(make_batch: MakeBatch, steps: range, devices: Devices) 
 
 
 def batches_from_processes(make_batch: MakeBatch, steps: range, devices: Devices) -> Iterator[dict[str, Tensor]]:
-    """Keep up with a GPU, which threads cannot: they wait for each other and for the training loop."""
+    """Make batches in forked processes. Threads wait for each other and the training loop, and would starve a GPU."""
     cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     loader = DataLoader(
         _Steps(make_batch),

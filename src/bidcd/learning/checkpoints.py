@@ -34,7 +34,10 @@ def load_weights(path: Path) -> tuple[dict[str, Tensor], Description]:
 
 
 def save_checkpoint(path: Path, step: int, recipe: Mapping[str, Any], parts: Mapping[str, Any]) -> None:
-    """`parts` are modules and optimisers. `recipe` is whatever must be the same for the run to be resumed."""
+    """Store the state of a run's `parts`: its modules and optimisers.
+
+    `recipe` is whatever must be the same for the run to be resumed.
+    """
     content = io.BytesIO()
     states = {name: part.state_dict() for name, part in parts.items()}
     torch.save({"version": CHECKPOINT_VERSION, "step": step, "recipe": json.dumps(recipe), "states": states}, content)
@@ -56,7 +59,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def restore_checkpoint(path: Path, recipe: Mapping[str, Any], parts: Mapping[str, Any]) -> int:
-    """Returns the number of steps done."""
+    """Load a run's state into `parts`, and return the number of steps done. A different recipe is refused."""
     stored = read_checkpoint(path)
     before, now = stored["recipe"], json.loads(json.dumps(recipe))
     if stored["version"] == 1:
@@ -74,6 +77,8 @@ def restore_checkpoint(path: Path, recipe: Mapping[str, Any], parts: Mapping[str
 
 
 def _drop_forecast_offset(states: dict[str, Any]) -> None:
-    """In version 1, the GAN's hole forecast had one more parameter, as its first."""
+    """Migrate from version 1, in which the GAN's hole forecast had one more parameter, as its first."""
     del states["forecast"]["offset"]
-    del states["forecast Adam"]["state"][states["forecast Adam"]["param_groups"][0]["params"].pop(0)]
+    optimiser = states["forecast Adam"]
+    offset_id = optimiser["param_groups"][0]["params"].pop(0)
+    del optimiser["state"][offset_id]

@@ -15,6 +15,7 @@ METADATA_KEY = "bidcd"
 
 
 def describe(description: Description) -> str:
+    """Write a description as the JSON that a model file stores under `METADATA_KEY`."""
     return json.dumps(description | {"version": FORMAT_VERSION})
 
 

@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from bidcd.geometry.arrays import Array
 
-PATIENCE = timedelta(hours=24)  # the others wait while the main process fuses a dataset of bags
+BARRIER_TIMEOUT = timedelta(hours=24)  # the others wait while the main process fuses a dataset of bags
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Devices:
         return self.rank == 0
 
     def synchronised(self, module: nn.Module) -> nn.Module:
-        """The module to call in a training step, so that gradients are averaged over all processes."""
+        """Wrap a module for training steps, so that gradients are averaged over all processes."""
         return DistributedDataParallel(module) if self.count > 1 else module
 
     def tensors(self, batch: Mapping[str, Array]) -> dict[str, Tensor]:
         return {name: torch.from_numpy(array).to(self.device) for name, array in batch.items()}
 
     def mixed_precision(self) -> torch.autocast:
-        """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+        """Compute in bfloat16 where the hardware has it. Emulated, it is slower than float32."""
         if self.device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
@@ -42,7 +42,7 @@ class Devices:
 
     @contextmanager
     def main_first(self) -> Iterator[None]:
-        """The others wait until the main process has been through the block, and find its files in place."""
+        """Make the other processes wait until the main one has been through the block, so that they find its files."""
         if not self.is_main:
             distributed.barrier()
         yield
@@ -59,7 +59,7 @@ def training_devices() -> Iterator[Devices]:
     if not distributed.is_torchelastic_launched():
         yield Devices(device)
         return
-    distributed.init_process_group(timeout=PATIENCE)
+    distributed.init_process_group(timeout=BARRIER_TIMEOUT)
     try:
         yield Devices(device, distributed.get_rank(), distributed.get_world_size())
     finally:

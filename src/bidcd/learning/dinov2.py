@@ -13,7 +13,7 @@ from bidcd.learning.rgbd import IMAGENET_DEVIATION, IMAGENET_MEAN
 PATCH_PX = 14
 HEADS = 6
 TRAINED_SIDE = 37  # in patches
-EPSILON = 1e-6
+LAYER_NORM_EPSILON = 1e-6
 
 
 class Dinov2(nn.Module):
@@ -41,7 +41,8 @@ class Dinov2(nn.Module):
         for number in range(max(TAPPED_LAYERS)):
             tokens = self._layer(tokens, f"encoder/layer/{number}")
             if number + 1 in TAPPED_LAYERS:
-                tapped.append(layer_norm(tokens[:, 1:], [TOKEN_WIDTH]))
+                patch_tokens = tokens[:, 1:]
+                tapped.append(layer_norm(patch_tokens, [TOKEN_WIDTH]))
         return torch.cat(tapped, dim=2).transpose(1, 2).reshape(len(rgb), -1, rows, columns)
 
     def _embedded(self, image: Tensor) -> Tensor:
@@ -50,8 +51,9 @@ class Dinov2(nn.Module):
         positions = self.weights["embeddings/position_embeddings"]
         trained = positions[:, 1:].reshape(1, TRAINED_SIDE, TRAINED_SIDE, TOKEN_WIDTH).permute(0, 3, 1, 2)
         patches = patches + interpolate(trained, patches.shape[2:], mode="bicubic")
-        first = self.weights["embeddings/cls_token"] + positions[:, :1]
-        return torch.cat([first.expand(len(image), -1, -1), patches.flatten(2).transpose(1, 2)], dim=1)
+        class_token = self.weights["embeddings/cls_token"] + positions[:, :1]
+        patch_tokens = patches.flatten(2).transpose(1, 2)
+        return torch.cat([class_token.expand(len(image), -1, -1), patch_tokens], dim=1)
 
     def _layer(self, tokens: Tensor, layer: str) -> Tensor:
         normalised = self._normalised(tokens, f"{layer}/norm1")
@@ -73,4 +75,4 @@ class Dinov2(nn.Module):
         return linear(tokens, *self._weight_and_bias(name))
 
     def _normalised(self, tokens: Tensor, name: str) -> Tensor:
-        return layer_norm(tokens, [TOKEN_WIDTH], *self._weight_and_bias(name), EPSILON)
+        return layer_norm(tokens, [TOKEN_WIDTH], *self._weight_and_bias(name), LAYER_NORM_EPSILON)

@@ -16,7 +16,11 @@ from bidcd.geometry.arrays import Array
 from bidcd.learning.description import METADATA_KEY, Description, describe
 from bidcd.learning.serving import Served
 
-TOLERANCE = 1e-3  # of an output's largest value
+MAX_DIFFERENCE = 1e-3  # of an output's largest value
+
+
+def batch_of_one(inputs: Mapping[str, Array]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array)[None] for name, array in inputs.items()}
 
 
 def traced(module: nn.Module, batch: Mapping[str, Tensor], outputs: Sequence[str]) -> onnx.ModelProto:
@@ -43,9 +47,11 @@ def export_onnx(
     examples: Sequence[Mapping[str, Array]],
     outputs: Sequence[str],
 ) -> dict[str, float]:
-    """Returns each output's largest difference from PyTorch over `examples`: (channels, ...) inputs by name, in
-    different sizes. The first is traced. If the two disagree, nothing is written."""
-    batches = [{name: torch.from_numpy(image)[None] for name, image in example.items()} for example in examples]
+    """Write a module as ONNX, and return each output's largest difference from PyTorch. If that is large, raise.
+
+    `examples` are (channels, ...) inputs by name, in different sizes. The first is traced, and all are checked.
+    """
+    batches = [batch_of_one(example) for example in examples]
     model = traced(module, batches[0], outputs)
     onnx.helper.set_model_props(model, {METADATA_KEY: describe(description)})
     with torch.no_grad():
@@ -71,7 +77,8 @@ def write_checked(
         for example, outputs in zip(examples, expected, strict=True):
             for (name, wanted), got in zip(outputs.items(), served(example), strict=False):
                 errors = np.abs(got - wanted[0].numpy())
-                if not np.quantile(errors, checked_share) <= TOLERANCE * float(wanted.abs().max()):
+                allowed = MAX_DIFFERENCE * float(wanted.abs().max())
+                if not np.quantile(errors, checked_share) <= allowed:  # so that NaN fails too
                     raise BidcdError(f"In ONNX Runtime, '{name}' differs from PyTorch by {errors.max():.3g}.")
                 differences[name] = max(differences[name], float(errors.max()))
         move_durably(scratch / path.name, path)

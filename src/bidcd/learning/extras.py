@@ -1,3 +1,5 @@
+"""What an install without PyTorch says when it is asked to train."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -6,7 +8,7 @@ from bidcd.errors import BidcdError
 
 @contextmanager
 def needs_torch() -> Iterator[None]:
-    """Around imports of what only the `train` extra installs."""
+    """Turn a failed import of what the `train` extra installs into an error that names the extra."""
     try:
         yield
     except ModuleNotFoundError as error:

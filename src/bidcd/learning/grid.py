@@ -12,18 +12,19 @@ MAX_PIXELS = 1280 * 720
 
 
 def bounded_step(wanted: float, intrinsics: Intrinsics) -> float:
-    """Image pixels per grid pixel: the grid is never finer than the image, nor too large to work on."""
-    return max(1.0, wanted, float(np.sqrt(np.prod(intrinsics.shape) / MAX_PIXELS)))
+    """Limit the image pixels per grid pixel, so that the grid is neither finer than the image nor too large."""
+    step_for_max_pixels = float(np.sqrt(np.prod(intrinsics.shape) / MAX_PIXELS))
+    return max(1.0, wanted, step_for_max_pixels)
 
 
 def subsample(image: Array, step: float) -> Array:
-    """The pixels nearest to 0, step, 2·step and so on. Averaging would invent surfaces across depth edges."""
+    """Pick the pixels nearest to 0, step, 2·step and so on. Averaging would invent surfaces across depth edges."""
     rows, columns = (int((side - 1) / step) + 1 for side in image.shape[:2])
     return _scaled(image, step, (rows, columns), cv2.INTER_NEAREST)
 
 
 def enlarge(image: Array, step: float, shape: tuple[int, ...]) -> Array:
-    """Back from `subsample`'s grid, by linear interpolation."""
+    """Bring an image back from `subsample`'s grid, by linear interpolation."""
     return _scaled(image, 1 / step, shape, cv2.INTER_LINEAR)
 
 
@@ -33,25 +34,27 @@ def _scaled(image: Array, step: float, shape: tuple[int, ...], method: int) -> A
 
 
 def padded(image: Array, rows: int, columns: int, repeat_edge: bool = False) -> Array:
+    """Extend an image down and to the right, with zeros or with its edge."""
     border = cv2.BORDER_REPLICATE if repeat_edge else cv2.BORDER_CONSTANT
     return np.asarray(cv2.copyMakeBorder(image, 0, rows - image.shape[0], 0, columns - image.shape[1], border))
 
 
 def network_shape(image: Array) -> tuple[int, int]:
-    """The least that a network takes and that holds the image."""
+    """Give the smallest rows and columns that hold the image and that a network takes."""
     rows, columns = (side + -side % SIDE_MULTIPLE for side in image.shape[:2])
     return rows, columns
 
 
 def smooth_noise(shape: tuple[int, ...], size_px: float, rng: Generator) -> Array:
-    """With a deviation of about one."""
+    """Draw noise with a deviation of about one, whose bumps are about `size_px` across."""
     knots = rng.standard_normal([int(side / size_px) + 2 for side in shape], np.float32)
     return np.asarray(cv2.resize(knots, shape[::-1], interpolation=cv2.INTER_CUBIC))
 
 
 def fill_nearest(values: Array, known: Mask) -> tuple[Array, Array]:
-    """The nearest known value at every pixel, and how many pixels away it is."""
+    """Give every pixel the nearest known value, and how many pixels away it is."""
     distance, labels = cv2.distanceTransformWithLabels(
         (~known).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.concatenate([np.zeros(1, values.dtype), values[known]]).take(labels, mode="clip"), distance
+    value_by_label = np.concatenate([np.zeros(1, values.dtype), values[known]])  # labels start at 1
+    return value_by_label.take(labels, mode="clip"), distance

@@ -18,7 +18,10 @@ FEATURE_STRIDE = 16  # pixels of the image for each feature
 
 
 class ImageEncoder:
-    """Raises `WeightsUnavailableError` if the weights cannot be had. Threads may share one."""
+    """Turns colour into DINOv2's features. Threads may share one.
+
+    Raises `WeightsUnavailableError` if the weights cannot be had.
+    """
 
     def __init__(self) -> None:
         self._session = filled_graph(DINO_GRAPH, DINO_WEIGHTS.read())

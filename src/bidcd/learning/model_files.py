@@ -16,7 +16,7 @@ FLOAT_ONNX_FILE = "model-float.onnx"  # beside an ONNX_FILE that has 8-bit layer
 
 
 def model_file(model: str | Path, name: str) -> Path:
-    """The file that `model` is, or else the one called `name` in its folder."""
+    """Find a model's file: `model` itself, or else the one called `name` in its folder."""
     if model == PAPER_MODEL:
         raise BidcdError(f"No weights ship for {model}. Train it with bidcd train completion, and name the run.")
     path = SHIPPED[model] if isinstance(model, str) and model in SHIPPED else Path(model).expanduser()

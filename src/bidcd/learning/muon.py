@@ -11,14 +11,17 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 MOMENTUM = 0.95
-QUINTIC = 3.4445, -4.7750, 2.0315
-ITERATIONS = 5
+NEWTON_SCHULZ_COEFFICIENTS = 3.4445, -4.7750, 2.0315
+NEWTON_SCHULZ_ITERATIONS = 5
 TURN = 3.0  # radians a step at a learning rate of 1, which lets Adam and Muon share a rate
 
 
 class Muon(Optimizer):
-    """Turns each matrix, and keeps its norm. In a network without normalisation, matrices that are free to grow
-    multiply the deep layers' activations until the layer that reads them switches off for good."""
+    """Turns each weight matrix along its orthogonalised momentum, and keeps its norm.
+
+    In a network without normalisation, matrices that are free to grow multiply the deep layers' activations until
+    the layer that reads them switches off for good.
+    """
 
     def __init__(self, matrices: Iterable[Tensor], rate: float) -> None:
         super().__init__(matrices, {"lr": rate})
@@ -39,8 +42,9 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     """Newton-Schulz iteration: every singular value ends near 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
-    matrix, (linear, cubic, quintic) = matrix / torch.linalg.norm(matrix).clamp(min=1e-7), QUINTIC
-    for _ in range(ITERATIONS):
+    linear, cubic, quintic = NEWTON_SCHULZ_COEFFICIENTS
+    matrix = matrix / torch.linalg.norm(matrix).clamp(min=1e-7)
+    for _ in range(NEWTON_SCHULZ_ITERATIONS):
         gram = matrix @ matrix.T
         matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
     return matrix

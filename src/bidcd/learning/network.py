@@ -30,11 +30,12 @@ class StoredNetwork(ABC):
 
     @classmethod
     @abstractmethod
-    def new(cls, architecture: str, **options: Any) -> Self: ...
+    def new(cls, architecture: str, **options: Any) -> Self:
+        """Make an untrained network."""
 
     @abstractmethod
     def example(self, rows: int, columns: int) -> Mapping[str, Array]:
-        """Inputs of that size, on which to trace and check an export."""
+        """Make inputs of that size, on which to trace and check an export."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -75,13 +76,13 @@ class StoredNetwork(ABC):
         self.export(run / ONNX_FILE)
 
     def tensors(self, inputs: Mapping[str, Array]) -> dict[str, Tensor]:
-        """One frame as a batch on the module's device."""
+        """Turn one frame's inputs into a batch on the module's device."""
         device = next(self.module.parameters()).device
         return {name: torch.from_numpy(array[np.newaxis]).to(device) for name, array in inputs.items()}
 
 
 def example_frame(rows: int, columns: int) -> tuple[Array, Array]:
-    """Colour and depth of a block on a slope, with a hole across its edge."""
+    """Make the colour and depth of a block on a slope, with a hole across its edge."""
     rgb = np.random.default_rng(0).integers(100, 120, (rows, columns, 3), np.uint8)
     depth = np.linspace(0.5, 0.4, rows * columns, dtype=np.float32).reshape(rows, columns)
     rgb[20:50, 20:60] += 80

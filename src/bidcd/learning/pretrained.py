@@ -29,7 +29,7 @@ class PretrainedWeights:
     sha256: str
 
     def read(self) -> bytes:
-        """The file's checked content, from the folder that BIDCD_PRETRAINED names, or else from the hub's cache."""
+        """Read and check the file, from the folder that BIDCD_PRETRAINED names, or else from the hub's cache."""
         folder = os.environ.get(FOLDER_VARIABLE)
         path = Path(folder).expanduser() / self.repository / WEIGHTS_FILE if folder else self._download()
         try:

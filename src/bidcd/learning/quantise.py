@@ -13,7 +13,7 @@ from bidcd.geometry.arrays import Array
 from bidcd.learning.model_files import FLOAT_ONNX_FILE
 from bidcd.learning.serving import Served
 
-TOLERANCE = 0.02  # by which the error against the truth may grow
+MAX_ERROR_GROWTH = 0.02  # as a share of the float network's error against the truth
 ERROR_UNIT = 0.001  # errors far beyond it count by their logarithm, so that wild guesses do not decide
 
 
@@ -26,49 +26,59 @@ class _Examples(CalibrationDataReader):  # type: ignore[misc]
 
 
 def quantise(path: Path, examples: Sequence[Mapping[str, Array]], truths: Sequence[Array]) -> bool:
-    """Replace an exported network, unless that would make it less accurate. Says whether it did.
+    """Replace an exported network by an 8-bit one, unless that would be less accurate. Says whether it did.
 
     `truths` are what its first output should be for `examples`, with 0 for unknown.
     The float network stays beside it, for a GPU.
     """
     with scratch_beside(path) as scratch:
-        folded, small = scratch / "folded.onnx", scratch / "small.onnx"
+        folded, quantised = scratch / "folded.onnx", scratch / "quantised.onnx"
         quant_pre_process(path, folded, skip_symbolic_shape=True)
-        logging.disable(logging.WARNING)  # it advises on the root logger
-        try:
-            quantize_static(
-                folded,
-                small,
-                _Examples(examples),
-                nodes_to_quantize=_hidden_layers(onnx.load(folded).graph),
-                activation_type=QuantType.QUInt8,
-                per_channel=True,
-                reduce_range=True,  # processors without VNNI would overflow on 8-bit weights
-            )
-        finally:
-            logging.disable(logging.NOTSET)
-        model = onnx.load(small)
-        for node in model.graph.node:
-            if node.op_type == "Shape":  # or a whole input is converted back to float, only to be measured
-                node.input[0] = node.input[0].removesuffix("_DequantizeLinear_Output")
-        onnx.save(model, small)
-        exact, quick = (_error(Served(one, on_cpu=True), examples, truths) for one in (path, small))
-        if is_alike := quick <= (1 + TOLERANCE) * exact:
+        _write_quantised(folded, quantised, examples)
+        float_error = _error(Served(path, on_cpu=True), examples, truths)
+        quantised_error = _error(Served(quantised, on_cpu=True), examples, truths)
+        is_accurate = quantised_error <= (1 + MAX_ERROR_GROWTH) * float_error
+        if is_accurate:
             write_atomically(path.with_name(FLOAT_ONNX_FILE), path.read_bytes())
-            move_durably(small, path)
-        return is_alike
+            move_durably(quantised, path)
+        return is_accurate
+
+
+def _write_quantised(source: Path, target: Path, examples: Sequence[Mapping[str, Array]]) -> None:
+    logging.disable(logging.WARNING)  # it advises on the root logger
+    try:
+        quantize_static(
+            source,
+            target,
+            _Examples(examples),
+            nodes_to_quantize=_hidden_layers(onnx.load(source).graph),
+            activation_type=QuantType.QUInt8,
+            per_channel=True,
+            reduce_range=True,  # processors without VNNI would overflow on 8-bit weights
+        )
+    finally:
+        logging.disable(logging.NOTSET)
+    model = onnx.load(target)
+    for node in model.graph.node:
+        if node.op_type == "Shape":  # or a whole input is converted back to float, only to be measured
+            node.input[0] = node.input[0].removesuffix("_DequantizeLinear_Output")
+    onnx.save(model, target)
 
 
 def _error(network: Served, examples: Sequence[Mapping[str, Array]], truths: Sequence[Array]) -> float:
-    errors = [(network(example)[0][0] - truth)[truth > 0] for example, truth in zip(examples, truths, strict=True)]
+    errors = []
+    for example, truth in zip(examples, truths, strict=True):
+        first_output = network(example)[0]
+        errors.append((first_output[0] - truth)[truth > 0])
     return float(np.log1p(np.abs(np.concatenate(errors)) / ERROR_UNIT).sum())
 
 
 def _hidden_layers(graph: onnx.GraphProto) -> list[str]:
     """Name what lies between the first convolutions and the last. That one's outputs are finer than 256 levels."""
-    last = [node.op_type for node in graph.node][::-1].index("Conv") + 1
-    convolved, names = set[str](), []
-    for node in graph.node[:-last]:
+    last_convolution = max(index for index, node in enumerate(graph.node) if node.op_type == "Conv")
+    convolved: set[str] = set()
+    names = []
+    for node in graph.node[:last_convolution]:
         if node.op_type == "Conv" or convolved.intersection(node.input):
             convolved.update(node.output)
             names.append(node.name)

@@ -1,5 +1,7 @@
 """From the arrays that a user's program hands over to those that a network takes."""
 
+from typing import Any, TypeVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,9 +14,14 @@ from bidcd.geometry.frame import Frame
 READING_RANGE = 0.01, 66.0  # what lies outside is a hole; 16-bit millimetres end at 65.5 m
 IMAGENET_MEAN = 0.485, 0.456, 0.406
 IMAGENET_DEVIATION = 0.229, 0.224, 0.225
+COLOUR_GAIN, COLOUR_OFFSET = np.float32(1 / 64), np.float32(1.8)
+UNIT_CHECK_STRIDE = 8  # pixels between those that are looked at
+
+ArrayOrTensor = TypeVar("ArrayOrTensor", bound=Any)
 
 
 def checked_frame(rgb: ArrayLike, depth: ArrayLike, intrinsics: Intrinsics | ArrayLike) -> Frame:
+    """Check a caller's images and intrinsics, and make a frame with depth in metres and 0 for holes."""
     rgb, depth = np.require(rgb, requirements=["C", "W"]), np.asarray(depth)
     if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,) or not rgb.size:
         raise BidcdError(f"Colour must be (H, W, 3) uint8, not {rgb.shape} {rgb.dtype}.")
@@ -27,9 +34,15 @@ def checked_frame(rgb: ArrayLike, depth: ArrayLike, intrinsics: Intrinsics | Arr
     return Frame(0, rgb, _metres(depth), intrinsics)
 
 
+def normalised_colour(rgb: ArrayOrTensor) -> ArrayOrTensor:
+    """Scale 8-bit colour to a mean of about zero and a deviation of about one."""
+    normalised: ArrayOrTensor = rgb * COLOUR_GAIN - COLOUR_OFFSET
+    return normalised
+
+
 def colour_channels(rgb: Rgb) -> Array:
-    """(3, H, W), about zero and with a deviation of about one."""
-    return rgb.transpose(2, 0, 1) * np.float32(1 / 64) - np.float32(1.8)
+    """Give an image's `normalised_colour` as (3, H, W)."""
+    return normalised_colour(rgb.transpose(2, 0, 1))
 
 
 def _metres(depth: Array) -> Depth:
@@ -38,8 +51,10 @@ def _metres(depth: Array) -> Depth:
     elif depth.dtype.kind != "f":
         raise BidcdError(f"Depth must be float metres or uint16 millimetres, not {depth.dtype}.")
     nearest, farthest = READING_RANGE
-    in_range, some = (depth > nearest) & (depth < farthest), depth[::8, ::8]
-    if np.count_nonzero(np.isfinite(some) & (some > 0)) > 2 * np.count_nonzero(in_range[::8, ::8]):
+    in_range = (depth > nearest) & (depth < farthest)
+    sampled = np.s_[::UNIT_CHECK_STRIDE, ::UNIT_CHECK_STRIDE]
+    reading_count = np.count_nonzero(np.isfinite(depth[sampled]) & (depth[sampled] > 0))
+    if reading_count > 2 * np.count_nonzero(in_range[sampled]):
         raise BidcdError(
             f"Most of the depth is outside {nearest:g}–{farthest:g} m. Float depth must be in metres, "
             "and a scene's depth_scale in millimetres per unit."

@@ -11,15 +11,15 @@ from bidcd.learning.loop import CHECKPOINT_FILE, Task, fit
 from bidcd.learning.model_files import ONNX_FILE, WEIGHTS_FILE
 from bidcd.progress import Progress
 
-MAX_CROP = 2048
-STEPS = 2000
+MIN_CROP, MAX_CROP = 2 * SIDE_MULTIPLE, 2048
+DEFAULT_STEPS = 2000
 
 Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """None stands for what suits the network."""
+    """How long and in what batches a network trains. None stands for what suits the network."""
 
     steps: int | None = None
     batch_size: int | None = None
@@ -29,9 +29,9 @@ class Schedule:
     save_every: int = 250
 
     def __post_init__(self) -> None:
-        if self.crop and any(side <= SIDE_MULTIPLE or side % SIDE_MULTIPLE or side > MAX_CROP for side in self.crop):
+        if self.crop and any(side % SIDE_MULTIPLE or not MIN_CROP <= side <= MAX_CROP for side in self.crop):
             raise BidcdError(
-                f"The crop's sides must be multiples of {SIDE_MULTIPLE} from 32 to {MAX_CROP}, not {self.crop}."
+                f"The crop's sides must be multiples of {SIDE_MULTIPLE} from {MIN_CROP} to {MAX_CROP}, not {self.crop}."
             )
         if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
             raise BidcdError(f"The learning rate must be above 0 and at most 1, not {self.learning_rate}.")
@@ -40,7 +40,7 @@ class Schedule:
         def report(step: int, figures: Mapping[str, float]) -> None:
             say(f"Step {step}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
 
-        steps, seed, save_every = self.steps or STEPS, self.seed, self.save_every
+        steps, seed, save_every = self.steps or DEFAULT_STEPS, self.seed, self.save_every
         fit(task, run, devices, steps=steps, seed=seed, save_every=save_every, report=report, progress=progress)
 
 

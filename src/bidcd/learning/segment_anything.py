@@ -37,7 +37,7 @@ class MaskPrompt:
 
 
 class SegmentAnything:
-    """Raises `WeightsUnavailableError` if the weights cannot be had."""
+    """Finds the masks of prompted objects. Raises `WeightsUnavailableError` if the weights cannot be had."""
 
     def __init__(self) -> None:
         weights = SAM_WEIGHTS.read()
@@ -50,7 +50,7 @@ class SegmentAnything:
         return dict(zip(FEATURES, features, strict=True))
 
     def masks(self, embedding: ImageEmbedding, prompt: MaskPrompt) -> tuple[Array, Array]:
-        """Four readings of a prompt: logits at a quarter of the image's size, and the IoU that SAM expects of each."""
+        """Give four candidate masks, as logits at a quarter of the image's size, and the expected IoU of each."""
         padding = np.zeros((1, 2))
         points = np.concatenate([prompt.box, prompt.inside, prompt.outside, padding], dtype=np.float32)
         box_labels = BOX_LABELS[: len(prompt.box)]

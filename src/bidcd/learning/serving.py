@@ -38,7 +38,7 @@ def onnx_session(
 
 
 class Served:
-    """Threads may share one."""
+    """An exported network, loaded into ONNX Runtime. Threads may share one."""
 
     def __init__(self, path: Path, *, on_cpu: bool = False) -> None:
         try:
@@ -54,20 +54,26 @@ class Served:
         return str(self._session.get_providers()[0]).removesuffix("ExecutionProvider")
 
     def __call__(self, inputs: Mapping[str, Array]) -> list[Array]:
-        """Inputs and outputs are one item's, without a batch axis."""
-        return [output[0] for output in self._session.run(None, {name: item[None] for name, item in inputs.items()})]
+        """Run the network on one item. Inputs and outputs have no batch axis."""
+        batch = {name: item[None] for name, item in inputs.items()}
+        return [output[0] for output in self._session.run(None, batch)]
 
 
 def serve(model: str | Path, architectures: Collection[str], network_class: str) -> Served:
-    """`network_class`, as "module:Class", is imported only to convert a .safetensors file, since it needs torch."""
+    """Load a model that is one of `architectures`, from whatever `model_file` takes.
+
+    `network_class`, as "module:Class", is imported only to convert a .safetensors file, since it needs torch.
+    """
     path = model_file(model, ONNX_FILE)
     if path.suffix.lower() == ".safetensors":
         with needs_torch(), tempfile.TemporaryDirectory() as folder:
-            pkgutil.resolve_name(network_class).load(path).export(Path(folder) / ONNX_FILE)
-            return Served(Path(folder) / ONNX_FILE)
+            converted = Path(folder) / ONNX_FILE
+            pkgutil.resolve_name(network_class).load(path).export(converted)
+            return Served(converted)
     served = Served(path)
-    if served.device == "CUDA" and path.name == ONNX_FILE and path.with_name(FLOAT_ONNX_FILE).is_file():
-        served = Served(path.with_name(FLOAT_ONNX_FILE))  # CUDA lacks the 8-bit operators, and leaves them to the CPU
+    float_path = path.with_name(FLOAT_ONNX_FILE)
+    if served.device == "CUDA" and path.name == ONNX_FILE and float_path.is_file():
+        served = Served(float_path)  # CUDA lacks the 8-bit operators, and leaves them to the CPU
     require_architecture(served.description, architectures, path)
     return served
 
