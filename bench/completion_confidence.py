@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from bidcd.completion import Completer, Source
-from bidcd.completion.merge import TOLERANCE
+from bidcd.completion.merge import CONFIDENCE_TOLERANCE
 from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.splits import split_of
 from bidcd.workflows.evaluate import cases, completion_case
@@ -24,7 +24,7 @@ FAR = 0.7  # beyond it, confidence stands for a wider tolerance
 
 
 def invented_pixels(completer, recordings):
-    """By kind of frame, (2, N): confidence, and error with too far positive."""
+    """Collect (2, N) confidence and error for each kind of frame. A positive error is too far."""
     found = defaultdict(list)
     for recording in recordings:
         for _, case in cases(partial(completion_case, completer), recording):
@@ -44,13 +44,13 @@ if __name__ == "__main__":
     parser.add_argument("--split")
     arguments = parser.parse_args()
     paths = [path for path in recordings_in(arguments.scenes) if arguments.split in (None, split_of(path.name))]
-    for name, (confidence, error) in invented_pixels(Completer(arguments.model), map(open_recording, paths)).items():
+    by_kind = invented_pixels(Completer(arguments.model), map(open_recording, paths))
+    for name, (confidence, error) in by_kind.items():
         print(name)
+        is_right, is_too_far = np.abs(error) <= CONFIDENCE_TOLERANCE, error > CONFIDENCE_TOLERANCE
         for low, high in pairwise((0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 1.01)):
             band = (confidence >= low) & (confidence < high)
-            print(f"  said {confidence[band].mean():.3f}, right {np.mean(np.abs(error[band]) <= TOLERANCE):.3f}")
+            print(f"  said {confidence[band].mean():.3f}, right {is_right[band].mean():.3f}")
         for threshold in (0.3, 0.5, 0.7, 0.9, 0.98):
             passed = confidence >= threshold
-            print(
-                f"  at {threshold}: {passed.mean():.1%} pass, {np.mean(error[passed] > TOLERANCE):.2%} of them too far"
-            )
+            print(f"  at {threshold}: {passed.mean():.1%} pass, {is_too_far[passed].mean():.2%} of them too far")

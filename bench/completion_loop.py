@@ -24,13 +24,15 @@ if __name__ == "__main__":
     parser.add_argument("--score", type=Path, required=True)
     parser.add_argument("--model", default="nlspn-fast")
     arguments = parser.parse_args()
-    fused, truth = [], shutil.ignore_patterns(Layer.DEPTH_TRUE, Layer.MASK_OBJECTS)
+    truth_layers = shutil.ignore_patterns(Layer.DEPTH_TRUE, Layer.MASK_OBJECTS)
+    fused = []
     for scene in arguments.train:
         if not (recorded := arguments.folder / "recorded" / scene.name).exists():
-            shutil.copytree(scene, recorded, ignore=truth)
+            shutil.copytree(scene, recorded, ignore=truth_layers)
         fused.append(make_ground_truth(recorded, arguments.folder / "dataset").path)
 
-    run, started = arguments.folder / "-".join([arguments.model, *(path.name for path in fused)]), time.monotonic()
+    run = arguments.folder / "-".join([arguments.model, *(path.name for path in fused)])
+    started = time.monotonic()
     train_completion(fused, run, TrainOptions(arguments.model))
     print(f"Fine-tuning took {(time.monotonic() - started) / 60:.1f} minutes. On {arguments.score.name}:")
     scored = [open_recording(arguments.score, needs_poses=False)]

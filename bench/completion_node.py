@@ -23,10 +23,11 @@ from bidcd.ros.environment import large_images
 from bidcd.sim.simulation import SimOptions, Simulation
 
 RATE_HZ, WARM_UP_S = 30, 3
+STAMP_START, STAMP_END = 4, 12  # bytes of a serialised message that has a header
 
 
 def publish(node, frame, profile, stop):
-    """Stamped when sent, and serialised once: a driver in C++ would take little of the cores."""
+    """Publish a frame again and again. It is serialised once, since a driver in C++ would take little of the cores."""
     names = topics.CameraTopics.of(frame.camera)
     kinds = {names.colour: Image, names.depth: Image, names.depth_info: CameraInfo}
     messages = {message.topic: memoryview(message.cdr) for message in encoding.camera_messages(frame, 0)}
@@ -34,11 +35,13 @@ def publish(node, frame, profile, stop):
     while not stop.wait(-time.monotonic() % (1 / RATE_HZ)):
         stamp = np.array(divmod(time.time_ns(), 10**9), "<u4").tobytes()
         for topic, publisher in publishers.items():
-            publisher.publish(b"".join([messages[topic][:4], stamp, messages[topic][12:]]))
+            cdr = messages[topic]
+            publisher.publish(b"".join([cdr[:STAMP_START], stamp, cdr[STAMP_END:]]))
 
 
 def resident_mb(process):
-    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    resident_pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return resident_pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 class Camera:

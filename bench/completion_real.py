@@ -4,6 +4,7 @@ python bench/completion_real.py SCENE... [--model M] [--pictures DIR]
 """
 
 import argparse
+import math
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from bidcd.learning.grid import fill_nearest
 from bidcd.scenes.folder import SceneFolder
 
 FRAMES, CUTS, PATCHES = 8, 32, 12  # per scene: frames, cut images made from them, and patches in each
-RANGE = 1.2
+MAX_RANGE = 1.2
 
 
 def navier_stokes(depth):
@@ -26,7 +27,7 @@ def navier_stokes(depth):
 
 
 def patches(shape, rng):
-    """Rectangles with sides of 2–6% of the image's width."""
+    """Mark random rectangles with sides of 2–6% of the image's width."""
     cut = np.zeros(shape, bool)
     for height, width in (shape[1] * rng.uniform(0.02, 0.06, (PATCHES, 2))).astype(int):
         top, left = rng.integers((shape[0] - height, shape[1] - width))
@@ -35,16 +36,17 @@ def patches(shape, rng):
 
 
 def good_pixels(depth):
-    """In range, and within 5 mm of every reading for three pixels around."""
+    """Mark the readings that are in range, and around which those within three pixels span less than 10 mm."""
     window = np.ones((7, 7), np.uint8)
     spread = cv2.dilate(depth, window) - cv2.erode(np.where(depth > 0, depth, np.float32(99)), window)
-    return without_speckles(depth) & (depth < RANGE) & (spread < 0.01)
+    return without_speckles(depth) & (depth < MAX_RANGE) & (spread < 0.01)
 
 
 def measure(scene, complete, pictures=None):
-    """Each method's errors in the patches, and how far good pixels move, in millimetres; and shares of holes."""
+    """Give each method's errors in the patches and how far good pixels move, in mm, and the shares of holes."""
     rng, errors, moves = np.random.default_rng(0), defaultdict(list), []
-    frames = [scene.frame(frame_id) for frame_id in scene.ids[:: -(-len(scene) // FRAMES)]]
+    stride = math.ceil(len(scene) / FRAMES)
+    frames = [scene.frame(frame_id) for frame_id in scene.ids[::stride]]
     holes = []
     for frame in frames:
         whole = complete(frame.rgb, frame.depth, frame.intrinsics)
@@ -55,7 +57,8 @@ def measure(scene, complete, pictures=None):
             cv2.imwrite(str(pictures / f"{scene.path.name}_{frame.id:06d}.jpg"), picture[..., ::-1])
         for _ in range(CUTS // FRAMES):
             cut = patches(frame.depth.shape, rng)
-            depth, scored = frame.depth * ~cut, cut & without_speckles(frame.depth) & (frame.depth < RANGE)
+            depth = frame.depth * ~cut
+            scored = cut & without_speckles(frame.depth) & (frame.depth < MAX_RANGE)
             for name, filled in {
                 "nearest pixel": fill_nearest(depth, depth > 0)[0],
                 "Navier-Stokes": navier_stokes(depth),

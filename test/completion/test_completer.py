@@ -116,7 +116,8 @@ def test_an_edge_follows_colour_and_leaves_no_floating_pixels():
     for edge in (5, 6):
         rgb, estimate = np.zeros((4, 12, 3), np.uint8), np.full((2, 6), 0.5, np.float32)
         rgb[:, edge:], estimate[:, 3:] = 200, 0.4
-        depth = merge(rgb, np.zeros((4, 12), np.float32), estimate, np.zeros((2, 2, 6), np.float32), 2.0).depth
+        raw, logits = np.zeros((4, 12), np.float32), np.zeros((2, 2, 6), np.float32)
+        depth = merge(rgb, raw, rgb[::2, ::2], estimate, logits, 2.0).depth
         np.testing.assert_allclose(depth, np.where(rgb[..., 0], 0.4, 0.5))
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from bidcd.completion.inputs import FEEDS, standalone_inputs
 from bidcd.completion.known_cameras import KnownCameras
 from bidcd.completion.merge import Completion, merge
-from bidcd.geometry.arrays import Array, Rgb
+from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.depth_correction import NO_CORRECTION
 from bidcd.geometry.frame import Frame
@@ -20,10 +20,13 @@ from bidcd.learning.serving import serve
 
 
 class Completer:
-    """`Completer()(rgb, depth, camera_matrix)`. Threads may share one."""
+    """Fills the holes in depth images and corrects their wrong readings. Threads may share one.
+
+    Call it as `Completer()(rgb, depth, camera_matrix)`.
+    """
 
     def __init__(self, model: str | Path = COMPLETION_MODEL) -> None:
-        """`model` is a shipped one's name, a training run's folder, or a .onnx or .safetensors file."""
+        """Load `model`: a shipped one's name, a training run's folder, or a .onnx or .safetensors file."""
         self._network = serve(model, FEEDS, "bidcd.completion.networks:Network")
         description = self._network.description
         self.architecture: str = description["architecture"]
@@ -41,19 +44,24 @@ class Completer:
         frame = checked_frame(rgb, depth, intrinsics)
         if self._is_standalone:
             return Completion(*(image[0] for image in self._network(standalone_inputs(frame))))
+
         step = self._feed.step_for(frame.intrinsics)
-        small_rgb, small_depth = self._feed.colour_on_grid(frame.rgb, step), subsample(frame.depth, step)
-        rows, columns = small_depth.shape
-        if not small_depth.any():
+        grid_rgb, grid_depth = self._feed.colour_on_grid(frame.rgb, step), subsample(frame.depth, step)
+        if not grid_depth.any():
             return Completion(frame.depth, np.zeros_like(frame.depth), (frame.depth > 0).view(np.uint8))
-        small_rgb, small_depth = (
-            padded(one, *network_shape(one), repeat_edge=True) for one in (small_rgb, small_depth)
-        )
-        inputs = self._feed.encode(small_rgb, small_depth, frame.intrinsics.fx / step)
+        estimate, logits = self._predict(grid_rgb, grid_depth, frame.intrinsics.fx / step)
+        unblurred_rgb = subsample(frame.rgb, step) if self._feed.blurs_colour else grid_rgb
+        return merge(frame.rgb, frame.depth, unblurred_rgb, estimate, logits, step)
+
+    def _predict(self, rgb: Rgb, depth: Depth, focal_px: float) -> tuple[Depth, Array]:
+        """Run the network on a grid of any size. Gives its estimate and its two logits."""
+        rows, columns = depth.shape
+        rgb, depth = (padded(image, *network_shape(image), repeat_edge=True) for image in (rgb, depth))
+        inputs = self._feed.encode(rgb, depth, focal_px)
         if self._encoder:
             inputs["features"] = self._encoder(inputs["rgb"])
         estimate, logits = self._network(inputs)
-        return merge(frame.rgb, frame.depth, estimate[0, :rows, :columns], logits[:, :rows, :columns], step)
+        return estimate[0, :rows, :columns], logits[:, :rows, :columns]
 
     def complete_frame(self, frame: Frame) -> Completion:
         """Complete a frame. If nothing has corrected it, and the model knows its camera's depth error, remove that."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from bidcd.completion.grasps.outcomes import GraspScore
 from bidcd.completion.grasps.scoring import GRIPPERS, score_grasps
-from bidcd.completion.merge import TOLERANCE, Completion, Source
+from bidcd.completion.merge import CONFIDENCE_TOLERANCE, Completion, Source
 from bidcd.completion.speckles import without_speckles
 from bidcd.geometry.arrays import Depth, Mask, Rgb
 from bidcd.geometry.camera import Intrinsics
@@ -17,15 +17,23 @@ from bidcd.learning.grid import fill_nearest
 from bidcd.pictures import depth_range, paint_depth, paint_error, sheet
 from bidcd.scoring import Score, Sums, is_close
 
-RAW, RAW_MEASURED, PLAIN_FILL, COMPLETED = "raw, holes as 0", "raw, without holes", "plain filling", "completed"
-TRUSTED = "completed, default"  # what the live topic gives; COMPLETED is the dense depth
+# The methods that are scored.
+RAW = "raw, holes as 0"
+RAW_MEASURED = "raw, without holes"
+PLAIN_FILL = "plain filling"
+COMPLETED = "completed"  # the dense depth
+TRUSTED = "completed, default"  # what the live topic gives
+
+# Score skips zeros. The paper counts a hole as a depth of 0, and a method may not gain by leaving one.
+HOLE_DEPTH = 1e-9
 
 NAME_WIDTH = 30
+COVERAGE_WIDTH = 13  # of each of a region's three columns
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One frame's images."""
+    """One frame to be scored: its inputs, its truth and its completion. Depth is in metres."""
 
     rgb: Rgb
     raw: Depth
@@ -37,7 +45,7 @@ class Case:
     whole_truth: Depth | None = None  # also beyond the workspace, where a gripper may reach
 
     def picture(self) -> Rgb:
-        """Above: colour, raw, plainly filled and completed depth. Below: confidence, and the errors of those three."""
+        """Draw colour, raw, plainly filled and completed depth, above confidence and the errors of those three."""
         depths, limits = (self.raw, self.plain, self.completion.depth), depth_range(self.truth)
         confidence = cv2.cvtColor((255 * self.completion.confidence).astype(np.uint8), cv2.COLOR_GRAY2RGB)
         upper = [self.rgb, *(paint_depth(depth, *limits) for depth in depths)]
@@ -62,9 +70,12 @@ class Coverage(Sums):
     def of(cls, depth: Depth, truth: Depth, region: Mask) -> Self:
         scored = region & (truth > 0)
         error = np.abs(depth - truth)[scored & (depth > 0)]
-        counted = scored, ~is_close(error, TOLERANCE), is_close(error)
-        pixels, far_off, close = (int(np.count_nonzero(mask)) for mask in counted)
-        return cls(pixels, error.size, far_off, close)
+        return cls(
+            pixels=int(np.count_nonzero(scored)),
+            valid=error.size,
+            far_off=int(np.count_nonzero(~is_close(error, CONFIDENCE_TOLERANCE))),
+            close=int(np.count_nonzero(is_close(error))),
+        )
 
     @property
     def covered(self) -> float:
@@ -97,32 +108,46 @@ class Evaluation:
 
     def add(self, case: Case) -> None:
         self.frames += 1
-        self._add_errors(case)
         outputs = {RAW_MEASURED: case.raw, PLAIN_FILL: case.plain, TRUSTED: case.completion.trusted()}
-        regions = {"all": case.truth > 0} | ({} if case.is_part is None else {"parts": case.is_part})
-        for method, depth in {**outputs, COMPLETED: case.completion.depth}.items():
-            for name, region in regions.items():
-                self.coverage[method, name] += Coverage.of(depth, case.truth, region)
+        self._add_errors(case)
+        self._add_invented(case, outputs[TRUSTED])
+        self._add_coverage(case, outputs | {COMPLETED: case.completion.depth})
         if case.intrinsics:
-            truth = case.truth if case.whole_truth is None else case.whole_truth
-            is_outside = (truth > 0) & (case.truth == 0)
-            for key, score in score_grasps(outputs, truth, case.is_part, case.intrinsics, ~is_outside).items():
-                self.grasps[key] += score
+            self._add_grasps(case, outputs, case.intrinsics)
 
     def _add_errors(self, case: Case) -> None:
-        scored = case.truth > 0
-        regions = {"all": scored, "holes": case.raw == 0}
+        regions = {"all": case.truth > 0, "holes": case.raw == 0}
         if case.is_part is not None:
             regions |= {"parts": case.is_part, "background": ~case.is_part}
-        # Score skips zeros. The paper counts a hole as a depth of 0, and a method may not gain by leaving one.
-        dense = {RAW: case.raw, PLAIN_FILL: case.plain, COMPLETED: case.completion.depth}
-        for method, depth in {RAW_MEASURED: case.raw, **{k: np.maximum(v, 1e-9) for k, v in dense.items()}}.items():
+        outputs = {
+            RAW_MEASURED: case.raw,
+            RAW: np.maximum(case.raw, HOLE_DEPTH),
+            PLAIN_FILL: np.maximum(case.plain, HOLE_DEPTH),
+            COMPLETED: np.maximum(case.completion.depth, HOLE_DEPTH),
+        }
+        for method, depth in outputs.items():
             for name, region in regions.items():
                 self.scores[method, name] += Score.of(depth, case.truth, region)
-        invented = scored & (case.completion.source > Source.MEASURED)
-        trusted = invented & (case.completion.trusted() > 0)
-        too_far = trusted & (case.completion.depth > case.truth + TOLERANCE)
+
+    def _add_invented(self, case: Case, trusted_depth: Depth) -> None:
+        invented = (case.truth > 0) & (case.completion.source > Source.MEASURED)
+        trusted = invented & (trusted_depth > 0)
+        too_far = trusted & (case.completion.depth > case.truth + CONFIDENCE_TOLERANCE)
         self.invented.update(all=int(invented.sum()), trusted=int(trusted.sum()), too_far=int(too_far.sum()))
+
+    def _add_coverage(self, case: Case, outputs: dict[str, Depth]) -> None:
+        regions = {"all": case.truth > 0}
+        if case.is_part is not None:
+            regions["parts"] = case.is_part
+        for method, depth in outputs.items():
+            for name, region in regions.items():
+                self.coverage[method, name] += Coverage.of(depth, case.truth, region)
+
+    def _add_grasps(self, case: Case, outputs: dict[str, Depth], intrinsics: Intrinsics) -> None:
+        truth = case.truth if case.whole_truth is None else case.whole_truth
+        is_outside_workspace = (truth > 0) & (case.truth == 0)
+        for key, score in score_grasps(outputs, truth, case.is_part, intrinsics, ~is_outside_workspace).items():
+            self.grasps[key] += score
 
     @property
     def is_empty(self) -> bool:
@@ -134,7 +159,7 @@ class Evaluation:
         return self.invented["too_far"] / max(self.invented["trusted"], 1)
 
     def table(self, others: dict[str, "Evaluation"] | None = None) -> str:
-        """Errors, coverage and grasps. `others` adds rows for those evaluations' completed depth, above this one's."""
+        """Tabulate errors, coverage and grasps. `others` adds rows for their completed depth, above this one's."""
         models = {**(others or {}), COMPLETED: self}
         tables = self._error_lines(models), self._coverage_lines(models), self._grasp_lines(models)
         return "\n\n".join("\n".join(lines) for lines in tables if lines)
@@ -143,33 +168,35 @@ class Evaluation:
         regions = list(dict.fromkeys(region for _, region in self.scores))
         rows = [(method, self, method) for method in (RAW, RAW_MEASURED, PLAIN_FILL)]
         rows += [(name, other, COMPLETED) for name, other in models.items()]
-        return [
-            f"{f'mm, {self.frames} frames':<{NAME_WIDTH}}" + "".join(f"{region:>17}" for region in regions),
-            " " * NAME_WIDTH + f"{'RMSE':>9}{'MAE':>8}" * len(regions),
-            *(
-                f"{name:<{NAME_WIDTH}}" + "".join(_cells(evaluation.scores[method, region]) for region in regions)
-                for name, evaluation, method in rows
-            ),
-            f"{self.invented['trusted'] / max(self.invented['all'], 1):.0%} of the filled and corrected pixels are in "
-            f"the default output; {self.too_far:.2%} of those are over "
-            f"{1000 * TOLERANCE:g} mm too far.",
+        lines = [
+            _row(f"mm, {self.frames} frames", _columns(*regions, width=17)),
+            _row("", f"{'RMSE':>9}{'MAE':>8}" * len(regions)),
         ]
+        for name, model, method in rows:
+            lines.append(_row(name, *(_error_cells(model.scores[method, region]) for region in regions)))
+        trusted_share = self.invented["trusted"] / max(self.invented["all"], 1)
+        lines.append(
+            f"{trusted_share:.0%} of the filled and corrected pixels are in the default output; "
+            f"{self.too_far:.2%} of those are over {1000 * CONFIDENCE_TOLERANCE:g} mm too far."
+        )
+        return lines
 
     def _coverage_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
         regions = [region for region in ("parts", "all") if (COMPLETED, region) in self.coverage]
         rows = [("raw", self, RAW_MEASURED), (PLAIN_FILL, self, PLAIN_FILL)]
         for name, model in models.items():
             rows += [(f"{name}, dense", model, COMPLETED), (f"{name}, default", model, TRUSTED)]
-        return [
-            f"{'Coverage':<{NAME_WIDTH}}" + "".join(f"{region:>39}" for region in regions),
-            " " * NAME_WIDTH + _columns("covered", "wrong", "within 2 mm", width=13) * len(regions),
-            *(
-                f"{name:<{NAME_WIDTH}}" + "".join(_coverage_cells(model.coverage[method, region]) for region in regions)
-                for name, model, method in rows
-            ),
-            f"Wrong is the share of the covered pixels that are over {1000 * TOLERANCE:g} mm off. "
-            "Pixels without truth are not scored.",
+        lines = [
+            _row("Coverage", _columns(*regions, width=3 * COVERAGE_WIDTH)),
+            _row("", _columns("covered", "wrong", "within 2 mm", width=COVERAGE_WIDTH) * len(regions)),
         ]
+        for name, model, method in rows:
+            lines.append(_row(name, *(_coverage_cells(model.coverage[method, region]) for region in regions)))
+        lines.append(
+            f"Wrong is the share of the covered pixels that are over {1000 * CONFIDENCE_TOLERANCE:g} mm off. "
+            "Pixels without truth are not scored."
+        )
+        return lines
 
     def _grasp_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
         if not self.grasps:
@@ -179,21 +206,25 @@ class Evaluation:
         heading = _columns("found", "succeed", "unknown", "fail", "collision", "contact", "normal")
         lines = []
         for gripper in GRIPPERS:
-            lines.append(f"{f'Grasps, {gripper}':<{NAME_WIDTH}}{heading}")
+            lines.append(_row(f"Grasps, {gripper}", heading))
             for name, model, method in rows:
-                lines.append(f"{name:<{NAME_WIDTH}}{_grasp_cells(model.grasps[method, gripper])}")
+                lines.append(_row(name, _grasp_cells(model.grasps[method, gripper])))
         if any(model.grasps[method, gripper].unknown for _, model, method in rows for gripper in GRIPPERS):
             lines.append("The truth is missing where the unknown grasps need it, so the share that fail is a range.")
         return lines
 
 
-def _cells(score: Score) -> str:
+def _row(name: str, *cells: str) -> str:
+    return name.ljust(NAME_WIDTH) + "".join(cells)
+
+
+def _error_cells(score: Score) -> str:
     return f"{score.rmse_mm:>9.2f}{score.mae_mm:>8.2f}" if score.valid else f"{'-':>9}{'-':>8}"
 
 
 def _coverage_cells(coverage: Coverage) -> str:
     shares = coverage.covered, coverage.wrong, coverage.within_2mm
-    return _columns(*("-" if np.isnan(share) else f"{share:.1%}" for share in shares), width=13)
+    return _columns(*("-" if np.isnan(share) else f"{share:.1%}" for share in shares), width=COVERAGE_WIDTH)
 
 
 def _grasp_cells(score: GraspScore) -> str:

@@ -15,11 +15,11 @@ import numpy as np
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 
-NOTE = "cameras"  # their key in a model's notes
+NOTES_KEY = "cameras"
 DECIMALS = 2  # of a pixel, to which intrinsics must agree
-MOST_DISAGREEMENT = 0.5  # between scenes, as a share of the correction itself
+MAX_DISAGREEMENT = 0.5  # between scenes, as a share of the correction itself
 # Normalised image coordinates and depths at which corrections are compared.
-PROBES = np.transpose(list(product((-0.3, 0, 0.3), (-0.2, 0, 0.2), (0.4, 0.6))))
+COMPARED_AT = np.transpose(list(product((-0.3, 0, 0.3), (-0.2, 0, 0.2), (0.4, 0.6))))
 
 CameraKey = tuple[float, ...]
 
@@ -36,19 +36,21 @@ class KnownCameras:
             vectors[_key(intrinsics)].append(correction.vector)
         corrections = {}
         for key, found in vectors.items():
-            shifts = np.array(found) @ DepthCorrection.basis(*PROBES).T
+            shifts = np.array(found) @ DepthCorrection.basis(*COMPARED_AT).T
             typical_shift = shifts.mean(axis=0)
-            if np.linalg.norm(shifts - typical_shift, axis=1).max() < MOST_DISAGREEMENT * np.linalg.norm(typical_shift):
+            disagreement = np.linalg.norm(shifts - typical_shift, axis=1).max()
+            if disagreement < MAX_DISAGREEMENT * np.linalg.norm(typical_shift):
                 corrections[key] = DepthCorrection.from_vector(np.mean(found, axis=0))
         return cls(corrections)
 
     @classmethod
     def in_notes(cls, notes: dict[str, Any]) -> Self:
-        entries = notes.get(NOTE, [])
+        entries = notes.get(NOTES_KEY, [])
         return cls({tuple(entry["intrinsics"]): DepthCorrection.from_vector(entry["terms"]) for entry in entries})
 
     def as_notes(self) -> dict[str, Any]:
-        return {NOTE: [{"intrinsics": key, "terms": one.vector.tolist()} for key, one in self.corrections.items()]}
+        entries = [{"intrinsics": key, "terms": found.vector.tolist()} for key, found in self.corrections.items()]
+        return {NOTES_KEY: entries}
 
     def correction_for(self, intrinsics: Intrinsics) -> DepthCorrection:
         return self.corrections.get(_key(intrinsics), NO_CORRECTION)

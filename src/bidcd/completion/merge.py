@@ -2,36 +2,45 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import cv2
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Rgb
-from bidcd.learning.grid import subsample
 from bidcd.parallel import kernel
 
 # Confidence is the chance of being this close to the truth. Far away, the tolerance grows as a stereo camera's noise
 # does, and a reading is allowed more than an estimate.
-TOLERANCE = 0.005
-FAR_TOLERANCE, FAR_READING_TOLERANCE = 0.01, 0.02  # times the square of the depth in metres
+CONFIDENCE_TOLERANCE = 0.005
+ESTIMATE_TOLERANCE_GROWTH, READING_TOLERANCE_GROWTH = 0.01, 0.02  # times the square of the depth in metres
+
+# Which pixels `Completion.trusted` passes.
 MIN_CONFIDENCE = 0.48  # fills the most without a larger share of wrong depth on parts than the camera has
-LENIENT = 0.5  # up to this threshold, a pixel that the camera measured stays unless it is `HOPELESS`
-HOPELESS = 0.05
+MAX_LENIENT_THRESHOLD = 0.5  # up to it, a pixel that the camera measured needs only `LENIENT_CONFIDENCE`
+LENIENT_CONFIDENCE = 0.05
 MIN_READING_CONFIDENCE = 0.5  # dropping a reading may hide a real obstacle, so it must be likelier wrong than right
-READING_MARGIN = 0.35  # by which a reading must be likelier than an estimate that it disagrees with
-SURE_READING = 0.8  # such a one is kept, unless it is `FAR_BEHIND` the estimate, as a speckle between cells may be
-FAR_BEHIND = 1.05
-NOISE, NOISE_GROWTH = 0.001, 0.003  # a few deviations of a stereo camera's: metres, and per square metre of depth
+
+# Which readings are kept. These are float32, or the compiled loop would work in float64.
+NOISE = np.float32(0.001)  # a few deviations of a stereo camera's, in metres
+NOISE_GROWTH = np.float32(0.003)  # times the square of the depth in metres
+READING_MARGIN = np.float32(0.35)  # by which a reading must be likelier than an estimate that it disagrees with
+SURE_READING = np.float32(0.8)  # a reading this likely needs no margin
+FAR_BEHIND = np.float32(1.05)  # times the estimate. A sure reading beyond that may be a speckle between cells
+TRAINED_RANGE = np.float32(3.0)  # beyond which a reading is never corrected
 
 EDGE_STEP = 0.012  # of the depth, between neighbours on the network's grid
-TRAINED_RANGE = 3.0  # beyond which a reading is never corrected
 MAX_DEPTH = 10.0
 MAX_ESTIMATE = 0.99 * MAX_DEPTH
 
-BLEND, NEAR, FAR, SURE, SURE_OF_READING = range(5)  # what is kept of a widened row
+# The channels of a row of the grid that has been brought to the image's width.
+ROW_CHANNELS = 5
+BLEND, NEAR, FAR, ESTIMATE_CHANCE, READING_CHANCE = range(ROW_CHANNELS)
 
 
 class Source(IntEnum):
+    """Where a pixel's completed depth comes from."""
+
     NONE = 0
     MEASURED = 1
     CORRECTED = 2
@@ -40,6 +49,8 @@ class Source(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Completion:
+    """One frame's completed depth, in metres, on the pixels of its colour image."""
+
     depth: Depth  # dense, and therefore partly guessed
     confidence: Array  # (H, W) float32, 0–1
     source: Array  # (H, W) uint8 of Source
@@ -49,24 +60,42 @@ class Completion:
 
         A kept reading never needs more than 0.5. With a threshold up to 0.5, a kept or corrected one needs only 0.05.
         """
-        if min_confidence <= LENIENT:
-            is_sound_reading = (self.source != Source.FILLED.value) & (self.confidence >= HOPELESS)
+        if min_confidence <= MAX_LENIENT_THRESHOLD:
+            is_sound_reading = (self.source != Source.FILLED.value) & (self.confidence >= LENIENT_CONFIDENCE)
         else:
             is_sound_reading = (self.source == Source.MEASURED.value) & (self.confidence >= MIN_READING_CONFIDENCE)
         passes = ((self.confidence >= min_confidence) | is_sound_reading) & (self.depth > 0)
         return np.asarray(cv2.copyTo(self.depth, passes.view(np.uint8), np.full_like(self.depth, np.nan)))
 
 
-def merge(rgb: Rgb, raw: Depth, estimate: Depth, logits: Array, step: float) -> Completion:
-    """`estimate` and the two `logits` are at every `step`th pixel."""
+def merge(rgb: Rgb, raw: Depth, grid_rgb: Rgb, estimate: Depth, logits: Array, step: float) -> Completion:
+    """Upsample a network's estimate to the camera's image, and keep the readings that are right.
+
+    `grid_rgb`, `estimate` and the two `logits` are at every `step`th pixel. Depth is in metres.
+    """
+    chances = 0.5 + 0.5 * np.tanh(0.5 * logits)  # the sigmoid
     # One more row and column, so that every pixel has four neighbours.
-    grids = subsample(rgb, step), estimate, *(0.5 + 0.5 * np.tanh(0.5 * logits))
-    grid_rgb, estimate, sure, sure_of_reading = (
-        cv2.copyMakeBorder(grid, 0, 1, 0, 1, cv2.BORDER_REPLICATE) for grid in grids
+    grid_rgb, estimate, estimate_chance, reading_chance = (
+        cv2.copyMakeBorder(grid, 0, 1, 0, 1, cv2.BORDER_REPLICATE) for grid in (grid_rgb, estimate, *chances)
     )
-    result = Completion(np.empty_like(raw), np.empty_like(raw), np.empty(raw.shape, np.uint8))
-    _merge(rgb, grid_rgb, raw, estimate, sure, sure_of_reading, step, result.depth, result.confidence, result.source)
-    return result
+    depth, confidence, source = np.empty_like(raw), np.empty_like(raw), np.empty(raw.shape, np.uint8)
+    _merge(rgb, grid_rgb, raw, estimate, estimate_chance, reading_chance, step, depth, confidence, source)
+    return Completion(depth, confidence, source)
+
+
+def judge_reading(reading: Any, estimate: Any, reading_chance: Any, estimate_chance: Any) -> tuple[Any, Any]:
+    """Say whether a reading is kept, and whether it agrees with the estimate.
+
+    It uses operators only, so that it serves the compiled loop's numbers and the exported graph's tensors alike.
+    """
+    agrees = abs(reading - estimate) <= estimate * NOISE_GROWTH * estimate + NOISE
+    is_likelier = reading_chance > estimate_chance + READING_MARGIN
+    is_sure = (reading_chance > SURE_READING) & (reading < estimate * FAR_BEHIND)
+    is_kept = (reading > 0) & (agrees | is_likelier | is_sure | (estimate > TRAINED_RANGE))
+    return is_kept, agrees
+
+
+_compiled_judge_reading = kernel(judge_reading)
 
 
 @kernel
@@ -82,42 +111,52 @@ def _merge(
     confidence: Array,
     source: Array,
 ) -> None:
-    """Row by row, in short passes that the compiler can vectorise. Each row of the grid is widened only once."""
-    width = raw.shape[1]
-    places = np.arange(width) / step
-    lefts, rights = np.floor(places).astype(np.uint32), np.ceil(places).astype(np.uint32)
-    across = (places - lefts).astype(np.float32)
-    widened, widened_rows = np.empty((2, 5, width), np.float32), 0  # an even row of the grid, and an odd one
+    """Merge row by row, in short passes that the compiler can vectorise. Each row of the grid is widened only once."""
+    height, width = raw.shape
+    grid_columns = np.arange(width) / step
+    lefts, rights = np.floor(grid_columns).astype(np.uint32), np.ceil(grid_columns).astype(np.uint32)
+    across = (grid_columns - lefts).astype(np.float32)
+    widened = np.empty((2, ROW_CHANNELS, width), np.float32)  # an even row of the grid, and an odd one
+    next_to_widen = 0
     reading_confidence, on_edge = np.empty(width, np.float32), np.empty(width, np.bool_)
-    for row in range(raw.shape[0]):
+    for row in range(height):
         top, bottom = int(np.floor(row / step)), int(np.ceil(row / step))
-        for y in range(widened_rows, bottom + 1):
+        for y in range(next_to_widen, bottom + 1):
             _widen(estimate[y], estimate_chance[y], reading_chance[y], lefts, rights, across, widened[y % 2])
-        widened_rows = bottom + 1
-        upper, lower, down = widened[top % 2], widened[bottom % 2], np.float32(row / step - top)
-        values, sure = depth[row], confidence[row]
+        next_to_widen = bottom + 1
+
+        upper, lower = widened[top % 2], widened[bottom % 2]
+        down = np.float32(row / step - top)
+        row_depth, row_confidence = depth[row], confidence[row]
         for x in range(width):
-            values[x] = upper[BLEND, x] + down * (lower[BLEND, x] - upper[BLEND, x])
+            row_depth[x] = upper[BLEND, x] + down * (lower[BLEND, x] - upper[BLEND, x])
         for x in range(width):
             spread = max(upper[FAR, x], lower[FAR, x]) - min(upper[NEAR, x], lower[NEAR, x])
-            on_edge[x] = spread > np.float32(EDGE_STEP) * values[x]
-        np.minimum(upper[SURE], lower[SURE], sure)
-        np.minimum(upper[SURE_OF_READING], lower[SURE_OF_READING], reading_confidence)
-        _follow_colour(on_edge, rgb[row], grid_rgb, estimate, (top, bottom), lefts, rights, values)
-        _keep_right_readings(raw[row], reading_confidence, values, sure, source[row])
+            on_edge[x] = spread > np.float32(EDGE_STEP) * row_depth[x]
+        np.minimum(upper[ESTIMATE_CHANCE], lower[ESTIMATE_CHANCE], row_confidence)
+        np.minimum(upper[READING_CHANCE], lower[READING_CHANCE], reading_confidence)
+        _follow_colour(on_edge, rgb[row], grid_rgb, estimate, (top, bottom), lefts, rights, row_depth)
+        _keep_right_readings(raw[row], reading_confidence, row_depth, row_confidence, source[row])
 
 
 @kernel
 def _widen(
-    estimate: Array, sure: Array, sure_of_reading: Array, lefts: Array, rights: Array, across: Array, widened: Array
+    estimate: Array,
+    estimate_chance: Array,
+    reading_chance: Array,
+    lefts: Array,
+    rights: Array,
+    across: Array,
+    widened: Array,
 ) -> None:
     """Bring a row of the grid to the image's width, from the cells to the left and right of each pixel."""
     for x in range(len(lefts)):
         left, right = lefts[x], rights[x]
         widened[BLEND, x] = estimate[left] + across[x] * (estimate[right] - estimate[left])
-        widened[NEAR, x], widened[FAR, x] = min(estimate[left], estimate[right]), max(estimate[left], estimate[right])
-        widened[SURE, x] = min(sure[left], sure[right])
-        widened[SURE_OF_READING, x] = min(sure_of_reading[left], sure_of_reading[right])
+        widened[NEAR, x] = min(estimate[left], estimate[right])
+        widened[FAR, x] = max(estimate[left], estimate[right])
+        widened[ESTIMATE_CHANCE, x] = min(estimate_chance[left], estimate_chance[right])
+        widened[READING_CHANCE, x] = min(reading_chance[left], reading_chance[right])
 
 
 @kernel
@@ -129,34 +168,31 @@ def _follow_colour(
     rows: tuple[int, int],
     lefts: Array,
     rights: Array,
-    values: Array,
+    depth: Array,
 ) -> None:
     """Give each of a row's pixels on a depth edge the estimate of the neighbour whose colour is closest."""
-    for pixel in range(len(values)):
+    for pixel in range(len(depth)):
         if not on_edge[pixel]:
             continue
-        least_unlike = np.int32(1 << 30)
+        least_distance = np.int32(1 << 30)
         for y in rows:
             for x in (lefts[pixel], rights[pixel]):
-                unlike = np.int32(0)
+                colour_distance = np.int32(0)
                 for channel in range(3):
-                    unlike += abs(np.int32(grid_rgb[y, x, channel]) - np.int32(colours[pixel, channel]))
-                if unlike < least_unlike:
-                    least_unlike, values[pixel] = unlike, estimate[y, x]
+                    colour_distance += abs(np.int32(grid_rgb[y, x, channel]) - np.int32(colours[pixel, channel]))
+                if colour_distance < least_distance:
+                    least_distance, depth[pixel] = colour_distance, estimate[y, x]
 
 
 @kernel
 def _keep_right_readings(raw: Array, reading_confidence: Array, depth: Array, confidence: Array, source: Array) -> None:
+    """Overwrite a row's estimates and their confidence where the reading is kept, and fill in `source`."""
     for x in range(len(raw)):
-        reading, value = raw[x], depth[x]
-        noise = np.float32(NOISE) + np.float32(NOISE_GROWTH) * value * value
-        likelier = reading_confidence[x] > confidence[x] + np.float32(READING_MARGIN)
-        likelier |= (reading_confidence[x] > np.float32(SURE_READING)) & (reading < np.float32(FAR_BEHIND) * value)
-        agrees = abs(reading - value) <= noise
-        sure_of_kept = max(reading_confidence[x], confidence[x] * agrees)
-        kept = (reading > 0) & (agrees | likelier | (value > np.float32(TRAINED_RANGE)))
-        in_range = (value > 0) & (value < np.float32(MAX_ESTIMATE))
-        changed = Source.CORRECTED.value if reading > 0 else Source.FILLED.value
-        depth[x] = reading if kept else value * in_range
-        confidence[x] = sure_of_kept if kept else confidence[x] * in_range
-        source[x] = Source.MEASURED.value if kept else changed * in_range
+        reading, estimate = raw[x], depth[x]
+        is_kept, agrees = _compiled_judge_reading(reading, estimate, reading_confidence[x], confidence[x])
+        confidence_if_kept = max(reading_confidence[x], confidence[x] * agrees)
+        source_if_changed = Source.CORRECTED.value if reading > 0 else Source.FILLED.value
+        in_range = (estimate > 0) & (estimate < np.float32(MAX_ESTIMATE))
+        depth[x] = reading if is_kept else estimate * in_range
+        confidence[x] = confidence_if_kept if is_kept else confidence[x] * in_range
+        source[x] = Source.MEASURED.value if is_kept else source_if_changed * in_range

@@ -20,6 +20,8 @@ EXAMPLE_FOCAL_PX = 360.0
 
 
 class Network(StoredNetwork):
+    """A completion network of any architecture in `FEEDS`."""
+
     ARCHITECTURES = FEEDS
     OUTPUTS = "estimate", "logits"
 

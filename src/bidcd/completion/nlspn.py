@@ -13,6 +13,7 @@ from bidcd.learning.image_encoder import FEATURE_CHANNELS
 
 NEIGHBOURS = (0, -2), (0, 2), (-2, 0), (2, 0), (-1, -1), (-1, 1), (1, -1), (1, 1)
 REFINING_CHANNELS = 8  # colour, and `_draft_features`
+HALF, QUARTER, EIGHTH, SIXTEENTH = range(4)  # a U-Net's levels, by their resolution
 
 
 class FastNlspn(nn.Module):
@@ -23,14 +24,13 @@ class FastNlspn(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.context = Conv(COARSE_CHANNELS, self.WIDTHS[0], 1, gain=0.7)
+        self.context = Conv(COARSE_CHANNELS, self.WIDTHS[HALF], 1, gain=0.7)
         self.unet = UNet(FINE_CHANNELS, self.WIDTHS, self.DILATIONS)
-        self.head = Head(self.WIDTHS[0])
+        self.head = Head(self.WIDTHS[HALF])
 
     def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor) -> tuple[Tensor, Tensor]:
-        colour = _colour(rgb)
-        prior = Prior.of(colour, depth, focal)
-        decoded = self.unet(prior.fine_features(colour), {0: self.context(prior.coarse_features)})
+        prior = Prior.of(rgb, depth, focal)
+        decoded = self.unet(prior.fine_features(), {HALF: self.context(prior.coarse_features)})
         relief, logits = self.head(decoded, prior.coarse_fill, prior)
         return _depth(relief, prior), logits
 
@@ -46,32 +46,34 @@ class Nlspn(nn.Module):
 
     def __init__(self, propagation_steps: int = 3) -> None:
         super().__init__()
-        self.context = Conv(COARSE_CHANNELS, self.WIDTHS[0], 1, gain=0.7)
+        self.context = Conv(COARSE_CHANNELS, self.WIDTHS[HALF], 1, gain=0.7)
         self.semantics = Conv(FEATURE_CHANNELS, self.SEMANTIC_WIDTH, 1)
-        self.to_eighth = Conv(self.SEMANTIC_WIDTH, 4 * self.WIDTHS[2], 1, gain=0.7)
-        self.to_sixteenth = Conv(self.SEMANTIC_WIDTH, self.WIDTHS[3], 1, gain=0.7)
+        self.to_eighth = Conv(self.SEMANTIC_WIDTH, 4 * self.WIDTHS[EIGHTH], 1, gain=0.7)
+        self.to_sixteenth = Conv(self.SEMANTIC_WIDTH, self.WIDTHS[SIXTEENTH], 1, gain=0.7)
         self.unet = UNet(FINE_CHANNELS, self.WIDTHS, self.DILATIONS)
-        self.head = Head(self.WIDTHS[0])
+        self.head = Head(self.WIDTHS[HALF])
         self.refiner = UNet(REFINING_CHANNELS, self.REFINING_WIDTHS, self.REFINING_DILATIONS)
-        self.refining_head = Head(self.REFINING_WIDTHS[0], Propagation(NEIGHBOURS, propagation_steps))
+        self.refining_head = Head(self.REFINING_WIDTHS[HALF], Propagation(NEIGHBOURS, propagation_steps))
 
     def forward(self, rgb: Tensor, depth: Tensor, focal: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """In training, the first estimate follows the final one as a second channel of depth."""
-        colour = _colour(rgb)
-        prior = Prior.of(colour, depth, focal)
+        """Give depth and the two logits. In training, the first U-Net's depth follows as a second channel."""
+        prior = Prior.of(rgb, depth, focal)
         semantics = torch.relu(self.semantics(features))
         extras = {
-            0: self.context(prior.coarse_features),
-            2: pixel_shuffle(self.to_eighth(semantics), 2),
-            3: self.to_sixteenth(semantics),
+            HALF: self.context(prior.coarse_features),
+            EIGHTH: pixel_shuffle(self.to_eighth(semantics), 2),
+            SIXTEENTH: self.to_sixteenth(semantics),
         }
-        decoded = self.unet(prior.fine_features(colour), extras)
+        decoded = self.unet(prior.fine_features(), extras)
         first, _ = self.head(decoded, prior.coarse_fill, prior)
 
         draft = first.detach()
-        refined = self.refiner(torch.cat([colour, _draft_features(draft, prior)], dim=1), {0: decoded})
+        refining_input = torch.cat([prior.colour, _draft_features(draft, prior)], dim=1)
+        refined = self.refiner(refining_input, {HALF: decoded})
         relief, logits = self.refining_head(refined, avg_pool2d(draft, 2), prior)
-        return _depth(torch.cat([relief, first], dim=1) if self.training else relief, prior), logits
+        if self.training:
+            relief = torch.cat([relief, first], dim=1)
+        return _depth(relief, prior), logits
 
 
 def _draft_features(draft: Tensor, prior: Prior) -> Tensor:
@@ -79,12 +81,8 @@ def _draft_features(draft: Tensor, prior: Prior) -> Tensor:
     slope_y, slope_x = (draft.roll(-1, axis) - draft.roll(1, axis) for axis in (2, 3))
     disagreement = (prior.relief - draft) * prior.is_measured
     shape = squashed(torch.cat([slope_x, slope_y, disagreement], dim=1) / prior.footprint, 0.7)
-    return torch.cat([shape, squashed(draft / prior.footprint, 0.25), 2 * prior.is_measured - 1], dim=1)
-
-
-def _colour(rgb: Tensor) -> Tensor:
-    """Scale 8-bit colour to about zero, with a deviation of about one."""
-    return rgb.float() / 64 - 1.8
+    height = squashed(draft / prior.footprint, 0.25)
+    return torch.cat([shape, height, 2 * prior.is_measured - 1], dim=1)
 
 
 def _depth(relief: Tensor, prior: Prior) -> Tensor:

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from bidcd.completion.propagation import RING, Propagation
 
-STEPS = 18
-SLOPE = 0.2
+PROPAGATION_STEPS = 18
+LEAKY_SLOPE = 0.2
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
@@ -19,10 +19,10 @@ def _up(inputs: int, outputs: int) -> nn.Module:
 
 
 def _normalised(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Module:
-    return nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels), nn.LeakyReLU(SLOPE))
+    return nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels), nn.LeakyReLU(LEAKY_SLOPE))
 
 
-class Head(nn.Module):
+class OutputBranch(nn.Module):
     def __init__(self, hidden: int, outputs: int) -> None:
         super().__init__()
         self.hidden, self.output = _conv(128, hidden), nn.Conv2d(hidden + 64, outputs, 3, padding=1)
@@ -35,28 +35,28 @@ class Head(nn.Module):
 
 
 class PaperNlspn(nn.Module):
-    """Image sides must be multiples of 16."""
+    """A ResNet-34 U-Net, followed by non-local propagation. Image sides must be multiples of 16."""
 
     def __init__(self, confidence: bool = False, imagenet: bool = False) -> None:
         """`confidence` weights the neighbours in propagation; BIDCD leaves it out. `imagenet` downloads weights."""
         super().__init__()
         resnet = timm.create_model("resnet34", pretrained=imagenet)
-        self.rgb_stem = nn.Sequential(nn.Conv2d(3, 48, 3, padding=1), nn.LeakyReLU(SLOPE))
-        self.depth_stem = nn.Sequential(nn.Conv2d(1, 16, 3, padding=1), nn.LeakyReLU(SLOPE))
+        self.rgb_stem = nn.Sequential(nn.Conv2d(3, 48, 3, padding=1), nn.LeakyReLU(LEAKY_SLOPE))
+        self.depth_stem = nn.Sequential(nn.Conv2d(1, 16, 3, padding=1), nn.LeakyReLU(LEAKY_SLOPE))
         stages = [resnet.get_submodule(f"layer{number}") for number in (1, 2, 3, 4)]
         self.encoder = nn.ModuleList([*stages, _conv(512, 512, stride=2)])
         self.decoder = nn.ModuleList([_up(512, 256), _up(768, 128), _up(384, 64), _up(192, 64)])
-        self.initial, self.guidance = Head(64, 1), Head(64, len(RING))
-        self.confidence = Head(32, 1) if confidence else None
+        self.initial, self.guidance = OutputBranch(64, 1), OutputBranch(64, len(RING))
+        self.confidence = OutputBranch(32, 1) if confidence else None
         self.offsets_and_affinities = nn.Conv2d(len(RING), 3 * len(RING), 3, padding=1)
         for parameter in self.offsets_and_affinities.parameters():
             nn.init.zeros_(parameter)
-        self.propagation = Propagation(RING, STEPS)
+        self.propagation = Propagation(RING, PROPAGATION_STEPS)
         # Not in the paper: serving needs to know which pixels to trust. It only reads the other layers.
         self.reliability = nn.Conv2d(128, 2, 1)
 
     def forward(self, rgb: Tensor, raw: Tensor) -> tuple[Tensor, Tensor]:
-        """Depth, and two logits: that it is right, and that the sensor's reading is."""
+        """Give depth in metres, and two logits: that it is right, and that the sensor's reading is."""
         with torch.autocast(raw.device.type, enabled=False):
             depth_features = self.depth_stem(raw)
         levels = [torch.cat([self.rgb_stem(rgb), depth_features], dim=1)]
@@ -66,7 +66,7 @@ class PaperNlspn(nn.Module):
         for up in self.decoder:
             decoded = torch.cat([up(decoded), levels.pop()], dim=1)
         (stem,) = levels
-        initial = nn.functional.leaky_relu(self.initial(decoded, stem), SLOPE)
+        initial = nn.functional.leaky_relu(self.initial(decoded, stem), LEAKY_SLOPE)
         guidance = self.offsets_and_affinities(self.guidance(decoded, stem))
         confidence = torch.sigmoid(self.confidence(decoded, stem)) if self.confidence else None
         depth = self.propagation(initial, guidance, confidence).clamp(min=0)

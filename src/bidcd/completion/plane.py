@@ -11,9 +11,10 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 SAMPLES = 36, 48  # rows and columns that are looked at
 BLOCK, BLOCK_STRIDE = 6, 4  # each block of samples proposes a plane
-TOLERANCE = 3.0  # in pixel footprints: the width of a pixel at its depth
+INLIER_DISTANCE = 3.0  # in pixel footprints: the width of a pixel at its depth
 REFINEMENTS = 2
 RIDGE = 1e-4  # keeps a plane through too few samples level
+MAX_WEIGHT = 3.0  # a sample's weight is its inverse depth, up to this
 
 
 class Plane(NamedTuple):
@@ -32,26 +33,33 @@ class Plane(NamedTuple):
 
 
 def dominant_plane(inverse_depth: Tensor, focal: Tensor) -> Plane:
-    """Fit each of (B, 1, H, W) images, in which 0 is a hole. Near surfaces count for more than far ones."""
+    """Fit a plane to each of (B, 1, H, W) images, in which 0 is a hole. Near surfaces count for more than far ones.
+
+    As in RANSAC, the proposal that most samples support wins. Reweighted least squares then refines it.
+    """
     inverse = interpolate(inverse_depth, SAMPLES, mode="nearest-exact")
     x, y = (axis.expand_as(inverse) for axis in _coordinates(inverse))
-    weight = inverse.clamp(max=3.0)
+    weight = inverse.clamp(max=MAX_WEIGHT)
     products = torch.cat([torch.ones_like(x), x, y, inverse, x * x, x * y, y * y, x * inverse, y * inverse], dim=1)
-    sharpness = focal / (TOLERANCE * inverse.clamp(min=0.1))
+    residual_scale = focal / (INLIER_DISTANCE * inverse.clamp(min=0.1))
 
-    def agreement(plane: Plane, stride: int = 1) -> Tensor:
-        some_x, some_y, values, scale, counts = (
-            image[..., ::stride, ::stride] for image in (x, y, inverse, sharpness, weight)
-        )
-        misfit = (plane.at(some_x, some_y) - values) * scale
-        return counts / (1 + misfit * misfit)
+    def support(plane: Plane, stride: int = 1) -> Tensor:
+        """Give the Cauchy weight of every `stride`th sample."""
 
-    blocks = avg_pool2d(products * weight, BLOCK, BLOCK_STRIDE)
-    proposals = [term.flatten(1)[..., None, None] for term in _least_squares(blocks)]
-    best = agreement(Plane(*proposals), stride=2).sum((2, 3), keepdim=True).argmax(1, keepdim=True)
+        def thinned(image: Tensor) -> Tensor:
+            return image[..., ::stride, ::stride]
+
+        residual = (plane.at(thinned(x), thinned(y)) - thinned(inverse)) * thinned(residual_scale)
+        return thinned(weight) / (1 + residual * residual)
+
+    block_moments = avg_pool2d(products * weight, BLOCK, BLOCK_STRIDE)
+    proposals = Plane(*(term.flatten(1)[..., None, None] for term in _least_squares(block_moments)))  # one a channel
+    total_support = support(proposals, stride=2).sum((2, 3), keepdim=True)
+    best = total_support.argmax(1, keepdim=True)
     plane = Plane(*(term.gather(1, best) for term in proposals))
     for _ in range(REFINEMENTS):
-        plane = _least_squares((products * agreement(plane).square()).mean((2, 3), keepdim=True))
+        moments = (products * support(plane).square()).mean((2, 3), keepdim=True)
+        plane = _least_squares(moments)
     return plane
 
 
@@ -64,6 +72,7 @@ def _least_squares(moments: Tensor) -> Plane:
     """Solve for planes from the weighted means of 1, x, y, inverse depth and their products."""
     means = moments[:, 1:] / moments[:, :1].clamp(min=1e-20)
     x, y, value, xx, xy, yy, x_value, y_value = torch.split(means, 1, dim=1)
+    # From here on, the products are covariances.
     xx, xy, yy = xx - x * x + RIDGE, xy - x * y, yy - y * y + RIDGE
     x_value, y_value = x_value - x * value, y_value - y * value
     determinant = xx * yy - xy * xy

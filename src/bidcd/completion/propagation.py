@@ -22,26 +22,27 @@ class Propagation(nn.Module):
         self.affinity_scale = nn.Parameter(torch.tensor(len(taps) / 2))
 
     def forward(self, values: Tensor, guidance: Tensor, confidence: Tensor | None = None) -> Tensor:
-        """For K neighbours, `guidance` has K (row, column) pairs of offsets, then K raw affinities.
+        """Propagate (B, 1, H, W) `values`.
 
+        For K neighbours, `guidance` has K (row, column) pairs of offsets, then K raw affinities.
         Everything here is float32: in bfloat16, coordinates would step by whole pixels and depth by millimetres.
         """
         count = len(self.taps)
-        offsets, raw = torch.split(guidance.float(), [2 * count, count], dim=1)
+        offsets, raw_affinity = torch.split(guidance.float(), [2 * count, count], dim=1)
         offsets = offsets.unflatten(1, (count, 2))  # type: ignore[no-untyped-call]
-        affinity = torch.tanh(raw) / (self.affinity_scale + 1e-8)
+        affinity = torch.tanh(raw_affinity) / (self.affinity_scale + 1e-8)
         if confidence is not None:
             affinity = affinity * _sample(confidence.float(), _grid(offsets.detach()))
         affinity = affinity / (affinity.abs().sum(1, keepdim=True) + 1e-4).clamp(min=1)
-        own = 1 - affinity.sum(1, keepdim=True)
+        own_weight = 1 - affinity.sum(1, keepdim=True)
         grid = _grid(offsets + self.taps[:, :, None, None])
         for _ in range(self.steps):
-            values = own * values + (affinity * _sample(values, grid)).sum(1, keepdim=True)
+            values = own_weight * values + (affinity * _sample(values, grid)).sum(1, keepdim=True)
         return values
 
 
 def _grid(offsets: Tensor) -> Tensor:
-    """From (B, K, 2, H, W) rows and columns away from each pixel to grid_sample's (B, K·H, W, 2) of x and y."""
+    """Turn (B, K, 2, H, W) rows and columns away from each pixel into grid_sample's (B, K·H, W, 2) of x and y."""
     height, width = offsets.shape[-2:]
     rows, columns = (torch.arange(side, device=offsets.device).float() + 0.5 for side in (height, width))
     down, right = offsets.unbind(2)
@@ -50,5 +51,5 @@ def _grid(offsets: Tensor) -> Tensor:
 
 
 def _sample(values: Tensor, grid: Tensor) -> Tensor:
-    """(B, K, H, W): bilinear, reading zero outside the image."""
+    """Read each pixel's K neighbours bilinearly, as (B, K, H, W). Outside the image is zero."""
     return grid_sample(values, grid, align_corners=False).reshape(values.shape[0], -1, *values.shape[2:])

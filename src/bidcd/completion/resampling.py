@@ -8,24 +8,17 @@ from itertools import product
 import torch
 from torch import Tensor, nn
 
-from bidcd.completion.inputs import BLUR_PER_STEP, MOST_BLUR, Feed
-from bidcd.completion.merge import (
-    EDGE_STEP,
-    FAR_BEHIND,
-    MAX_ESTIMATE,
-    NOISE,
-    NOISE_GROWTH,
-    READING_MARGIN,
-    SURE_READING,
-    TRAINED_RANGE,
-    Source,
-)
+from bidcd.completion.inputs import BLUR_PER_STEP, MAX_BLUR, Feed
+from bidcd.completion.merge import EDGE_STEP, MAX_ESTIMATE, Source, judge_reading
 from bidcd.learning.grid import MAX_PIXELS, SIDE_MULTIPLE
 from bidcd.learning.rgbd import READING_RANGE
 
 
 class ToGrid(nn.Module):
-    """From a camera's frame to a network's `rgb`, `depth` and `focal`, and to the `reading` and `step` for `Merged`."""
+    """Subsamples a camera's frame to a network's grid.
+
+    It gives the network's `rgb`, `depth` and `focal`, and then the `reading` and `step` that `FromGrid` needs.
+    """
 
     def __init__(self, feed: Feed) -> None:
         super().__init__()
@@ -38,13 +31,14 @@ class ToGrid(nn.Module):
         focal = camera_matrix[0, 0, 0]
         least_step = (torch.ones_like(reading).sum() / MAX_PIXELS).sqrt().clamp(min=1)
         step = torch.maximum(torch.round(2 * focal / self.focal_px) / 2, least_step)
-        neighbour = (BLUR_PER_STEP * (step - 1)).clamp(max=MOST_BLUR) * float(self.blurs_colour)
+        neighbour_weight = (BLUR_PER_STEP * (step - 1)).clamp(max=MAX_BLUR) * float(self.blurs_colour)
         colour, depth = rgb.float(), reading
         for axis in (2, 3):
             last = rgb.shape[axis] - 1
             picked = _grid_pixels(last, step)
             before, at, after = (colour.index_select(axis, (picked + shift).clamp(0, last)) for shift in (-1, 0, 1))
-            colour, depth = at + neighbour * (before + after - 2 * at), depth.index_select(axis, picked)
+            colour = at + neighbour_weight * (before + after - 2 * at)
+            depth = depth.index_select(axis, picked)
         return colour.round().to(torch.uint8), depth, (focal / step).view(1, 1), reading, step.view(1)
 
 
@@ -60,31 +54,34 @@ def _pixel_of(cell: Tensor, step: Tensor) -> Tensor:
     return torch.round(cell * step).long()
 
 
-class Merged(nn.Module):
-    """From a network's outputs on its grid to the image's depth, confidence and source."""
+class FromGrid(nn.Module):
+    """Does what `merge` does: turns a network's outputs into the image's depth, confidence and source."""
 
     def forward(
         self, rgb: Tensor, reading: Tensor, step: Tensor, estimate: Tensor, logits: Tensor
     ) -> tuple[Tensor, ...]:
-        (rows, down), (columns, across) = (_neighbours(side, step) for side in rgb.shape[2:])
+        rows, down = _neighbours(rgb.shape[2], step)
+        columns, across = _neighbours(rgb.shape[3], step)
         corners = list(product(rows, columns))
-        values = [_at(estimate, *corner) for corner in corners]
-        upper, lower = torch.lerp(values[0], values[1], across), torch.lerp(values[2], values[3], across)
+        corner_estimates = [_at(estimate, *corner) for corner in corners]
+        top_left, top_right, bottom_left, bottom_right = corner_estimates
+        upper, lower = torch.lerp(top_left, top_right, across), torch.lerp(bottom_left, bottom_right, across)
         blend = torch.lerp(upper, lower, down[:, None])
 
-        colour, around = rgb.float(), torch.cat(values, dim=1)
-        colours = (_at(colour, _pixel_of(row, step), _pixel_of(column, step)) for row, column in corners)
-        unlike = torch.stack([(theirs - colour).abs().sum(1) for theirs in colours], dim=1)
-        most_alike = around.gather(1, unlike.argmin(1, keepdim=True))
-        on_edge = around.amax(1, keepdim=True) - around.amin(1, keepdim=True) > EDGE_STEP * blend
-        value = torch.where(on_edge, most_alike, blend)
+        colour, around = rgb.float(), torch.cat(corner_estimates, dim=1)
+        corner_colours = (_at(colour, _pixel_of(row, step), _pixel_of(column, step)) for row, column in corners)
+        colour_distances = torch.stack([(theirs - colour).abs().sum(1) for theirs in corner_colours], dim=1)
+        of_closest_colour = around.gather(1, colour_distances.argmin(1, keepdim=True))
+        spread = around.amax(1, keepdim=True) - around.amin(1, keepdim=True)
+        upsampled = torch.where(spread > EDGE_STEP * blend, of_closest_colour, blend)
 
         chances = torch.stack([_at(logits.sigmoid(), *corner) for corner in corners]).amin(0)
-        return _keep_right_readings(reading, value, *torch.split(chances, 1, dim=1))
+        estimate_chance, reading_chance = torch.split(chances, 1, dim=1)
+        return _keep_right_readings(reading, upsampled, reading_chance, estimate_chance)
 
 
 def _neighbours(side: int, step: Tensor) -> tuple[tuple[Tensor, Tensor], Tensor]:
-    """Along one axis: the cells before and after each pixel, and how far it is from the first to the second."""
+    """Give the cells before and after each pixel along one axis, and how far it is from the first to the second."""
     places = torch.arange(side) / step
     before, after = places.floor(), torch.minimum(places.ceil(), places[-1:].floor())
     return (before.long(), after.long()), places - before
@@ -94,13 +91,15 @@ def _at(image: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return image.index_select(2, rows).index_select(3, columns)
 
 
-def _keep_right_readings(reading: Tensor, value: Tensor, sure: Tensor, sure_of_reading: Tensor) -> tuple[Tensor, ...]:
-    agrees = (reading - value).abs() <= NOISE + NOISE_GROWTH * value * value
-    is_sure = (sure_of_reading > SURE_READING) & (reading < FAR_BEHIND * value)
-    likelier = (sure_of_reading > sure + READING_MARGIN) | is_sure
-    kept = (reading > 0) & (agrees | likelier | (value > TRAINED_RANGE))
-    in_range = (value < MAX_ESTIMATE) & (reading.amax((2, 3), keepdim=True) > 0)
-    changed = torch.where(reading > 0, Source.CORRECTED.value, Source.FILLED.value)
-    depth = torch.where(kept, reading, value * in_range)
-    confidence = torch.where(kept, torch.maximum(sure_of_reading, sure * agrees), sure * in_range)
-    return depth, confidence, torch.where(kept, Source.MEASURED.value, changed * in_range).to(torch.uint8)
+def _keep_right_readings(
+    reading: Tensor, estimate: Tensor, reading_chance: Tensor, estimate_chance: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    is_kept, agrees = judge_reading(reading, estimate, reading_chance, estimate_chance)
+    confidence_if_kept = torch.maximum(reading_chance, estimate_chance * agrees)
+    source_if_changed = torch.where(reading > 0, Source.CORRECTED.value, Source.FILLED.value)
+    has_any_reading = reading.amax((2, 3), keepdim=True) > 0
+    is_usable = (estimate < MAX_ESTIMATE) & has_any_reading
+    depth = torch.where(is_kept, reading, estimate * is_usable)
+    confidence = torch.where(is_kept, confidence_if_kept, estimate_chance * is_usable)
+    source = torch.where(is_kept, Source.MEASURED.value, source_if_changed * is_usable)
+    return depth, confidence, source.to(torch.uint8)

@@ -7,13 +7,19 @@ from bidcd.geometry.arrays import Depth, Mask
 
 SPECKLE_PX = 30
 SPECKLE_STEP = 0.01  # of the depth
+LEVELS_PER_STEP = 4
 
 
 def without_speckles(depth: Depth, size_px: int = SPECKLE_PX) -> Mask:
-    """The readings that belong to a patch of some size, if any do. Cracks of a pixel or two do not divide one."""
+    """Mark the readings in smooth patches of over `size_px` pixels, or all readings if there is no such patch.
+
+    Cracks of a pixel or two do not divide a patch.
+    """
     valid = depth > 0
-    levels = (cv2.log(np.maximum(depth, np.float32(0.01)) * np.float32(100)) * (4 / SPECKLE_STEP)).astype(np.int16)
+    # OpenCV filters integers by a fixed step. In the logarithm, that is a fixed share of the depth.
+    centimetres = np.maximum(depth, np.float32(0.01)) * np.float32(100)
+    levels = (cv2.log(centimetres) * (LEVELS_PER_STEP / SPECKLE_STEP)).astype(np.int16)
     levels = np.where(valid, levels, cv2.dilate(levels, None))
-    cv2.filterSpeckles(levels, 0, size_px, 4)
+    cv2.filterSpeckles(levels, 0, size_px, LEVELS_PER_STEP)
     kept = valid & (levels > 0)
     return np.asarray(kept if kept.any() else valid)

@@ -10,10 +10,11 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.optim import AdamW, Optimizer
 
-from bidcd.completion.augment import augmented, overlaid
+from bidcd.completion.augment import augmented
 from bidcd.completion.inputs import Feed, Inputs
 from bidcd.completion.losses import Targets, confidence_loss, depth_loss, paper_loss
 from bidcd.completion.networks import Network
+from bidcd.completion.overlay import overlaid
 from bidcd.completion.samples import Sample, Samples
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.learning.devices import Devices
@@ -27,7 +28,9 @@ CONFIDENCE_WEIGHT = 2.0
 OVERLAID_SHARE = 0.06
 FEWEST_SAMPLES, FEWEST_ENCODED_SAMPLES = 500, 90  # encoding one takes a CPU about a second
 TARGET = "target "  # starts the names of a batch's arrays that are not inputs
-VALIDATION_WINDOWS, PICTURED, EXAMPLES = 96, 6, 48
+MAX_GRADIENT_NORM = 5.0
+VALIDATION_WINDOWS, PICTURED_WINDOWS = 96, 6
+CALIBRATION_WINDOWS = 48
 
 Camera = Callable[[Rgb, Depth, float, Generator], Depth]  # from colour, exact depth and the focal length
 
@@ -97,18 +100,21 @@ class CompletionTask:
         targets = Targets(*(batch[TARGET + name] for name in Targets._fields))
         with self.devices.mixed_precision():
             depths, logits = self._synchronised(**self.network.with_features(inputs))
-        fit = (paper_loss if self.network.architecture == "nlspn-paper" else depth_loss)(depths, targets)
+        loss_function = paper_loss if self.network.architecture == "nlspn-paper" else depth_loss
+        fit = loss_function(depths, targets)
         confidence = confidence_loss(logits, depths[:, :1], targets)
         (fit + CONFIDENCE_WEIGHT * confidence).backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(self.network.module.parameters(), 5.0)
+        torch.nn.utils.clip_grad_norm_(self.network.module.parameters(), MAX_GRADIENT_NORM)
         for optimiser in self.optimisers.values():
             optimiser.step()
             optimiser.zero_grad()
         return {"depth loss": fit.item(), "confidence loss": confidence.item()}
 
     def validate(self) -> tuple[dict[str, float], Rgb]:
-        """On the same windows of held-out frames each time. The picture's columns: colour, raw, output, error."""
-        rng, scores, rows = np.random.default_rng(0), {"MAE mm": Score(), "parts MAE mm": Score()}, list[list[Rgb]]()
+        """Score the same windows of held-out frames each time. The picture's columns: colour, raw, output, error."""
+        rng = np.random.default_rng(0)
+        scores = {"MAE mm": Score(), "parts MAE mm": Score()}
+        rows: list[list[Rgb]] = []
         for index in rng.permutation(len(self.validation))[:VALIDATION_WINDOWS]:
             sample = self.validation[index].random_window(*self.crop, rng)
             inputs = self.network.with_features(self.network.tensors(self._inputs(sample)))
@@ -116,7 +122,7 @@ class CompletionTask:
             depth = depths[0, 0].clamp(min=1e-3).cpu().numpy()
             scores["MAE mm"] += Score.of(depth, sample.truth, sample.truth > 0)
             scores["parts MAE mm"] += Score.of(depth, sample.truth, sample.is_part)
-            if len(rows) < PICTURED:
+            if len(rows) < PICTURED_WINDOWS:
                 painted = [paint_depth(image, *depth_range(sample.truth)) for image in (sample.depth, depth)]
                 rows.append([sample.rgb, *painted, paint_error(depth, sample.truth)])
         return {name: score.mae_mm for name, score in scores.items() if score.valid}, sheet(rows)
@@ -125,7 +131,7 @@ class CompletionTask:
 def typical_inputs(samples: Samples, feed: Feed, crop: tuple[int, int]) -> tuple[list[Inputs], list[Depth]]:
     """Draw inputs from which to learn the range of each layer's values, and their true depth."""
     rng = np.random.default_rng(0)
-    windows = [samples[index].random_window(*crop, rng) for index in rng.choice(len(samples), EXAMPLES)]
+    windows = [samples[index].random_window(*crop, rng) for index in rng.choice(len(samples), CALIBRATION_WINDOWS)]
     return [feed.encode(window.rgb, window.depth, window.focal) for window in windows], [
         window.truth for window in windows
     ]

@@ -1,5 +1,6 @@
 """Where grasps are tried, and which of the good ones are kept."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from bidcd.geometry.arrays import Array, Mask, Points
 
 SEEDS_ACROSS = 160  # at most, along the image's longer side
 MIN_SEPARATION = 0.02  # between two grasps that both count
+CLOSING_AXIS, APPROACH_AXIS = 0, 2  # of the gripper's frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +28,11 @@ class Grasps:
 
 
 def seed_points(probe: DepthProbe, parts: Mask, every: int = 1) -> Points:
-    """The surface's points, in the camera's frame, at a grid of pixels on the parts. `every` thins it by diagonals."""
-    step = -(-max(parts.shape) // SEEDS_ACROSS)
+    """Give the surface's points, in the camera's frame, at a grid of pixels on the parts.
+
+    Only one in `every` of the grid's diagonals is used.
+    """
+    step = math.ceil(max(parts.shape) / SEEDS_ACROSS)
     grid = np.s_[step // 2 :: step, step // 2 :: step]
     depth = probe.depth[grid]
     rows, columns = np.indices(depth.shape)
@@ -44,7 +49,7 @@ def dot(first: Points, second: Points) -> Array:
 
 
 def approaching(positions: Points, directions: Points) -> Array:
-    """Poses at `positions` with z along the unit `directions`, and x level in the image."""
+    """Make poses at `positions` with z along the unit `directions`, and x level in the image."""
     across = unit(np.cross([0, 1, 0], directions))
     poses = np.tile(np.eye(4, dtype=np.float32), (len(positions), 1, 1))
     poses[:, :3] = np.stack([across, np.cross(directions, across), directions, positions], axis=2)
@@ -52,7 +57,7 @@ def approaching(positions: Points, directions: Points) -> Array:
 
 
 def moved(poses: Array, axis: int, distances: Array | float) -> Array:
-    """The poses, each shifted along one of its own axes."""
+    """Shift each pose along one of its own axes."""
     shifted = poses.copy()
     shifted[:, :3, 3] += poses[:, :3, axis] * np.reshape(distances, (-1, 1))
     return shifted
@@ -60,7 +65,7 @@ def moved(poses: Array, axis: int, distances: Array | float) -> Array:
 
 def suppress_non_maxima(grasps: Grasps, costs: Array, insertions: Array | float = 0) -> Grasps:
     """Keep the cheapest grasp, drop those near it, and so on. Each is taken to be at the surface that it entered."""
-    positions = moved(grasps.poses, 2, -insertions)[:, :3, 3]
+    positions = moved(grasps.poses, APPROACH_AXIS, -insertions)[:, :3, 3]
     tree = KDTree(positions)
     is_dropped = np.zeros(len(grasps), bool)
     kept = []

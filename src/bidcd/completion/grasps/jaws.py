@@ -5,9 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bidcd.completion.grasps.candidates import Grasps, approaching, moved, seed_points, suppress_non_maxima, unit
+from bidcd.completion.grasps.candidates import (
+    APPROACH_AXIS,
+    CLOSING_AXIS,
+    Grasps,
+    approaching,
+    moved,
+    seed_points,
+    suppress_non_maxima,
+    unit,
+)
 from bidcd.completion.grasps.outcomes import MAX_PENETRATION, MIN_KNOWN, GraspOutcome, first_outcome
-from bidcd.completion.grasps.probing import DepthProbe, Relief, grid_points
+from bidcd.completion.grasps.probing import DepthProbe, ProbeReading, grid_points
 from bidcd.geometry.arrays import Array, Mask
 
 OPENING = 0.08
@@ -51,22 +60,23 @@ class PadContact(NamedTuple):
 def choose_jaws(probe: DepthProbe, parts: Mask) -> Grasps:
     """Find antipodal pairs of depth edges with room for the fingers. The deepest grips win, then the squarest."""
     grasps, ranks = _edge_pairs(probe, parts)
-    under_tips = probe.relief(_finger_poses(grasps), FINGERTIP)
+    under_tips = probe.read(_finger_poses(grasps), FINGERTIP)
     has_room = _both(under_tips.is_known(MIN_MEASURED) & ~under_tips.rises_above(-TIP_CLEARANCE))
     grasps, ranks = grasps[has_room], ranks[has_room]
 
-    contact = _pad_contact(probe.relief(_finger_poses(grasps), CLOSING_PATH))
+    contact = _pad_contact(probe.read(_finger_poses(grasps), CLOSING_PATH))
     holds = _both((contact.rows >= PLANNED_TOUCHING_ROWS) & (contact.angles <= PLANNED_ANGLE))
-    costs = ranks + contact.angles.reshape(2, -1).max(axis=0)  # a good angle is under 1, so it only breaks ties
+    worse_angle = contact.angles.reshape(2, -1).max(axis=0)
+    costs = ranks + worse_angle  # a good angle is under 1, so it only breaks ties
     best = suppress_non_maxima(grasps[holds], costs[holds], INSERTIONS[ranks[holds]])
-    return best[~probe.relief(best.poses, PALM).rises_above(0)]
+    return best[~probe.read(best.poses, PALM).rises_above(0)]
 
 
 def judge_jaws(grasps: Grasps, truth: DepthProbe) -> Array:
     """Give each grasp's `GraspOutcome`: the first thing that goes wrong as the jaws come in and close."""
     fingers = _finger_poses(grasps)
-    under_tips, on_path = truth.relief(fingers, FINGERTIP), truth.relief(fingers, CLOSING_PATH)
-    under_palm = truth.relief(grasps.poses, PALM)
+    under_tips, on_path = truth.read(fingers, FINGERTIP), truth.read(fingers, CLOSING_PATH)
+    under_palm = truth.read(grasps.poses, PALM)
     contact = _pad_contact(on_path)
     checks = [
         (_either(under_tips.rises_above(MAX_PENETRATION)), GraspOutcome.COLLISION),
@@ -87,20 +97,20 @@ def _edge_pairs(probe: DepthProbe, parts: Mask) -> tuple[Grasps, Array]:
     seeds = seed_points(probe, parts, SEED_EVERY)
     turns = _turns(np.linspace(0, np.pi, DIRECTIONS, endpoint=False))
     lines = (approaching(seeds, unit(seeds))[:, None] @ turns).reshape(-1, 4, 4)
-    profiles = [probe.relief(lines, grid_points(side * SEARCH, np.zeros(1))) for side in (1, -1)]
+    profiles = [probe.read(lines, grid_points(side * SEARCH, np.zeros(1))) for side in (1, -1)]
     poses, widths, ranks = [], [], []
     for rank, insertion in enumerate(INSERTIONS.tolist()):
         ahead, behind = (_distance_to_edge(profile, insertion) for profile in profiles)
         off_centre = (ahead - behind) / 2
         fits = (ahead + behind + 2 * CLEARANCE <= OPENING) & (np.abs(off_centre) <= MAX_OFF_CENTRE)
-        centred = moved(lines[fits], 0, off_centre[fits])
-        poses.append(moved(centred, 2, insertion))
+        centred = moved(lines[fits], CLOSING_AXIS, off_centre[fits])
+        poses.append(moved(centred, APPROACH_AXIS, insertion))
         widths.append(ahead[fits] + behind[fits])
         ranks.append(np.full(len(centred), rank))
     return Grasps(np.concatenate(poses), np.concatenate(widths)), np.concatenate(ranks)
 
 
-def _distance_to_edge(profile: Relief, insertion: float) -> Array:
+def _distance_to_edge(profile: ProbeReading, insertion: float) -> Array:
     """How far the measured surface goes before it falls by `insertion`, or else OPENING. A hole alone is no edge."""
     is_low = profile.heights < -insertion
     first_low = is_low.argmax(axis=1)
@@ -111,16 +121,16 @@ def _distance_to_edge(profile: Relief, insertion: float) -> Array:
 
 
 def _turns(angles: Array) -> Array:
-    """(N, 4, 4) rotations about the approach."""
+    """Make (N, 4, 4) rotations about the approach."""
     turns = np.tile(np.eye(4, dtype=np.float32), (len(angles), 1, 1))
     turns[:, :3, :3] = Rotation.from_rotvec(np.outer(angles, (0, 0, 1))).as_matrix()
     return turns
 
 
 def _finger_poses(grasps: Grasps) -> Array:
-    """(2N, 4, 4): the first finger of every grasp, then the second."""
-    half_turn = np.array([-1, -1, 1, 1], np.float32)
-    return np.concatenate([moved(poses, 0, grasps.widths / 2) for poses in (grasps.poses, grasps.poses * half_turn)])
+    """Give (2N, 4, 4) poses: the first finger of every grasp, then the second."""
+    half_turned = grasps.poses * np.array([-1, -1, 1, 1], np.float32)
+    return np.concatenate([moved(poses, CLOSING_AXIS, grasps.widths / 2) for poses in (grasps.poses, half_turned)])
 
 
 def _both(holds_for_finger: Mask) -> Mask:
@@ -131,17 +141,19 @@ def _either(holds_for_finger: Mask) -> Mask:
     return ~_both(~holds_for_finger)
 
 
-def _pad_contact(on_path: Relief) -> PadContact:
+def _pad_contact(on_path: ProbeReading) -> PadContact:
     """Find where each row of a pad meets the surface, and the slopes of that surface across and up the pad."""
     heights = on_path.heights.reshape(-1, len(ROWS), len(TRAVEL))
     is_gripped = heights > MIN_GRIP_HEIGHT
     touches = is_gripped.any(axis=2)
-    at_grip, at_tip = TRAVEL[is_gripped.argmax(axis=2)], TRAVEL[(heights > 0).argmax(axis=2)]
+    travel_at_grip = TRAVEL[is_gripped.argmax(axis=2)]
+    travel_at_tip = TRAVEL[(heights > 0).argmax(axis=2)]
 
     rows = np.count_nonzero(touches, axis=1)
     weights = touches / np.maximum(rows, 1)[:, None]
     offsets = ROWS - (weights @ ROWS)[:, None]
-    spread = np.sum(weights * offsets**2, axis=1)
-    across = np.sum(weights * offsets * at_grip, axis=1) / np.where(rows > 1, spread, 1)
-    upward = np.sum(weights * (at_tip - at_grip), axis=1) / MIN_GRIP_HEIGHT
-    return PadContact(rows, np.arctan(np.hypot(across, upward)))
+    variance = np.sum(weights * offsets**2, axis=1)
+    covariance = np.sum(weights * offsets * travel_at_grip, axis=1)
+    slope_across = covariance / np.where(rows > 1, variance, 1)
+    slope_upward = np.sum(weights * (travel_at_tip - travel_at_grip), axis=1) / MIN_GRIP_HEIGHT
+    return PadContact(rows, np.arctan(np.hypot(slope_across, slope_upward)))

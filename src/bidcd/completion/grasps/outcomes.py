@@ -22,7 +22,7 @@ class GraspOutcome(IntEnum):
 
 
 def first_outcome(checks: list[tuple[Mask, GraspOutcome]]) -> Array:
-    """For each grasp, the outcome of the first condition that holds for it, or else success."""
+    """Give each grasp the outcome of the first condition that holds for it, or else success."""
     conditions, outcomes = zip(*checks, strict=True)
     return np.asarray(np.select(conditions, outcomes, GraspOutcome.SUCCESS))
 

@@ -12,47 +12,49 @@ from bidcd.parallel import kernel
 MIN_DEPTH = 0.01  # nearer points are not projected
 
 
-class Relief(NamedTuple):
+class ProbeReading(NamedTuple):
     """What a depth image shows at M points of each of N grippers."""
 
     heights: Array  # (N, M) metres by which the surface is nearer than the point, along the line of sight; 0 if unknown
     known: Mask  # (N, M)
 
     def rises_above(self, height: float) -> Mask:
-        """(N,) whether the surface is higher than `height` at any known point."""
+        """Say for each gripper whether the surface is higher than `height` at any known point."""
         return np.asarray((self.known & (self.heights > height)).any(axis=1))
 
     def is_known(self, share: float) -> Mask:
-        """(N,) whether at least this share of the points is known."""
+        """Say for each gripper whether at least this share of the points is known."""
         return np.asarray(np.count_nonzero(self.known, axis=1) >= share * self.known.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
 class DepthProbe:
+    """A depth image in metres, which is read at the points of a gripper."""
+
     depth: Depth  # 0 for none, never NaN
     intrinsics: Intrinsics
 
-    def relief(self, camera_from_gripper: Array, pattern: Points) -> Relief:
+    def read(self, camera_from_gripper: Array, pattern: Points) -> ProbeReading:
         """Read the depth at the (M, 3) `pattern` of a gripper's points, in each of its (N, 4, 4) poses."""
         shape = len(camera_from_gripper), len(pattern)
-        relief = Relief(np.zeros(shape, np.float32), np.zeros(shape, bool))
+        reading = ProbeReading(np.zeros(shape, np.float32), np.zeros(shape, bool))
         # One type and layout, so that the kernel is compiled once.
         arrays = self.depth, self.intrinsics.matrix, camera_from_gripper, pattern.T
         depth, matrix, poses, points = (np.ascontiguousarray(array, np.float32) for array in arrays)
-        _read_relief(depth, matrix, poses, points, relief.heights, relief.known)
-        return relief
+        _read_heights(depth, matrix, poses, points, reading.heights, reading.known)
+        return reading
 
 
 def grid_points(xs: Array, ys: Array, z: float = 0) -> Points:
-    """A pattern of points in a gripper's frame, row by row."""
+    """Make a pattern of points in a gripper's frame, row by row."""
     x, y = np.meshgrid(xs, ys)
     return np.stack([x.ravel(), y.ravel(), np.full(x.size, z)], axis=1)
 
 
 @kernel
-def _read_relief(depth: Depth, matrix: Array, poses: Array, pattern: Array, heights: Array, known: Mask) -> None:
+def _read_heights(depth: Depth, matrix: Array, poses: Array, pattern: Array, heights: Array, known: Mask) -> None:
     """Project in one pass and read in another, so that the compiler can vectorise the first. `pattern` is (3, M)."""
-    half = np.float32(0.5)
+    half = np.float32(0.5)  # so that truncating gives the nearest pixel
     fx, fy, cx, cy = matrix[0, 0], matrix[1, 1], matrix[0, 2] + half, matrix[1, 2] + half
     count = pattern.shape[1]
     columns, rows, depths = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)

@@ -50,7 +50,8 @@ def standing_out(depth: Depth, intrinsics: Intrinsics) -> Mask:
     is_known = depth > 0
     if not is_known.any():
         return is_known
-    reach_px = min(int(MAX_PART_WIDTH / 2 * intrinsics.fx / np.median(depth[is_known])), max(depth.shape))
+    half_width_px = int(MAX_PART_WIDTH / 2 * intrinsics.fx / np.median(depth[is_known]))
+    reach_px = min(half_width_px, max(depth.shape))
     # A closing keeps a plane at any slant, as long as its window may hang over the image's border.
     padded = np.pad(np.fmax(depth, 0), reach_px)
     closed = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((2 * reach_px + 1,) * 2, np.uint8))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bidcd.completion.grasps.candidates import Grasps, approaching, dot, seed_points, suppress_non_maxima, unit
 from bidcd.completion.grasps.outcomes import MAX_PENETRATION, MIN_KNOWN, GraspOutcome, first_outcome
-from bidcd.completion.grasps.probing import DepthProbe, Relief
+from bidcd.completion.grasps.probing import DepthProbe, ProbeReading
 from bidcd.geometry.arrays import Array, Mask, Points
 
 CUP_DIAMETER = 0.015
@@ -37,7 +37,7 @@ CUP = np.vstack([np.zeros(3), _ring(1 / 3, 6), _ring(2 / 3, 12), _ring(1, 18)])
 TUBE = np.vstack([CUP - (0, 0, height) for height in TUBE_HEIGHTS])
 
 
-class Seat(NamedTuple):
+class CupPlane(NamedTuple):
     """The plane that fits the surface under each of N cups, in the camera's frame."""
 
     centres: Points
@@ -50,40 +50,40 @@ def choose_suction(probe: DepthProbe, parts: Mask) -> Grasps:
     seeds = seed_points(probe, parts)
     seeds = seeds[CUP_DIAMETER * probe.intrinsics.fx >= MIN_CUP_PX * seeds[:, 2]]
     poses = approaching(seeds, unit(seeds))
-    seat = _seat(poses, probe.relief(poses, CUP))
-    faces_camera = dot(seat.normals, unit(seeds)) >= np.cos(MAX_TILT)
-    poses = approaching(seat.centres[faces_camera], seat.normals[faces_camera])
+    plane = _fit_plane(poses, probe.read(poses, CUP))
+    faces_camera = dot(plane.normals, unit(seeds)) >= np.cos(MAX_TILT)
+    poses = approaching(plane.centres[faces_camera], plane.normals[faces_camera])
 
     # Now that it is tilted, the cup covers other pixels.
-    under_cup = probe.relief(poses, CUP)
-    seat = _seat(poses, under_cup)
-    is_on_parts = DepthProbe(parts, probe.intrinsics).relief(poses, CUP).is_known(1)
-    is_flat = under_cup.is_known(MIN_MEASURED) & (seat.unevenness <= PLANNED_UNEVENNESS)
-    is_square = dot(seat.normals, poses[:, :3, 2]) >= np.cos(PLANNED_MISALIGNMENT)
+    under_cup = probe.read(poses, CUP)
+    plane = _fit_plane(poses, under_cup)
+    is_on_parts = DepthProbe(parts, probe.intrinsics).read(poses, CUP).is_known(1)
+    is_flat = under_cup.is_known(MIN_MEASURED) & (plane.unevenness <= PLANNED_UNEVENNESS)
+    is_square = dot(plane.normals, poses[:, :3, 2]) >= np.cos(PLANNED_MISALIGNMENT)
     is_good = is_on_parts & is_flat & is_square
     grasps = Grasps(poses, np.full(len(poses), CUP_DIAMETER))
-    best = suppress_non_maxima(grasps[is_good], seat.unevenness[is_good])
-    return best[~probe.relief(best.poses, TUBE).rises_above(0)]
+    best = suppress_non_maxima(grasps[is_good], plane.unevenness[is_good])
+    return best[~probe.read(best.poses, TUBE).rises_above(0)]
 
 
 def judge_suction(grasps: Grasps, truth: DepthProbe) -> Array:
     """Give each grasp's `GraspOutcome`: the first thing that goes wrong as the cup comes in."""
-    under_cup, around_tube = truth.relief(grasps.poses, CUP), truth.relief(grasps.poses, TUBE)
-    seat = _seat(grasps.poses, under_cup)
+    under_cup, around_tube = truth.read(grasps.poses, CUP), truth.read(grasps.poses, TUBE)
+    plane = _fit_plane(grasps.poses, under_cup)
     approaches, positions = grasps.poses[:, :3, 2], grasps.poses[:, :3, 3]
-    gaps = dot(seat.centres - positions, approaches)
+    gaps = dot(plane.centres - positions, approaches)
     checks = [
         (around_tube.rises_above(MAX_PENETRATION), GraspOutcome.COLLISION),
         (~under_cup.is_known(MIN_KNOWN), GraspOutcome.UNKNOWN),
         (gaps < -STROKE, GraspOutcome.COLLISION),
-        ((gaps > STROKE) | (seat.unevenness > MAX_UNEVENNESS), GraspOutcome.NO_CONTACT),
-        (dot(seat.normals, approaches) < np.cos(MAX_MISALIGNMENT), GraspOutcome.BAD_NORMAL),
+        ((gaps > STROKE) | (plane.unevenness > MAX_UNEVENNESS), GraspOutcome.NO_CONTACT),
+        (dot(plane.normals, approaches) < np.cos(MAX_MISALIGNMENT), GraspOutcome.BAD_NORMAL),
         (~around_tube.is_known(MIN_KNOWN), GraspOutcome.UNKNOWN),
     ]
     return first_outcome(checks)
 
 
-def _seat(poses: Array, under_cup: Relief) -> Seat:
+def _fit_plane(poses: Array, under_cup: ProbeReading) -> CupPlane:
     """Fit the heights as a linear function of the place under the cup, by least squares."""
     radius = CUP_DIAMETER / 2
     design = np.column_stack([CUP[:, :2] / radius, np.ones(len(CUP))]).astype(np.float32)
@@ -93,8 +93,10 @@ def _seat(poses: Array, under_cup: Relief) -> Seat:
     residuals = np.abs(under_cup.heights - fits @ design.T) * under_cup.known
 
     # Heights run against the line of sight.
-    sight = unit(poses[:, :3, 3])
-    along_x, along_y = (poses[:, :3, axis] - sight * fits[:, axis, None] / radius for axis in (0, 1))
+    line_of_sight = unit(poses[:, :3, 3])
+    slope_x, slope_y, height = fits.T[..., None]
+    along_x = poses[:, :3, 0] - line_of_sight * slope_x / radius
+    along_y = poses[:, :3, 1] - line_of_sight * slope_y / radius
     normals = unit(np.cross(along_x, along_y))
-    centres = poses[:, :3, 3] - sight * fits[:, 2, None]
-    return Seat(centres, normals, residuals.max(axis=1) * dot(normals, sight))
+    centres = poses[:, :3, 3] - line_of_sight * height
+    return CupPlane(centres, normals, residuals.max(axis=1) * dot(normals, line_of_sight))

@@ -29,7 +29,7 @@ class PrefilledNlspn(nn.Module):
             self.head.weight *= 0.1
 
     def forward(self, features: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
-        """Depth, and two logits: that it is right, and that the sensor's reading is."""
+        """Give depth, and two logits: that it is right, and that the sensor's reading is."""
         levels = [features]
         for stage in self.stages:
             levels.append(stage(levels[-1]))
@@ -49,7 +49,7 @@ class PrefilledNlspn(nn.Module):
 
 
 def _initial(outputs: Tensor, nearest: Tensor, wide: Tensor, smooth: Tensor, footprint: Tensor) -> Tensor:
-    """One of the three fills, or the plane; then moved by any amount."""
+    """Choose one of the three fills or the plane, and move it by any amount."""
     is_smooth, is_wide, off_plane, small, large = torch.split(outputs, 1, dim=1)
     fill = _blend(_blend(nearest, smooth, is_smooth), wide, is_wide - 1)
     chosen = fill * torch.sigmoid(off_plane + 2)
@@ -57,7 +57,7 @@ def _initial(outputs: Tensor, nearest: Tensor, wide: Tensor, smooth: Tensor, foo
 
 
 def _sharpened(coarse: Tensor, nearest: Tensor, close: Tensor, choices: Tensor) -> Tensor:
-    """At twice the resolution. A pixel on an edge takes the near or the far side, not a blend that floats between."""
+    """Double the resolution. A pixel on an edge takes the near or the far side, not a blend that floats between."""
     is_near, on_edge, is_close, is_measured, off_plane = torch.split(choices, 1, dim=1)
     near, far = (interpolate(sign * max_pool2d(sign * coarse, 3, 1, 1), scale_factor=2.0) for sign in (1, -1))
     blended = interpolate(coarse, scale_factor=2.0, mode="bilinear")

@@ -25,7 +25,7 @@ def plane_image(plane: Array, shape: tuple[int, ...]) -> Array:
 
 
 def dominant_plane(inverse: Array, focal: float) -> Array:
-    """(a, b, c), for which a·column + b·row + c is close to most of the non-zero inverse depth."""
+    """Fit (a, b, c) by RANSAC, so that a·column + b·row + c is close to most of the non-zero inverse depth."""
     step = max(1, round(np.sqrt(np.count_nonzero(inverse) / 2000)))
     rows, columns = np.nonzero(inverse[::step, ::step])
     if len(rows) < 3:
@@ -34,9 +34,11 @@ def dominant_plane(inverse: Array, focal: float) -> Array:
     pixels = np.column_stack([step * columns, step * rows, np.ones(len(rows))])
     tolerance = PLANE_TOLERANCE * values / focal
     first, second, third = trials = (PLANE_TRIALS * len(rows)).astype(int)
-    spread = np.abs(np.cross(pixels[second] - pixels[first], pixels[third] - pixels[first])[:, 2]) > 0.5
-    corners = trials.T[spread]
-    planes = np.vstack([np.linalg.solve(pixels[corners], values[corners, None])[..., 0], (0, 0, np.median(values))])
+    twice_area = np.abs(np.cross(pixels[second] - pixels[first], pixels[third] - pixels[first])[:, 2])
+    corners = trials.T[twice_area > 0.5]
+    through_corners = np.linalg.solve(pixels[corners], values[corners, None])[..., 0]
+    facing_camera = 0, 0, np.median(values)
+    planes = np.vstack([through_corners, facing_camera])
     misfit = np.minimum(np.abs(planes @ pixels[::4].T - values[::4]) / tolerance[::4], 1)
     plane = planes[misfit.sum(axis=1).argmin()]
     for _ in range(2):
@@ -46,28 +48,28 @@ def dominant_plane(inverse: Array, focal: float) -> Array:
 
 
 def without_strays(depth: Depth, trusted: Mask, plane: Array) -> Mask:
-    """Less the small patches behind the plane: false matches, which a fill would spread over a whole blind area."""
+    """Drop the small patches behind the plane: false matches, which a fill would spread over a whole blind area."""
     behind = trusted & (depth * plane > 1 + STRAY_DISTANCE)
     kept = trusted & ~(behind & ~without_speckles(depth, STRAY_PX)) if behind.any() else trusted
     return np.asarray(kept if kept.any() else trusted)
 
 
 def fill_smoothly(values: Array, known: Mask) -> Array:
-    """A blurred image in which each hole takes the blend of its surroundings, from an image pyramid."""
+    """Blur an image so that each hole takes the blend of its surroundings, from an image pyramid."""
     weight = known.astype(np.float32)
-    return _pulled(values * weight, weight)
+    return _push_pull(values * weight, weight)
 
 
-def _pulled(weighted: Array, weight: Array) -> Array:
+def _push_pull(weighted: Array, weight: Array) -> Array:
     if max(weight.shape) <= 2:
         return np.asarray(weighted / np.maximum(weight, 1e-20))
-    coarse = _pulled(cv2.pyrDown(weighted), cv2.pyrDown(weight))
+    coarse = _push_pull(cv2.pyrDown(weighted), cv2.pyrDown(weight))
     filled = cv2.pyrUp(coarse, dstsize=weight.shape[::-1])
     return np.asarray((weighted + np.float32(0.05) * filled) / (weight + np.float32(0.05)))
 
 
 def fill_by_colour(values: Array, known: Mask, colour: Array, radii: tuple[int, ...]) -> tuple[Array, Array]:
-    """Each pixel as the mean of the known pixels around it that look like it, and what share of them do.
+    """Give each pixel the mean of the known pixels around it that look like it, and the share of them that do.
 
     This moves depth edges to colour edges, which a small network is slow to learn for itself. `colour` is (3, H, W).
     """
@@ -93,8 +95,8 @@ def _mean_by_colour(values: Array, known: Array, colour: Array, taps: Array, mea
             their_red, their_green, their_blue = colour[0, y, there], colour[1, y, there], colour[2, y, there]
             their_value, is_known, total, weight = values[y, there], known[y, there], sums[here], weights[here]
             for x in range(len(red)):
-                unlike = abs(red[x] - their_red[x]) + abs(green[x] - their_green[x]) + abs(blue[x] - their_blue[x])
-                ratio = unlike / np.float32(COLOUR_TOLERANCE)
+                distance = abs(red[x] - their_red[x]) + abs(green[x] - their_green[x]) + abs(blue[x] - their_blue[x])
+                ratio = distance / np.float32(COLOUR_TOLERANCE)
                 falloff = np.float32(1) + ratio * ratio
                 share = is_known[x] / (falloff * falloff)
                 total[x] += share * their_value[x]
