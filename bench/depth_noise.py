@@ -40,7 +40,7 @@ D415_STEREO = Stereo(D415().infrared.fx, D415.baseline)
 
 
 def plane_residual(depth: Depth, intrinsics: Intrinsics, stereo: Stereo) -> Array:
-    """Disparity less that of the largest plane, in pixels; NaN off the plane.
+    """Give disparity less that of the largest plane, in pixels; NaN off the plane.
 
     The fit has square terms too, so that what a depth correction removes does not count as noise.
     """
@@ -66,7 +66,7 @@ def plane_residual(depth: Depth, intrinsics: Intrinsics, stereo: Stereo) -> Arra
 
 
 def correlation(first: Array, second: Array) -> float:
-    """Over the pixels that both have; NaN if those are few."""
+    """Correlate two images over the pixels that both have; NaN if those are few."""
     shared = np.isfinite(first + second)
     if shared.mean() < MIN_SHARE / 2:
         return float("nan")
@@ -74,7 +74,7 @@ def correlation(first: Array, second: Array) -> float:
 
 
 def noise_by_lag(residual: Array, rounding_variance: float, zoom: float) -> Array:
-    """For each lag, the root of the semivariogram: the deviation between pixels that far apart, over √2.
+    """Give the root of the semivariogram at each lag: the deviation between pixels that far apart, over √2.
 
     It rises until the noise is uncorrelated, and there equals its σ. A wall that is not flat hardly shows in it.
     """
@@ -105,7 +105,7 @@ def report(name: str, images: Iterable[tuple[Depth, Intrinsics]], stereo: Stereo
 
 
 def simulated(seeds: range) -> Iterable[tuple[Depth, Intrinsics]]:
-    """One camera over several tables."""
+    """Take depth images of several tables with one camera."""
     camera = Simulation(seeds[0], SimOptions(views=1)).cameras[0]
     for seed in seeds:
         simulation, rng = Simulation(seed, SimOptions(views=2)), np.random.default_rng(seed)

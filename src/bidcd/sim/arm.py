@@ -24,16 +24,17 @@ ELBOW = np.array([-0.5, 0.0, 0.7])  # from the middle of the table
 
 
 def fingers(base_from_camera: Transform) -> Body:
-    """Two gripper fingers that reach into the bottom of the image, nearer than the camera can measure."""
+    """Make two gripper fingers that reach into the bottom of the image, nearer than the camera can measure."""
     pair = [box((side * 0.025, 0.035, 0.06), (side * 0.042, 0.05, 0.17)) for side in (-1, 1)]
     return Body(Mesh.joined(pair).moved(base_from_camera), Material("finger", np.full(3, 0.04)))
 
 
 def lights_with_arm(scene: Scene, base_from_rig: Transform) -> Lights:
-    """The room's lights with the arm's shadow in them, and a lamp beside the cameras. The arm itself is never seen."""
+    """Add the arm's shadow and a lamp beside the cameras to the room's lights. The arm itself is never seen."""
     wrist = transform_points(base_from_rig, WRIST)
     to_elbow = scene.focus + ELBOW - wrist
-    forearm = tube(0, FOREARM_RADIUS, 0, float(np.linalg.norm(to_elbow))).moved(look_along(wrist, to_elbow))
+    forearm_length = float(np.linalg.norm(to_elbow))
+    forearm = tube(0, FOREARM_RADIUS, 0, forearm_length).moved(look_along(wrist, to_elbow))
     hand = box(*HAND_CORNERS).moved(base_from_rig)
     arm = Body(Mesh.joined([hand, forearm]), Material("arm", np.ones(3)))
     lamp = Lamp(transform_points(base_from_rig, WRIST_LAMP), np.full(3, WRIST_LAMP_IRRADIANCE))

@@ -26,19 +26,19 @@ RIPPLE_STEP_PX = 4  # it is smooth, so it is drawn on a coarser grid
 
 
 def draw_depth_error(rng: Generator, multiplier: float = 1.0) -> DepthCorrection:
-    """The correction that a random camera needs. Every term is `multiplier` times a real camera's."""
+    """Draw the correction that a random camera needs. Every term is `multiplier` times a real camera's."""
     least, most = np.transpose([SCALE_ERROR, OFFSET, TILT_X, TILT_Y, CURVATURE, CURVATURE, CURVATURE])
     signs = rng.choice([-1, 1], len(least))
     return DepthCorrection.from_vector(multiplier * signs * rng.uniform(least, most))
 
 
 def reading_long_by(error: DepthCorrection, share: float) -> DepthCorrection:
-    """`error`, with the scale of a camera that reads long by `share`, or short if that is negative."""
+    """Give `error` the scale of a camera that reads long by `share`, or short if that is negative."""
     return replace(error, scale=1 / (1 + share))
 
 
 def draw_ripple(shape: tuple[int, int], camera_seed: int, rng: Generator) -> Array:
-    """(H, W): smooth noise in disparity for one view, in pixels. The part that `camera_seed` gives is in every view.
+    """Draw one view's smooth noise in disparity, in pixels. The part that `camera_seed` gives is in every view.
 
     It scales with the image, so that it is as many millimetres at any width.
     """
@@ -56,6 +56,6 @@ def _fixed_ripple(grid: tuple[int, int], camera_seed: int) -> Array:
 
 
 def _smooth_noise(grid: tuple[int, int], grain_px: float, rng: Generator) -> Array:
-    """Noise with a deviation of 1, blurred by a Gaussian of `grain_px`."""
+    """Draw noise with a deviation of 1, blurred by a Gaussian of `grain_px`."""
     blurred = cv2.GaussianBlur(rng.standard_normal(grid, np.float32), (0, 0), grain_px / RIPPLE_STEP_PX)
     return np.asarray(blurred / blurred.std())

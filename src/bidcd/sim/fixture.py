@@ -25,7 +25,7 @@ MAX_SHIFT = 0.05  # along y
 
 @dataclass(frozen=True, eq=False)
 class Fixture:
-    """Each opening is a rectangle in the base frame, (2, 2): its lower x and y, then its upper."""
+    """The openings in a table. Each is a (2, 2) rectangle in the base frame: its lower x and y, then its upper."""
 
     top: float  # the table's z
     pocket: Array
@@ -53,7 +53,7 @@ class Fixture:
         return [self.pocket, self.slot, self.perforations]
 
     def cut_into(self, table: Mesh) -> Mesh:
-        """The box `table`, with the openings in its top."""
+        """Cut the openings into the top of the box `table`."""
         lower, upper = table.vertices.min(axis=0), table.vertices.max(axis=0)
         bottom = self.top - CUT_DEPTH
         solids = [box(lower, (*upper[:2], bottom))]
@@ -67,7 +67,7 @@ class Fixture:
         return Mesh.joined(solids)
 
     def _uncut(self, lower: Array, upper: Array) -> list[Array]:
-        """Rectangles that together cover the table's top, but for the openings."""
+        """List rectangles that together cover the table's top, but for the openings."""
         xs, ys = np.sort(np.vstack([lower, upper, *self.openings]), axis=0).T
         cells = [np.transpose(sides) for sides in product(pairwise(xs), pairwise(ys))]
         return [cell for cell in cells if not self._is_open(cell.mean(axis=0))]

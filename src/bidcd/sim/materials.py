@@ -1,3 +1,5 @@
+"""What surfaces are made of, and random materials of each kind."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -19,7 +21,7 @@ class Texture(IntEnum):
 class Material:
     kind: str
     albedo: Array  # RGB; also tints a metal's reflection
-    diffuse: float = 1.0
+    diffuse: float = 1.0  # share of light that is scattered
     mirror: float = 0.0  # share of light that is reflected, or for a clear material let through, as an image
     gloss: float = 0.02  # share that makes highlights
     roughness: float = 0.4  # radians of surface slope
@@ -36,7 +38,7 @@ METAL_TINTS = np.array([[0.6, 0.6, 0.62], [0.9, 0.9, 0.92], [0.7, 0.75, 0.82], [
 
 
 def metal(rng: Generator) -> Material:
-    """From polished, which is nearly a mirror, to blasted, which mostly scatters."""
+    """Draw a metal from polished, which is nearly a mirror, to blasted, which mostly scatters."""
     dullness = rng.random() ** 2
     return Material(
         "metal",
@@ -63,13 +65,13 @@ def clear(rng: Generator) -> Material:
 
 
 def thin_clear(rng: Generator) -> Material:
-    """For thin walls, which let the lamps and the projector's dots through."""
+    """Draw a material for thin walls, which let the lamps and the projector's dots through."""
     tint = 1 - 0.03 * rng.random(3)
     return Material("clear", tint, diffuse=0.015, mirror=0.94, gloss=0.04, roughness=0.04, casts_shadow=False)
 
 
 def table(rng: Generator, glossy: bool = False) -> Material:
-    """One in four is glossy anyway."""
+    """Draw a table's finish. Even without `glossy`, one in four is."""
     if rng.random() < 0.25 or glossy:
         return Material("table", np.ones(3), mirror=0.05, gloss=0.04, roughness=0.08, texture=Texture.BACKGROUND)
     return Material("table", np.ones(3), texture=Texture.BACKGROUND)
@@ -79,4 +81,5 @@ SHARES: dict[Callable[[Generator], Material], float] = {metal: 0.7, matt: 0.15, 
 
 
 def random_material(rng: Generator) -> Material:
-    return list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))](rng)
+    makers, shares = list(SHARES), list(SHARES.values())
+    return makers[rng.choice(len(makers), p=shares)](rng)

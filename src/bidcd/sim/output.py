@@ -19,6 +19,7 @@ Format: TypeAlias = Literal["bag", "folder"]
 
 
 def write_simulation(simulation: Simulation, path: Path, form: Format = "bag", progress: Progress = silent) -> None:
+    """Render every view, and write a bag with its truth in a folder inside, or one scene folder with both."""
     with staged_folder(path) as staged:
         bag = BagWriter(staged) if form == "bag" else None
         folder = SceneWriter(staged if bag is None else staged / TRUTH_FOLDER)
@@ -33,14 +34,15 @@ def write_simulation(simulation: Simulation, path: Path, form: Format = "bag", p
 
 
 def is_written(seed: int, options: SimOptions, path: Path, form: Format) -> bool:
+    """Say whether `path` holds the simulation of this seed and these options."""
     stored = read_info(path / TRUTH_FOLDER if form == "bag" else path)
     return _info(seed, options).items() <= stored.to_values().items()
 
 
 def _info(seed: int, options: SimOptions) -> dict[str, Any]:
     meshes = [hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in options.meshes]
-    rest = {name: value for name, value in vars(options).items() if name != "cell"} | {"meshes": meshes}
-    return {"source": "simulation", "seed": seed, "cell": options.cell.to_values(), "simulation": rest}
+    settings = {name: value for name, value in vars(options).items() if name != "cell"} | {"meshes": meshes}
+    return {"source": "simulation", "seed": seed, "cell": options.cell.to_values(), "simulation": settings}
 
 
 def add_truth(folder: SceneWriter, simulated: SimulatedFrame) -> None:
@@ -59,11 +61,10 @@ def _messages(simulation: Simulation, view: SimulatedView) -> list[encoding.Mess
         static += [mount, *driver_links(camera.name)]
     frames = [as_published(simulated.frame) for simulated in view.frames]
     flanges = {camera.parent for camera in cameras if camera.on_wrist}
+    moving = [(simulation.base_frame, flange, view.base_from_flange) for flange in flanges]
     return [
         encoding.cell_message(simulation.cell, stamp_ns),
         encoding.tf_message(topics.TF_STATIC, stamp_ns, static),
-        encoding.tf_message(
-            topics.TF, stamp_ns, [(simulation.base_frame, name, view.base_from_flange) for name in flanges]
-        ),
+        encoding.tf_message(topics.TF, stamp_ns, moving),
         *(message for frame in frames for message in encoding.camera_messages(frame, stamp_ns)),
     ]

@@ -9,13 +9,11 @@ from numpy.random import Generator
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.mesh import Mesh
-from bidcd.geometry.transforms import from_rpy
 from bidcd.scenes.meshes import read_mesh
-from bidcd.sim.shapes import ROUND, box, lathe, tube
+from bidcd.sim.shapes import HEXAGON, ROUND, box, lathe, tube, turn_about_z
 
 PartMaker: TypeAlias = Callable[[Generator], Mesh]
 
-HEXAGON = 1 / np.cos(np.linspace(0, 2 * np.pi, 48, endpoint=False) % (np.pi / 3) - np.pi / 6)
 MAX_PART_SIZE = 0.3
 
 
@@ -38,8 +36,11 @@ def washer(rng: Generator) -> Mesh:
 
 
 def ring(rng: Generator) -> Mesh:
-    radius, angle = rng.uniform(0.015, 0.035), np.linspace(0, 2 * np.pi, 20, endpoint=False)
-    return lathe(radius * ((1, 0) + rng.uniform(0.2, 0.35) * np.column_stack([np.cos(angle), np.sin(angle)])))
+    radius = rng.uniform(0.015, 0.035)
+    thickness_share = rng.uniform(0.2, 0.35)
+    angle = np.linspace(0, 2 * np.pi, 20, endpoint=False)
+    circle = np.column_stack([np.cos(angle), np.sin(angle)])
+    return lathe(radius * ((1, 0) + thickness_share * circle))
 
 
 def cylinder(rng: Generator) -> Mesh:
@@ -54,23 +55,25 @@ def block(rng: Generator) -> Mesh:
 def heat_sink(rng: Generator) -> Mesh:
     width, length, height = rng.uniform((0.04, 0.04, 0.015), (0.09, 0.09, 0.04))
     fin = rng.uniform(0.0015, 0.003)
-    fins = [box((x, 0, 0.005), (x + fin, length, height)) for x in np.linspace(0, width - fin, rng.integers(5, 11))]
-    return Mesh.joined([box((0, 0, 0), (width, length, 0.005)), *fins])
+    fin_count, base_height = rng.integers(5, 11), 0.005
+    fins = [box((x, 0, base_height), (x + fin, length, height)) for x in np.linspace(0, width - fin, fin_count)]
+    return Mesh.joined([box((0, 0, 0), (width, length, base_height)), *fins])
 
 
 def aluminium_profile(rng: Generator) -> Mesh:
     half, length = rng.choice([0.01, 0.015, 0.02]), rng.uniform(0.06, 0.15)
-    web = box((0, -0.07 * half, 0), (1.2 * half, 0.07 * half, length)).moved(from_rpy((0, 0, 0), (0, 0, np.pi / 4)))
+    web = box((0, -0.07 * half, 0), (1.2 * half, 0.07 * half, length)).moved(turn_about_z(np.pi / 4))
     lips = [box((0.8 * half, side * 0.32 * half, 0), (half, side * half, length)) for side in (-1, 1)]
     quarter = Mesh.joined([web, *lips])
-    quarters = [quarter.moved(from_rpy((0, 0, 0), (0, 0, turn * np.pi / 2))) for turn in range(4)]
+    quarters = [quarter.moved(turn_about_z(turn * np.pi / 2)) for turn in range(4)]
     return Mesh.joined([tube(0.22 * half, 0.42 * half, 0, length), *quarters])
 
 
 def bracket(rng: Generator) -> Mesh:
     foot, width, height = rng.uniform(0.025, 0.07, 3)
     sheet = rng.uniform(0.002, 0.006)
-    uprights = [box((x, 0, sheet), (x + sheet, width, height)) for x in (0, foot - sheet)[: rng.integers(1, 3)]]
+    upright_xs = (0, foot - sheet)[: rng.integers(1, 3)]  # an L or a U
+    uprights = [box((x, 0, sheet), (x + sheet, width, height)) for x in upright_xs]
     return Mesh.joined([box((0, 0, 0), (foot, width, sheet)), *uprights])
 
 
@@ -87,13 +90,13 @@ CATALOGUE: tuple[PartMaker, ...] = (
 
 
 def built_in_part(rng: Generator) -> Mesh:
-    """Any part from the catalogue, at a size that leaves room for ten."""
+    """Draw any part from the catalogue, at a size that leaves room for ten."""
     part = CATALOGUE[rng.integers(len(CATALOGUE))](rng)
     return Mesh(rng.uniform(0.6, 0.9) * part.vertices, part.triangles)
 
 
 def jar(rng: Generator) -> Mesh:
-    """A tall, thin-walled vessel that stands on z = 0: a jar or a tube, half of them with a neck."""
+    """Draw a tall, thin-walled vessel that stands on z = 0: a jar or a tube, half of them with a neck."""
     radius, height, wall = rng.uniform((0.012, 0.05, 0.001), (0.035, 0.13, 0.002))
     mouth = radius * rng.choice([1.0, rng.uniform(0.5, 0.8)])
     outside = np.array([(radius, 0), (radius, 0.75 * height), (mouth, 0.85 * height), (mouth, height)])
@@ -103,7 +106,7 @@ def jar(rng: Generator) -> Mesh:
 
 
 def own_part(path: Path) -> PartMaker:
-    """A user's mesh. No part is both over 1 m and under 1 mm, so its size tells metres from millimetres."""
+    """Read a user's mesh. No part is both over 1 m and under 1 mm, so its size tells metres from millimetres."""
     mesh, _ = read_mesh(path)
     if np.ptp(mesh.vertices, axis=0).max() > 1:
         mesh = Mesh(mesh.vertices / 1000, mesh.triangles)

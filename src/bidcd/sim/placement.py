@@ -11,14 +11,14 @@ from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.raycasting import Raycaster
 from bidcd.geometry.transforms import from_rpy, invert, look_along, rigid
 
-GRID = 0.0015
+CELL_SIZE = 0.0015  # of the height maps
 MANY_PLACES, FEW_PLACES = 40, 3  # for each part to choose from: with few, parts land on each other
-MAX_PILE = 0.05  # height at which a part may still be laid on others
-OUT_OF_REACH = 1.0  # a height at which none is laid
+MAX_PILE_HEIGHT = 0.05  # height at which a part may still be laid on others
+BLOCKED_HEIGHT = 1.0  # a height at which none is laid
 
 
 def centre_of_mass(mesh: Mesh) -> Array:
-    """Of a thin shell, which also suits meshes that are not watertight."""
+    """Find the centre of mass of the mesh as a thin shell, which also suits meshes that are not watertight."""
     areas = np.linalg.norm(mesh.area_vectors, axis=1)
     return np.asarray(np.average(mesh.vertices[mesh.triangles].mean(axis=1), axis=0, weights=areas))
 
@@ -52,10 +52,10 @@ def lay_down(
 
     `taken` are rectangles to keep clear, each as its lower and upper corner. `upright` parts are not toppled first.
     """
-    heights = np.zeros(np.ceil((upper - lower) / GRID).astype(int))
+    heights = np.zeros(np.ceil((upper - lower) / CELL_SIZE).astype(int))
     for rectangle in taken:
-        start, end = np.maximum((rectangle - lower) / GRID, 0).astype(int)
-        heights[start[0] : end[0] + 1, start[1] : end[1] + 1] = OUT_OF_REACH
+        start, end = np.maximum((rectangle - lower) / CELL_SIZE, 0).astype(int)
+        heights[start[0] : end[0] + 1, start[1] : end[1] + 1] = BLOCKED_HEIGHT
     placed = []
     for part in parts:
         if not upright:
@@ -71,20 +71,23 @@ def lay_down(
         windows = [heights[x : x + bottom.shape[0], y : y + bottom.shape[1]] for x, y in corners]
         lifts = [max(float(np.max(window - bottom)), 0.0) for window in windows]
         best = int(np.argmin(lifts))
-        if lifts[best] <= (MAX_PILE if pile else 0):
+        if lifts[best] <= (MAX_PILE_HEIGHT if pile else 0):
             np.maximum(windows[best], top + lifts[best], out=windows[best])
-            placed.append(part.moved(rigid(translation=(*(lower + GRID * corners[best]), floor + lifts[best]))))
+            x, y = lower + CELL_SIZE * corners[best]
+            placed.append(part.moved(rigid(translation=(x, y, floor + lifts[best]))))
     return placed
 
 
 def _height_maps(part: Mesh) -> tuple[Array, Array]:
-    """The part's lowest and highest z over a grid; +inf and -inf beside it."""
+    """Give the part's lowest and highest z over a grid; +inf and -inf beside it."""
     width, length, height = part.vertices.max(axis=0)
-    x, y = np.meshgrid(np.arange(GRID / 2, width + GRID, GRID), np.arange(GRID / 2, length + GRID, GRID), indexing="ij")
+    xs, ys = (np.arange(CELL_SIZE / 2, side + CELL_SIZE, CELL_SIZE) for side in (width, length))
+    x, y = np.meshgrid(xs, ys, indexing="ij")
     caster = Raycaster(part)
 
     def distance(z: float, direction: float) -> Array:
-        hits = caster.cast(np.stack(np.broadcast_arrays(x, y, z, 0, 0, direction), -1).astype(np.float32))
-        return np.where(hits.triangle >= 0, np.maximum(hits.distance - GRID, 0), np.inf)
+        vertical_rays = np.stack(np.broadcast_arrays(x, y, z, 0, 0, direction), axis=-1)
+        hits = caster.cast(vertical_rays.astype(np.float32))
+        return np.where(hits.triangle >= 0, np.maximum(hits.distance - CELL_SIZE, 0), np.inf)
 
-    return distance(-GRID, 1), height - distance(height + GRID, -1)
+    return distance(-CELL_SIZE, 1), height - distance(height + CELL_SIZE, -1)

@@ -30,7 +30,7 @@ class MountedCamera:
     def all_of(
         cls, cell: Cell, rng: Generator, width: int = 1280, depth_error: float = 1.0, depth_scale_error: float = 0.0
     ) -> list[Self]:
-        """The cell's cameras by name, each with a hand-eye error and with the depth error that the cell corrects.
+        """Make a cell's cameras, sorted by name, each with a hand-eye error and the depth error the cell corrects.
 
         One that is not calibrated also has a depth error of its own, `depth_error` times a real camera's.
         A `depth_scale_error` takes the place of that error's scale: each camera reads long or short by this share.
@@ -50,8 +50,15 @@ class MountedCamera:
                 depth_correction=cell.depth_correction(name).then(own_error),
                 ripple_seed=int(own_rng.integers(2**32)),
             )
-            parent, mount, on_wrist = camera.mount.parent, camera.mount.parent_from_camera, name in cell.wrist_cameras
-            cameras.append(cls(name, sensor.at_width(width), parent, on_wrist, mount, mount @ hand_eye_error))
+            mounted = cls(
+                name=name,
+                sensor=sensor.at_width(width),
+                parent=camera.mount.parent,
+                on_wrist=name in cell.wrist_cameras,
+                parent_from_camera=camera.mount.parent_from_camera,
+                true_parent_from_camera=camera.mount.parent_from_camera @ hand_eye_error,
+            )
+            cameras.append(mounted)
         return cameras
 
     def reported_pose(self, base_from_flange: Transform) -> Transform:

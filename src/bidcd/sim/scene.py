@@ -66,7 +66,7 @@ def random_scene(
     glossy: bool = False,
     clear_share: float = 0.0,
 ) -> Scene:
-    """Parts on a table. `clear_share` of them are tall clear jars, and `glossy` makes sure of a glossy table."""
+    """Draw parts on a table. `clear_share` of them are tall clear jars, and `glossy` forces a glossy table."""
     # Stored bags and the training scenes come from seeds, so an option that is off must draw nothing.
     focus = workspace.focus
     surface = textures.BACKGROUNDS[background or rng.choice(list(textures.BACKGROUNDS))](rng)
@@ -74,23 +74,24 @@ def random_scene(
     fixture = Fixture.draw(focus, rng) if layout == "fixture" else None
     bodies = [replace(table, mesh=fixture.cut_into(table.mesh)) if fixture else table, floor]
     if layout == "bin":
-        half = np.minimum(rng.uniform((0.12, 0.09), (0.17, 0.13)), 0.45 * workspace.size[:2])
-        bodies.append(_bin(rng, focus, half))
+        half_size = np.minimum(rng.uniform((0.12, 0.09), (0.17, 0.13)), 0.45 * workspace.size[:2])
+        bodies.append(_bin(rng, focus, half_size))
         count = rng.integers(12, 21)
     else:
-        half = rng.uniform(0.3, 0.42) * workspace.size[:2]
+        half_size = rng.uniform(0.3, 0.42) * workspace.size[:2]
         count = rng.integers(6, 11)
-    area, top = (focus[:2] - half, focus[:2] + half), focus[2]
+    lower, upper, table_z = focus[:2] - half_size, focus[:2] + half_size, focus[2]
     taken = fixture.openings if fixture else []
 
     jar_count = int(np.ceil(clear_share * count))
-    jars = lay_down([jar(rng) for _ in range(jar_count)], *area, top + AIR_GAP, False, rng, taken=taken, upright=True)
+    jars = [jar(rng) for _ in range(jar_count)]
+    jars = lay_down(jars, lower, upper, table_z + AIR_GAP, pile=False, rng=rng, taken=taken, upright=True)
     bodies += [Body(mesh, materials.thin_clear(rng), is_part=True) for mesh in jars]
-    taken += [_footprint(mesh) for mesh in jars]
+    taken += [_bounding_rectangle(mesh) for mesh in jars]
 
     shapes = [catalogue[index](rng) for index in rng.integers(len(catalogue), size=count - jar_count)]
     places = FEW_PLACES if layout == "bin" and not spread_out else MANY_PLACES
-    placed = lay_down(shapes, *area, top, layout == "bin", rng, places, taken=taken)
+    placed = lay_down(shapes, lower, upper, table_z, pile=layout == "bin", rng=rng, places=places, taken=taken)
     bodies += [Body(mesh, materials.random_material(rng), is_part=True) for mesh in placed]
     return Scene(
         focus,
@@ -103,7 +104,7 @@ def random_scene(
     )
 
 
-def _footprint(mesh: Mesh) -> Array:
+def _bounding_rectangle(mesh: Mesh) -> Array:
     return np.array([mesh.vertices[:, :2].min(axis=0), mesh.vertices[:, :2].max(axis=0)])
 
 
@@ -115,9 +116,10 @@ def _furniture(rng: Generator, workspace: Workspace, glossy: bool) -> tuple[Body
     return Body(top, materials.table(rng, glossy)), Body(floor, Material("floor", textures.colour(rng, 0.1, 0.4)))
 
 
-def _bin(rng: Generator, focus: Array, half: Array) -> Body:
-    """Its inner floor is 0.1 mm above the table, so that parts rest at the same height in both layouts."""
-    (x, y), wall, height = half, rng.uniform(0.002, 0.006), rng.uniform(0.04, 0.09)
+def _bin(rng: Generator, focus: Array, half_size: Array) -> Body:
+    """Draw a bin. Its floor is 0.1 mm above the table, so that parts rest at the same height in both layouts."""
+    x, y = half_size
+    wall, height = rng.uniform(0.002, 0.006), rng.uniform(0.04, 0.09)
     sides = [box((side * x, -y - wall, 0), (side * (x + wall), y + wall, height)) for side in (-1, 1)]
     ends = [box((-x, side * y, 0), (x, side * (y + wall), height)) for side in (-1, 1)]
     mesh = Mesh.joined([box((-x, -y, -0.001), (x, y, 0.0001)), *sides, *ends])

@@ -14,13 +14,14 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.depth_correction import DepthCorrection
 from bidcd.geometry.frame import Frame
-from bidcd.geometry.transforms import from_rpy, invert
+from bidcd.geometry.transforms import invert
 from bidcd.parallel import parallel_map
 from bidcd.sim.arm import fingers, lights_with_arm
 from bidcd.sim.d415 import Shot
 from bidcd.sim.parts import built_in_part, own_part
 from bidcd.sim.rig import MountedCamera, with_kinematic_error
 from bidcd.sim.scene import Layout, random_scene
+from bidcd.sim.shapes import turn_about_z
 from bidcd.sim.textures import BACKGROUNDS
 from bidcd.sim.tracer import Tracer
 
@@ -68,19 +69,22 @@ class SimulatedView:
 
 
 class Simulation:
-    """Iterating renders the views. The same seed gives the same images, however many cores do it."""
+    """A random scene and the arm's stops around it.
+
+    Iterating renders the views. The same seed gives the same images, however many cores do it.
+    """
 
     def __init__(self, seed: int, options: SimOptions | None = None) -> None:
         options = options or SimOptions()
         self.seed, self.options = seed, options
-        self.cell = cell = self.options.cell
+        self.cell = cell = options.cell
         if not (cell.workspace and cell.cameras and cell.base_frame):
             raise BidcdError("To simulate a cell, its file must give base_frame, workspace and cameras.")
         if len({camera.mount.parent for camera in cell.wrist_cameras.values()}) > 1:
             raise BidcdError("Each camera's mount.parent must be base_frame or the one flange that the others use.")
         self.base_frame = cell.base_frame
         rng = np.random.default_rng(seed)
-        catalogue = [own_part(path) for path in self.options.meshes] or [built_in_part]
+        catalogue = [own_part(path) for path in options.meshes] or [built_in_part]
         self.scene = random_scene(
             rng,
             cell.workspace,
@@ -91,9 +95,9 @@ class Simulation:
             clear_share=options.clear_share,
         )
         self.cameras = MountedCamera.all_of(cell, rng, options.width, options.depth_error, options.depth_scale_error)
-        count = self.options.views or (cell.viewpoints.draw_count(rng) if cell.wrist_cameras else 1)
+        count = options.views or (cell.viewpoints.draw_count(rng) if cell.wrist_cameras else 1)
         self.flange_poses = [
-            base_from_rig @ from_rpy((0, 0, 0), (0, 0, rng.uniform(-np.pi, np.pi))) @ invert(cell.flange_from_rig)
+            base_from_rig @ turn_about_z(rng.uniform(-np.pi, np.pi)) @ invert(cell.flange_from_rig)
             for base_from_rig in cell.viewpoints.draw(self.scene.focus, count, rng)
         ]
         self.tracer = Tracer(self.scene)
@@ -110,8 +114,10 @@ class Simulation:
         return parallel_map(self.view, range(len(self)))
 
     def view(self, stop: int) -> SimulatedView:
+        """Render every camera's frame at one of the arm's stops."""
         rng = np.random.default_rng([self.seed, 1, stop])
-        stamp_ns, reported = START_NS + stop * STOP_INTERVAL_NS, self.flange_poses[stop]
+        stamp_ns = START_NS + stop * STOP_INTERVAL_NS
+        reported = self.flange_poses[stop]
         actual = with_kinematic_error(reported, rng)
         tracer, frames = self._tracer_at(actual), []
         for frame_id, camera in enumerate(self.cameras, start=stop * len(self.cameras)):
@@ -123,7 +129,7 @@ class Simulation:
         return SimulatedView(stamp_ns, reported, frames)
 
     def _tracer_at(self, base_from_flange: Transform) -> Tracer:
-        """The scene as it is lit at one stop."""
+        """Give the scene as it is lit at one stop."""
         if not self.options.moving_light:
             return self.tracer
         tracer = copy(self.tracer)

@@ -13,7 +13,7 @@ _ROWS, _COLUMNS = np.ogrid[:SIZE, :SIZE]
 
 
 def noise(rng: Generator, rows: int, columns: int | None = None) -> Array:
-    """Smooth values in about 0–1, with that many bumps down and across."""
+    """Draw smooth values in about 0–1, with that many bumps down and across."""
     return np.asarray(
         cv2.resize(rng.random((rows, columns or rows), np.float32), (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
     )
@@ -79,18 +79,20 @@ def cutting_mat(rng: Generator) -> Array:
 
 def breadboard(rng: Generator) -> Array:
     pitch = rng.integers(30, 70)
-    return _shaded(np.hypot(_ROWS % pitch - pitch / 2, _COLUMNS % pitch - pitch / 2) - pitch / 8, colour(rng, 0.3), 0.9)
+    distance_to_hole = np.hypot(_ROWS % pitch - pitch / 2, _COLUMNS % pitch - pitch / 2) - pitch / 8
+    return _shaded(distance_to_hole, colour(rng, 0.3), 0.9)
 
 
 def printed(rng: Generator) -> Array:
     image = plain(rng)
-    for x, y, width, height in rng.integers((0, 0, 4, 4), (SIZE, SIZE, 120, 120), (rng.integers(60, 600), 4)):
+    count = rng.integers(60, 600)
+    for x, y, width, height in rng.integers((0, 0, 4, 4), (SIZE, SIZE, 120, 120), (count, 4)):
         image[y : y + height, x : x + width] = colour(rng)
     return image
 
 
 def wear(rng: Generator) -> Array:
-    """Three independent channels near 1: marks on parts, and the slopes of their surface finish."""
+    """Draw three independent channels near 1: marks on parts, and the slopes of their surface finish."""
     channels = [0.6 * noise(rng, 400) + 0.4 * noise(rng, 50) for _ in range(3)]
     return np.asarray(0.75 + 0.25 * np.dstack(channels), np.float32)
 

@@ -9,7 +9,7 @@ from bidcd.geometry.transforms import from_rpy
 from bidcd.sim.materials import Material, Texture
 from bidcd.sim.placement import at_rest, lay_down
 from bidcd.sim.scene import AIR_GAP, Body, Lamp, Scene
-from bidcd.sim.shapes import box, lathe, tube
+from bidcd.sim.shapes import box, lathe, tube, turn_about_z
 from bidcd.sim.varied import looks
 from bidcd.sim.varied.objects import Assembly, Piece, carton, large_part, lump, pieces_of, vessel
 
@@ -17,7 +17,10 @@ BOUNCES = 10  # enough to see through two vessels
 ROOM_HEIGHT = 2.0
 NEAREST_FURNITURE = 0.9  # from the middle of the bench
 MATERIALS = looks.glass, looks.shiny_metal, looks.plastic
-VESSEL_SHARES, SOLID_SHARES, FITTING_SHARES = (0.72, 0.14, 0.14), (0.08, 0.42, 0.5), (0.15, 0.15, 0.7)  # of those
+# The chance of each of those.
+VESSEL_SHARES = 0.72, 0.14, 0.14
+SOLID_SHARES = 0.08, 0.42, 0.5
+FITTING_SHARES = 0.15, 0.15, 0.7
 
 
 def bench_scene(rng: Generator) -> Scene:
@@ -29,9 +32,10 @@ def bench_scene(rng: Generator) -> Scene:
         bodies.append(_tote(reach, rng))
     elif rng.random() < 0.15:  # a tray or a board
         floor += rng.uniform(0.002, 0.03)
-        bodies.append(Body(box((*(-0.8 * reach), 0), (*(0.8 * reach), floor - AIR_GAP)), looks.plastic(rng)))
         reach = 0.8 * reach
-    bodies += _things(reach, floor, rng.random() < (0.6 if in_tote else 0.1), rng)
+        bodies.append(Body(box((*-reach, 0), (*reach, floor - AIR_GAP)), looks.plastic(rng)))
+    is_piled = rng.random() < (0.6 if in_tote else 0.1)
+    bodies += _things(reach, floor, is_piled, rng)
 
     textures = looks.draw_textures(rng)
     lamps = tuple(_lamp(rng) for _ in range(rng.integers(1, 4)))
@@ -54,11 +58,13 @@ def _things(reach: Array, floor: float, pile: bool, rng: Generator) -> list[Body
     """Stand or lay things within `reach` of the middle."""
     makers = vessel, large_part, lump, carton
     shares = rng.dirichlet([3, 1.2, 0.6, 0.6])
+    vessel_standing_chance = 0.3 if pile else 0.75
     shapes = []
     for index in rng.choice(len(makers), rng.integers(3, 16), p=shares):
-        shape = makers[index](rng)
-        stands = makers[index] is carton or (makers[index] is vessel and rng.random() < (0.3 if pile else 0.75))
-        turn = from_rpy((0, 0, 0), (0, 0, rng.uniform(0, 2 * np.pi)))
+        make = makers[index]
+        shape = make(rng)
+        stands = rng.random() < vessel_standing_chance if make is vessel else make is carton
+        turn = turn_about_z(rng.uniform(0, 2 * np.pi))
         shapes.append(shape.moved(turn) if stands else at_rest(shape, rng))
 
     bodies = []
@@ -84,7 +90,7 @@ def _tote(reach: Array, rng: Generator) -> Body:
     mouth = 1 + lean
     profile = [(0, 0), (1 + wall, 0), (mouth + wall, 0.95 * height), (mouth + wall + rim, 0.95 * height)]
     profile += [(mouth + wall + rim, height), (mouth, height), (1, AIR_GAP / 2), (0, AIR_GAP / 2)]
-    square = lathe(profile, np.ones(4)).moved(from_rpy((0, 0, 0), (0, 0, np.pi / 4)))
+    square = lathe(profile, np.ones(4)).moved(turn_about_z(np.pi / 4))
     mesh = Mesh(square.vertices * (*(np.sqrt(2) * reach), 1), square.triangles)
     return Body(mesh, looks.shiny_metal(rng) if rng.random() < 0.15 else looks.plastic(rng, printed_share=0.2))
 

@@ -8,7 +8,7 @@ from bidcd.geometry.arrays import Array, Depth, Rgb, Transform
 from bidcd.geometry.camera import Intrinsics
 from bidcd.sim.d415 import Shot, develop
 from bidcd.sim.tracer import Tracer
-from bidcd.sim.varied.stereo import StereoBuild, stereo_depth
+from bidcd.sim.varied.stereo import StereoCamera, stereo_depth
 
 NOOK_DEPTH = 0.02  # a point this far behind its surroundings gets least light from the room
 
@@ -22,20 +22,23 @@ def shoot_varied(
     seen = traced.depth[is_part] if is_part.any() else traced.depth[traced.depth > 0]
     distance = float(np.percentile(seen, 70)) if seen.size else 1.0
     is_d415 = rng.random() < d415_share
-    build = StereoBuild.like_a_d415(rng) if is_d415 else StereoBuild.draw(rng)
-    depth = stereo_depth(tracer, colour, base_from_camera, distance, build, rng)
+    camera = StereoCamera.like_a_d415(rng) if is_d415 else StereoCamera.draw(rng)
+    depth = stereo_depth(tracer, colour, base_from_camera, distance, camera, rng)
     radiance = traced.radiance
     if not is_d415:
-        is_clear = np.array([*(body.material.kind == "clear" for body in tracer.scene.bodies), True])[traced.body]
-        radiance = radiance * _ambient_occlusion(traced.depth * ~is_clear, rng)[..., None]
-    return Shot(_processed(develop(radiance, rng), rng), depth, traced.depth, traced.body, is_part)
+        is_opaque = np.array([*(body.material.kind != "clear" for body in tracer.scene.bodies), False])
+        opaque_depth = traced.depth * is_opaque[traced.body]
+        radiance = radiance * _ambient_occlusion(opaque_depth, rng)[..., None]
+    rgb = _processed(develop(radiance, rng), rng)
+    return Shot(rgb, depth, traced.depth, traced.body, is_part)
 
 
 def _ambient_occlusion(depth: Depth, rng: Generator) -> Array:
     """Estimate the share of light that reaches each pixel: less in nooks and at the feet of things."""
     known = (depth > 0).astype(np.float32)
     inverse = known / np.maximum(depth, np.float32(0.01))
-    window = (2 * int(rng.integers(4, 16)) + 1,) * 2
+    side_px = 2 * int(rng.integers(4, 16)) + 1
+    window = side_px, side_px
     around = cv2.stackBlur(inverse, window) / np.maximum(cv2.stackBlur(known, window), 1e-3)
     behind = (around - inverse) * depth**2 / NOOK_DEPTH
     # Far behind a thing, a surface is no longer shaded by it.

@@ -10,10 +10,12 @@ from bidcd.geometry.transforms import from_rpy
 from bidcd.geometry.workspace import Workspace
 from bidcd.sim import materials
 from bidcd.sim.materials import Material
-from bidcd.sim.parts import CATALOGUE, HEXAGON
+from bidcd.sim.parts import CATALOGUE
 from bidcd.sim.placement import lay_down
 from bidcd.sim.scene import Body, Scene, random_scene
-from bidcd.sim.shapes import ROUND, box, lathe, tube
+from bidcd.sim.shapes import HEXAGON, ROUND, box, lathe, tube
+
+MAX_PART_LENGTH = 0.15
 
 
 def cluttered_scene(rng: Generator) -> Scene:
@@ -23,7 +25,8 @@ def cluttered_scene(rng: Generator) -> Scene:
     parts = [body.mesh for body in scene.bodies if body.is_part]
     if not in_bin:  # closer together than in a cell, so that a window holds several
         reach = np.full(2, 0.7 * half)
-        parts = lay_down((any_part(rng) for _ in range(24)), -reach, reach, 0.0, rng.random() < 0.25, rng)
+        is_piled = rng.random() < 0.25
+        parts = lay_down((any_part(rng) for _ in range(24)), -reach, reach, floor=0.0, pile=is_piled, rng=rng)
     bodies = (
         *(body for body in scene.bodies if not body.is_part),
         *(Body(part, any_material(rng), is_part=True) for part in parts),
@@ -35,17 +38,18 @@ def cluttered_scene(rng: Generator) -> Scene:
 def any_part(rng: Generator) -> Mesh:
     makers = (*CATALOGUE, turned_part, turned_part, _ball, _cup, _plate)
     part = makers[rng.integers(len(makers))](rng)
-    scale = min(rng.uniform(0.75, 1.5), 0.15 / np.ptp(part.vertices, axis=0).max())
+    length = np.ptp(part.vertices, axis=0).max()
+    scale = min(rng.uniform(0.75, 1.5), MAX_PART_LENGTH / length)
     return Mesh(scale * part.vertices, part.triangles)
 
 
 def turned_part(rng: Generator) -> Mesh:
-    """Shafts, flanges, cones and bottles."""
+    """Draw a shaft, a flange, a cone or a bottle."""
     steps = rng.integers(2, 6)
     heights = np.linspace(0, rng.uniform(0.015, 0.1), steps + 1).repeat(2)[1:-1]
     radii = rng.uniform(0.005, 0.03, steps).repeat(2)
     profile = np.column_stack([np.sort(radii)[::-1] if rng.random() < 0.5 else radii, heights])
-    if rng.random() < 0.4:
+    if rng.random() < 0.4:  # tapers in place of the steps
         profile = profile[[*range(0, 2 * steps, 2), -1]]
     bore = rng.choice([0, 0.7]) * radii.min()
     return lathe([(bore, 0), *profile, (bore, heights[-1])], HEXAGON if rng.random() < 0.15 else ROUND)
@@ -70,14 +74,14 @@ def _plate(rng: Generator) -> Mesh:
 
 
 def any_material(rng: Generator) -> Material:
-    look = materials.random_material(rng)
-    if look.kind != "metal":
-        return look
+    material = materials.random_material(rng)
+    if material.kind != "metal":
+        return material
     return replace(
-        look,
-        diffuse=look.diffuse * rng.uniform(0.5, 2.5),
+        material,
+        diffuse=material.diffuse * rng.uniform(0.5, 2.5),
         gloss=rng.uniform(0.1, 0.6),
-        roughness=look.roughness * rng.uniform(0.4, 1.5),
+        roughness=material.roughness * rng.uniform(0.4, 1.5),
     )
 
 
@@ -91,4 +95,5 @@ def _wall_or_box(reach: float, rng: Generator) -> Body:
 
 
 def plastic_or_metal(rng: Generator) -> Material:
-    return (materials.matt, materials.matt, materials.dark, materials.metal)[rng.integers(4)](rng)
+    makers = materials.matt, materials.matt, materials.dark, materials.metal
+    return makers[rng.integers(len(makers))](rng)

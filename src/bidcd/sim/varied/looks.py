@@ -32,7 +32,7 @@ def _any_texture(rng: Generator) -> Array:
 
 
 def _mottled(rng: Generator) -> Array:
-    """Stains, cloth or stone: noise at every scale, between two colours."""
+    """Draw stains, cloth or stone: noise at every scale, between two colours."""
     falloff, stretch = rng.uniform(0.1, 1), rng.choice([1, 1, 8])
     weight = np.zeros((TEXTURE_SIZE, TEXTURE_SIZE), np.float32)
     for bumps in (4, 10, 25, 60, 150, 400):
@@ -45,12 +45,17 @@ def _mottled(rng: Generator) -> Array:
 
 
 def _collage(rng: Generator) -> Array:
-    """Packaging or a poster: shapes, lines and words of every size, which look like things but are flat."""
+    """Draw packaging or a poster: shapes, lines and words of every size, which look like things but are flat."""
     palette = [(255 * np.sqrt(_vivid(rng))).tolist() for _ in range(rng.choice([2, 4, 30]))]
     image = np.full((TEXTURE_SIZE, TEXTURE_SIZE, 3), palette[0], np.uint8)
-    for size in np.sort(4 / rng.uniform(0.03, 1, rng.choice([15, 80, 400])))[::-1]:
-        ink, (x, y) = palette[rng.integers(len(palette))], rng.integers(TEXTURE_SIZE, size=2).tolist()
-        outline = (x, y), (2 * size, 2 * size * rng.choice([1, rng.random()])), rng.choice([0, rng.uniform(0, 180)])
+    count = rng.choice([15, 80, 400])
+    sizes = 4 / rng.uniform(0.03, 1, count)  # many small ones, and a few large
+    for size in np.sort(sizes)[::-1]:
+        ink = palette[rng.integers(len(palette))]
+        x, y = rng.integers(TEXTURE_SIZE, size=2).tolist()
+        aspect = rng.choice([1, rng.random()])
+        angle_deg = rng.choice([0, rng.uniform(0, 180)])
+        outline = (x, y), (2 * size, 2 * size * aspect), angle_deg
         kind = rng.integers(4)
         if kind == 0:
             cv2.ellipse(image, outline, ink, int(rng.choice([cv2.FILLED, cv2.FILLED, 1, 2])), cv2.LINE_AA)
@@ -73,9 +78,12 @@ def draw_panorama(ambient: Array, table_radiance: Array, rng: Generator) -> Arra
     rows, columns = PANORAMA_SHAPE
     patches = rng.lognormal(0, 0.7, (8, 16, 1)) * rng.lognormal(0, 0.1, (8, 16, 3)) * ambient * rng.uniform(0.3, 1.2)
     panorama = cv2.resize(patches.astype(np.float32), (columns, rows), interpolation=cv2.INTER_NEAREST)
-    for top, left, height, width in rng.integers(1, (rows // 2, columns, 16, 24), (rng.integers(1, 9), 4)):
+    light_count = rng.integers(1, 9)
+    for top, left, height, width in rng.integers(1, (rows // 2, columns, 16, 24), (light_count, 4)):
         panorama[top : top + height, left : left + width] = ambient * rng.lognormal(2.3, 0.7)
-    panorama[int(rows * rng.uniform(0.52, 0.7)) :] = table_radiance * rng.uniform(0.5, 1.1)
+    table_brightness = rng.uniform(0.5, 1.1)
+    table_row = int(rows * rng.uniform(0.52, 0.7))
+    panorama[table_row:] = table_radiance * table_brightness
     return np.asarray(cv2.GaussianBlur(panorama, (0, 0), rng.uniform(0.5, 1.5)))
 
 

@@ -15,7 +15,7 @@ from bidcd.sim.shapes import box, lathe, tube
 from bidcd.sim.varied.clutter import any_part
 
 PROFILE_POINTS = 20
-FIT = 0.0003  # between pieces, whose faces would otherwise coincide
+PIECE_GAP = 0.0003  # or their faces would coincide
 
 
 class Piece(IntEnum):
@@ -45,12 +45,13 @@ def pieces_of(mesh: Mesh) -> dict[Piece, Mesh]:
 
 
 def vessel(rng: Generator) -> Assembly:
-    """A hollow bottle, jar, tube, cup, bowl or stemmed glass that stands on z = 0."""
-    outside = _silhouette(rng)
+    """Draw a hollow bottle, jar, tube, cup, bowl or stemmed glass that stands on z = 0."""
+    outside = _outer_profile(rng)
     wall = rng.choice([rng.uniform(0.0003, 0.001), rng.uniform(0.001, 0.004)])
     base = wall * rng.choice([1, rng.uniform(1, 4)])
-    inside = np.column_stack([np.maximum(outside[:, 0] - wall, FIT), np.maximum(outside[:, 1], base)])[::-1]
-    height = outside[-1, 1]
+    radii, heights = outside.T
+    inside = np.column_stack([np.maximum(radii - wall, PIECE_GAP), np.maximum(heights, base)])[::-1]
+    height = heights[-1]
     if rng.random() < 0.3:  # closed at the top
         dome = height + rng.choice([wall, rng.uniform(wall, 0.01)])
         profile = [(0, 0), *outside, (0, dome), (0, dome - wall), *inside, (0, base)]
@@ -58,12 +59,12 @@ def vessel(rng: Generator) -> Assembly:
         profile = [(0, 0), *outside, *inside, (0, base)]
     whole = Assembly.of([(Piece.BODY, lathe(profile)), *_fittings(outside, wall, rng)])
     vertices = _out_of_round(whole.vertices, rng)
-    if rng.random() < 0.12:
+    if rng.random() < 0.12:  # upside down
         vertices = vertices * (1, -1, -1) + (0, 0, vertices[:, 2].max())
     return Assembly(vertices, whole.triangles, whole.piece_of_triangle)
 
 
-def _silhouette(rng: Generator) -> Array:
+def _outer_profile(rng: Generator) -> Array:
     """Draw (radius, height) points up a vessel's outside."""
     radius = rng.uniform(0.012, 0.045)
     height = np.clip(radius * rng.uniform(2, 7), 0.04, 0.22)
@@ -93,22 +94,26 @@ def _silhouette(rng: Generator) -> Array:
 def _fittings(outside: Array, wall: float, rng: Generator) -> list[tuple[Piece, Mesh]]:
     (foot, _), (mouth, height) = outside[0], outside[-1]
     fittings = []
-    if rng.random() < 0.3:  # a cap
-        fittings.append((Piece.FITTING, tube(0, mouth + 0.001, height - rng.uniform(0.002, 0.015), height + 0.002)))
-    if rng.random() < 0.15:  # a foot
-        fittings.append((Piece.FITTING, tube(0, foot + rng.uniform(FIT, 0.005), -FIT, rng.uniform(0.003, 0.02))))
+    if rng.random() < 0.3:
+        cap = tube(0, mouth + 0.001, height - rng.uniform(0.002, 0.015), height + 0.002)
+        fittings.append((Piece.FITTING, cap))
+    if rng.random() < 0.15:
+        stand = tube(0, foot + rng.uniform(PIECE_GAP, 0.005), -PIECE_GAP, rng.uniform(0.003, 0.02))
+        fittings.append((Piece.FITTING, stand))
     if rng.random() < 0.15:  # contents
         level = outside[1 : rng.integers(3, PROFILE_POINTS // 2)]
-        level = np.column_stack([np.maximum(level[:, 0] - wall - FIT, FIT), level[:, 1]])
+        level = np.column_stack([np.maximum(level[:, 0] - wall - PIECE_GAP, PIECE_GAP), level[:, 1]])
         fittings.append((Piece.FITTING, lathe([(0, level[0, 1]), *level, (0, level[-1, 1])])))
     if rng.random() < 0.15:
         start = rng.integers(2, PROFILE_POINTS // 2)
-        gap = np.array([FIT, 0])
+        gap = np.array([PIECE_GAP, 0])
         band = outside[start : start + rng.integers(3, 8)]
         fittings.append((Piece.LABEL, lathe([*(band + 2 * gap), *(band[::-1] + gap)])))
     if rng.random() < 0.2:  # a spout or a straw
         spout = tube(0, rng.uniform(0.002, 0.006), height, height + rng.uniform(0.005, 0.03))
-        fittings.append((Piece(int(rng.integers(2))), spout.moved(rigid(translation=(mouth * rng.random(), 0, 0)))))
+        piece = (Piece.BODY, Piece.FITTING)[rng.integers(2)]
+        off_centre = mouth * rng.random()
+        fittings.append((piece, spout.moved(rigid(translation=(off_centre, 0, 0)))))
     if rng.random() < 0.08:  # a handle
         turn = np.linspace(0, 2 * np.pi, 8, endpoint=False)
         ring = lathe((0.25 * height, 0) + 0.004 * np.column_stack([np.cos(turn), np.sin(turn)]))
@@ -123,13 +128,14 @@ def _out_of_round(vertices: Array, rng: Generator) -> Array:
     squareness = rng.uniform(3, 12)
     square = (np.abs(np.cos(angle)) ** squareness + np.abs(np.sin(angle)) ** squareness) ** (-1 / squareness)
     lobed = 1 + rng.uniform(0.03, 0.25) * np.cos(rng.integers(3, 9) * angle)
-    scale = (np.ones_like(angle), square, lobed)[rng.choice(3, p=[0.65, 0.25, 0.1])]
+    cross_sections = np.ones_like(angle), square, lobed
+    scale = cross_sections[rng.choice(len(cross_sections), p=[0.65, 0.25, 0.1])]
     narrowing = rng.uniform(0.5, 1) if rng.random() < 0.2 else 1
     return np.asarray(vertices * np.column_stack([scale, narrowing * scale, np.ones_like(scale)]))
 
 
 def lump(rng: Generator) -> Mesh:
-    """A smooth solid, from a ball or a rounded box to something like a casting or a fruit."""
+    """Draw a smooth solid, from a ball or a rounded box to something like a casting or a fruit."""
     latitude = np.linspace(0, np.pi, 20)
     ball = lathe(np.column_stack([np.sin(latitude).round(9), -np.cos(latitude)]))
     squareness = rng.choice([2, rng.uniform(2, 10)])
@@ -140,13 +146,13 @@ def lump(rng: Generator) -> Mesh:
 
 
 def carton(rng: Generator) -> Mesh:
-    """A box, a book or a sheet."""
+    """Draw a box, a book or a sheet."""
     height = rng.choice([rng.uniform(0.001, 0.02), rng.uniform(0.02, 0.16)])
     return box((0, 0, 0), (*rng.uniform(0.03, 0.16, 2), height))
 
 
 def large_part(rng: Generator) -> Mesh:
-    """An industrial part, or a few joined into one."""
+    """Draw an industrial part, or a few joined into one."""
     parts = [any_part(rng)]
     for _ in range(rng.choice([0, 0, 1, 2])):
         quarter_turns = np.pi / 2 * rng.integers(4, size=3)
