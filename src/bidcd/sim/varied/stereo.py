@@ -18,6 +18,7 @@ from bidcd.sim.tracer import Tracer
 
 MARGIN = 0.04  # of infrared image on each side of the colour image, in focal lengths
 SEARCH_MULTIPLE = 16  # OpenCV's matchers take no other ranges of disparity
+MAX_BLOCK_MATCHER_CAP = 31  # above it, StereoBM's result depends on uninitialised memory
 PATTERN_SHAPE = 1024, 1536
 
 
@@ -146,7 +147,8 @@ def _match(pair: Array, window_shift: float, camera: StereoCamera, rng: Generato
         matcher = cv2.StereoBM.create(search, camera.block_px)
         matcher.setTextureThreshold(int(rng.choice([0, 10, 300])))
     matcher.setMinDisparity(min_disparity)
-    matcher.setPreFilterCap(int(rng.choice([15, 31, 63])))
+    prefilter_cap = int(rng.choice([15, 31, 63]))
+    matcher.setPreFilterCap(prefilter_cap if camera.is_semi_global else min(prefilter_cap, MAX_BLOCK_MATCHER_CAP))
     matcher.setUniquenessRatio(camera.uniqueness)
     matcher.setDisp12MaxDiff(int(rng.choice([1, 2, search], p=[0.75, 0.2, 0.05])))
     # Padded, because the matcher gives up wherever any of its search would leave the image.
