@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from visualization_msgs.msg import InteractiveMarkerFeedback, InteractiveMarkerU
 
 from bidcd.bags.bag import Bag
 from bidcd.capture.obstacles import Solid
-from bidcd.capture.shelf import SceneBag
+from bidcd.capture.scene_bags import SceneBag
 from bidcd.config.cell import default_cell
 from bidcd.messages import topics
 from bidcd.ros import qos
@@ -303,7 +304,7 @@ def test_a_driver_whose_meshes_are_not_installed_here_is_refused(stand_in_hardwa
     assert re.search(r"shapes of panda_link5 did not load.*absent\.stl", run.log)
 
 
-@needs("interactive_markers")
+@pytest.mark.skipif(not find_spec("interactive_markers"), reason="needs interactive_markers")
 def test_a_click_in_rviz_calls_the_planner_once_it_is_confirmed(start_node, probe, wait_for):
     started, offered = [], set()
     probe.create_service(Trigger, "/bidcd/planner/start", lambda _, response: started.append(True) or response)
