@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from bidcd.atomic import locked, write_atomically
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
@@ -22,7 +24,17 @@ from bidcd.scenes import images
 from bidcd.scenes.camera_records import read_records
 from bidcd.scenes.curation import Curation
 from bidcd.scenes.info import read_info
-from bidcd.scenes.layout import CAMERAS_FILE, SCENE_FILE, TRUE_CAMERAS_FILE, Layer, image_name
+from bidcd.scenes.layout import (
+    CAMERAS_FILE,
+    SCENE_FILE,
+    TRUE_CAMERAS_FILE,
+    VISIBLE_MASKS,
+    Layer,
+    TruthSource,
+    image_name,
+    instance_mask_name,
+)
+from bidcd.scenes.placed_parts import PlacedPart
 from bidcd.scenes.quality import Quality, Verdict
 
 
@@ -174,6 +186,29 @@ class SceneFolder:
             if self.has(layer, frame_id):
                 return self.read(layer, frame_id)
         return None
+
+    def truth_source(self, frame_id: int) -> Array:
+        """Work out each ground-truth pixel's `TruthSource`, as uint8. Without gt_support, all count as measured."""
+        has_truth = self.read(Layer.DEPTH_GT, frame_id) > 0
+        source = np.full(has_truth.shape, TruthSource.MEASURED, np.uint8)
+        if self.has(Layer.GT_SUPPORT, frame_id):
+            source[self.read(Layer.GT_SUPPORT, frame_id) == 0] = TruthSource.INFERRED
+        if self.has(Layer.MASK_CAD, frame_id):
+            source[self.read(Layer.MASK_CAD, frame_id)] = TruthSource.CAD
+        source[~has_truth] = TruthSource.NONE
+        return source
+
+    @property
+    def placed_parts(self) -> tuple[PlacedPart, ...]:
+        """The CAD models that `bidcd gt` placed. A part's index here is its instance number in BOP's files."""
+        return self.info.known_parts.placed if self.info.known_parts else ()
+
+    def visible_mask(self, frame_id: int, instance: int) -> Array:
+        """Read which pixels of a frame show one of the `placed_parts`."""
+        path = self.path / instance_mask_name(VISIBLE_MASKS, frame_id, instance)
+        if not path.is_file():
+            raise BidcdError(f"{path} is missing.")
+        return images.read(Layer.MASK_CAD, path, self.records[frame_id].mm_per_unit)
 
     def renumbered(self, old_ids: Mapping[int, int]) -> Self:
         """Return a view of some of the frames under other ids. `old_ids` has each one's present id, by its new one."""

@@ -11,7 +11,8 @@ from bidcd.config.groundtruth import Preset
 from bidcd.errors import BidcdError
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.scenes.curation import Curation
-from bidcd.scenes.layout import FORMAT_VERSION, SCENE_FILE, read_json
+from bidcd.scenes.layout import FORMAT_VERSION, NO_KNOWN_PARTS_VERSION, SCENE_FILE, read_json
+from bidcd.scenes.placed_parts import KnownParts
 from bidcd.scenes.quality import Quality
 from bidcd.scenes.record import Record
 
@@ -29,6 +30,7 @@ class FusionRequest(Record):
     cell: dict[str, Any] | None = None
     preset: Preset | None = None
     workspace: Limits | None = None
+    parts: str | None = None  # a fingerprint of the CAD files, and of the placements that a person removed
 
 
 class Adaptation(Record):
@@ -53,6 +55,7 @@ class SceneInfo(Record):
     workspace: Limits | None = None
     workspace_inferred: bool = False
     quality: Quality | None = None
+    known_parts: KnownParts | None = None
     accuracy: Accuracy = Field(default_factory=dict)
 
     curation: Curation = Curation()
@@ -80,7 +83,10 @@ class SceneInfo(Record):
         defaults = type(self)().model_dump(mode="json")
         values = self.model_dump(mode="json")
         entries = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
-        return {"version": FORMAT_VERSION} | entries
+        if "curation" in entries and not self.curation.removed_parts:
+            del entries["curation"]["removed_parts"]  # releases that know only version 2 would refuse the key
+        has_parts = self.known_parts or self.curation.removed_parts
+        return {"version": FORMAT_VERSION if has_parts else NO_KNOWN_PARTS_VERSION} | entries
 
     def encoded(self) -> bytes:
         return json.dumps(self.to_values(), indent=2).encode() + b"\n"

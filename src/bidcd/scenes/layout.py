@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transforms import invert, rigid
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+NO_KNOWN_PARTS_VERSION = 2  # it holds every scene that has nothing to do with CAD models
 MM_PER_UNIT = 0.1
 
 CAMERAS_FILE = "scene_camera.json"
@@ -21,6 +22,10 @@ SCENE_FILE = "scene.json"
 MESH_FILE = "mesh.ply"
 REPORT_FILE = "report.html"
 MANIFEST_FILE = "written.json"
+POSES_FILE = "scene_gt.json"
+VISIBILITY_FILE = "scene_gt_info.json"
+WHOLE_MASKS, VISIBLE_MASKS = "mask", "mask_visib"
+MODELS_FOLDER = "models"  # in the dataset, beside its scenes
 KEPT_FOLDER = "kept"  # for files of the user's that had to make way
 
 KINEMATIC = "_kinematic"  # the suffix of the pose keys that hold what the robot reported
@@ -38,6 +43,7 @@ class Layer(StrEnum):
     MASK_WORKSPACE = "mask_workspace"
     MASK_OBJECTS = "mask_objects"
     MASK_PARTS = "mask_parts"  # as `bidcd gt` found them; mask_objects is the known truth
+    MASK_CAD = "mask_cad"  # where depth_gt shows a placed CAD model
     GT_SUPPORT = "gt_support"
     CONFIDENCE = "confidence"  # of completed depth, 0–255
 
@@ -50,13 +56,34 @@ class Layer(StrEnum):
         return self.startswith("mask")
 
 
-FUSION_LAYERS = Layer.DEPTH_CLEAN, Layer.DEPTH_GT, Layer.MASK_WORKSPACE, Layer.MASK_PARTS, Layer.GT_SUPPORT
+class TruthSource(IntEnum):
+    """Where a pixel of depth_gt comes from."""
+
+    NONE = 0
+    INFERRED = 1  # from silhouettes, or filled in
+    MEASURED = 2
+    CAD = 3
+
+
+FUSION_LAYERS = (
+    Layer.DEPTH_CLEAN,
+    Layer.DEPTH_GT,
+    Layer.MASK_WORKSPACE,
+    Layer.MASK_PARTS,
+    Layer.MASK_CAD,
+    Layer.GT_SUPPORT,
+)
 COMPLETION_LAYERS = Layer.DEPTH_COMPLETED, Layer.CONFIDENCE
 
 
 def image_name(layer: Layer, frame_id: int) -> Path:
     """Return where bidcd writes a frame's image, relative to the scene."""
     return Path(layer, f"{frame_id:06d}.png")
+
+
+def instance_mask_name(folder: str, frame_id: int, instance: int) -> Path:
+    """Return where BOP keeps a frame's mask of one placed part, relative to the scene."""
+    return Path(folder, f"{frame_id:06d}_{instance:06d}.png")
 
 
 def read_json(path: Path) -> dict[str, Any]:
