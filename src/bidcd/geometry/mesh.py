@@ -47,6 +47,29 @@ class Mesh:
         first, second, third = (self.vertices.take(corner, axis=0) for corner in self.triangles.T)
         return np.asarray(np.cross(second - first, third - first) / 2)
 
+    @property
+    def area(self) -> float:
+        return float(np.linalg.norm(self.area_vectors, axis=1).sum())
+
+    @property
+    def moments(self) -> tuple[Points, Array]:
+        """The mean and the covariance of the surface's points, which do not depend on how it is triangulated."""
+        areas = np.linalg.norm(self.area_vectors, axis=1)
+        corners = self.vertices[self.triangles]
+        # Over the middles of a triangle's sides, the mean of a quadratic function is exact.
+        middles = ((corners + np.roll(corners, 1, axis=1)) / 2).reshape(-1, 3)
+        weights = np.repeat(areas, 3)
+        return np.average(middles, axis=0, weights=weights), np.cov(middles.T, aweights=weights, bias=True)
+
+    def sampled(self, count: int, rng: np.random.Generator) -> tuple[Points, Points]:
+        """Draw points evenly from the surface, in random order. Returns them and their triangles' unit normals."""
+        area_vectors = self.area_vectors
+        areas = np.linalg.norm(area_vectors, axis=1)
+        places = (rng.permutation(count) + 0.5) / count * areas.sum()
+        chosen = np.searchsorted(np.cumsum(areas), places)
+        points = np.einsum("nc,nci->ni", rng.dirichlet(np.ones(3), count), self.vertices[self.triangles[chosen]])
+        return points, area_vectors[chosen] / areas[chosen, None]
+
 
 def _pieces(triangles: Array, vertex_count: int) -> Array:
     first, second, third = triangles.T

@@ -31,6 +31,20 @@ class Raycaster:
         distance[triangle < 0] = 0
         return Hits(distance, triangle, hits["primitive_uvs"].numpy())
 
+    def cast_from(self, origins: Points, directions: Points) -> Hits:
+        """Cast rays whose origins and directions are broadcast against each other."""
+        return self.cast(np.concatenate(np.broadcast_arrays(origins, directions), axis=-1, dtype=np.float32))
+
+    def nearest_points(self, points: Points) -> Points:
+        """Find the point of the surface that is nearest to each of (..., 3) points."""
+        if not points.size:
+            return points
+        queries = o3d.core.Tensor.from_numpy(np.ascontiguousarray(points, np.float32))
+        return np.asarray(self._scene.compute_closest_points(queries)["points"].numpy())
+
+    def distances(self, points: Points) -> Array:
+        return np.asarray(np.linalg.norm(self.nearest_points(points) - points, axis=-1))
+
     def view(self, intrinsics: Intrinsics, base_from_camera: Transform) -> Hits:
         return self.cast(camera_rays(intrinsics, base_from_camera))
 
