@@ -13,9 +13,11 @@ from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import Accuracy
 from bidcd.scenes.layout import Layer
+from bidcd.scenes.placed_parts import Residual
 
 TOLERANCE = 0.002
 SUMMARY_FRAMES = 8
+RESIDUAL_FRAMES = 32
 
 
 @dataclass(frozen=True)
@@ -111,3 +113,27 @@ def accuracy_summary(scene: SceneFolder) -> Accuracy:
         }
         for layer, by_region in scores.items()
     }
+
+
+def residual_of(score: Score) -> Residual:
+    return Residual(holes=round(score.holes, 4), within_2mm=round(score.within_2mm, 4), mae_mm=round(score.mae_mm, 3))
+
+
+def record_completed_residuals(scene: SceneFolder) -> None:
+    """Save how far a scene's completed depth is from each of its placed CAD models, if it has both."""
+    known = scene.info.known_parts
+    if known is None or not (known.placed and scene.has(Layer.DEPTH_COMPLETED)):
+        return
+
+    def score_frame(frame_id: int) -> list[Score]:
+        completed, truth = scene.read(Layer.DEPTH_COMPLETED, frame_id), scene.read(Layer.DEPTH_GT, frame_id)
+        masks = (scene.visible_mask(frame_id, instance) for instance in range(len(scene.placed_parts)))
+        return [Score.of(completed, truth, mask) for mask in masks]
+
+    placed = []
+    by_instance = zip(*parallel_map(score_frame, scene.spread_ids(RESIDUAL_FRAMES)), strict=True)
+    for part, scores in zip(known.placed, by_instance, strict=True):
+        total = sum(scores, Score())
+        completed = {"completed": residual_of(total)} if total.valid else {}
+        placed.append(part.model_copy(update={"residuals": part.residuals | completed}))
+    scene.update_info(known_parts=known.model_copy(update={"placed": tuple(placed)}))

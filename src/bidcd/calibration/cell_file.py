@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from bidcd.atomic import move_durably, scratch_beside, write_atomically
 from bidcd.calibration.result import Calibration
 from bidcd.calibration.yaml_edit import edited
-from bidcd.config.cell import DEPTH_TERMS_VERSION, FORMAT_VERSION, Cell
+from bidcd.config.cell import DEPTH_TERMS_VERSION, FORMAT_VERSION, STREAMS_VERSION, Cell
 from bidcd.config.depth_terms import DepthTerms
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
@@ -48,8 +48,8 @@ def calibrated_values(cell: Cell, calibration: Calibration) -> dict[str, Any]:
 def with_values(content: bytes, values: dict[str, Any], source: object) -> bytes:
     """A cell file with these top-level values changed, in its own encoding and layout."""
     old, encoding = Cell.from_yaml(content, source).to_values(), str(Reader(content).encoding)
-    if old["version"] == FORMAT_VERSION:  # its other keys need that
-        values = values | {"version": FORMAT_VERSION}
+    if old["version"] in (STREAMS_VERSION, FORMAT_VERSION):  # its other keys need that
+        values = values | {"version": old["version"]}
     written = old | {"version": None}  # `old` has the least version that would do, not the file's
     updated = edited(content.decode(encoding), written, old | values).encode(encoding)
     with suppress(BidcdError):

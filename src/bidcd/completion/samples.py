@@ -17,7 +17,7 @@ from bidcd.learning.grid import network_shape, padded, subsample
 from bidcd.learning.image_encoder import FEATURE_STRIDE, ImageEncoder
 from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import Layer
+from bidcd.scenes.layout import Layer, TruthSource
 
 MEMORY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 CACHE_BYTES = MEMORY_BYTES // 3 // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
@@ -33,7 +33,7 @@ class Sample:
     depth: Depth
     truth: Depth
     is_part: Mask
-    is_inferred: Mask  # ground truth that no view measured
+    is_inferred: Mask  # ground truth that neither a view nor a CAD model gave
     focal: float
     is_exact: bool  # the truth was rendered, not fused
     features: Array | None = None  # the encoder's, (C, h, w), if they are cached
@@ -153,7 +153,7 @@ def _whole_sample(scene: SceneFolder, frame: Frame) -> Sample:
     is_part, is_inferred = np.zeros((2, *frame.depth.shape), bool)
     if (parts := scene.parts_mask(frame.id)) is not None:
         is_part = parts
-    if layer is Layer.DEPTH_GT and scene.has(Layer.GT_SUPPORT, frame.id):
-        is_inferred = scene.read(Layer.GT_SUPPORT, frame.id) == 0
     truth, is_exact = scene.read(layer, frame.id), layer is Layer.DEPTH_TRUE
+    if not is_exact:
+        is_inferred = scene.truth_source(frame.id) == TruthSource.INFERRED
     return Sample(frame.rgb, frame.depth, truth, is_part, is_inferred, frame.intrinsics.fx, is_exact)

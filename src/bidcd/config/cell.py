@@ -12,6 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from bidcd.config.depth_terms import DepthTerms, ScaleOrTerms
 from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.config.parts import FolderOrPath
 from bidcd.config.recording import RecordingSettings
 from bidcd.config.robot import Box, Robot, Text
 from bidcd.config.settings import Metres, Settings
@@ -23,7 +24,8 @@ from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.transforms import from_rpy, look_along
 from bidcd.geometry.workspace import Workspace
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+STREAMS_VERSION = 3  # it had no `parts`
 DEPTH_TERMS_VERSION = 2  # it had no `streams` or `recording.gain`
 PLAIN_SCALE_VERSION = 1  # its depth_correction could only be a scale
 SHIPPED_CELLS = Path(__file__).parent / "cells"
@@ -69,6 +71,7 @@ class Cell(Settings):
     viewpoints: Viewpoints = Viewpoints()
     recording: RecordingSettings = RecordingSettings()
     groundtruth: GroundTruthSettings = GroundTruthSettings()
+    parts: FolderOrPath = None
 
     @field_validator("version")
     @classmethod
@@ -78,7 +81,8 @@ class Cell(Settings):
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        return cls.from_yaml(Path(path).read_bytes(), path)
+        cell = cls.from_yaml(Path(path).read_bytes(), path)
+        return cell.model_copy(update={"parts": cell.parts.found_from(Path(path).parent)}) if cell.parts else cell
 
     @classmethod
     def from_yaml(cls, content: bytes | str, source: object) -> Self:
@@ -107,8 +111,11 @@ class Cell(Settings):
         has_terms = any(isinstance(camera.depth_correction, DepthTerms) for camera in self.cameras.values())
         version = DEPTH_TERMS_VERSION if has_terms else PLAIN_SCALE_VERSION
         values = self.model_dump(mode="json", exclude={"version"}, exclude_unset=True, exclude_none=True)
-        needs_newest = "streams" in values or self.recording.gain is not None
-        return {"version": FORMAT_VERSION if needs_newest else version} | values
+        if "streams" in values or self.recording.gain is not None:
+            version = STREAMS_VERSION
+        if self.parts:
+            version = FORMAT_VERSION
+        return {"version": version} | values
 
     def to_yaml(self) -> str:
         text = io.StringIO()

@@ -7,7 +7,7 @@ from bidcd.geometry.arrays import Array, Depth, Mask, Transform
 from bidcd.geometry.frame import Frame
 from bidcd.groundtruth.edges import snapped_to_colour
 from bidcd.groundtruth.filling import fill_holes
-from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.model import Model, Rendering
 from bidcd.groundtruth.observing import filtered_depth
 from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.views import View
@@ -30,9 +30,7 @@ class Labels:
 def label_frame(frame: Frame, view: View, model: Model, site: Site, settings: GroundTruthSettings) -> Labels:
     in_workspace = site.in_image(view)
     wanted = in_workspace & ~view.enlarged(view.obstacles)
-    seen = model.render(view.intrinsics, view.pose)
-    if settings.method == "outlines":
-        seen = snapped_to_colour(seen, frame.rgb, model.is_clear)
+    seen = seen_in(frame, view, model, settings)
     rendered = seen.depth * wanted
     ground_truth = fill_holes(rendered, frame.rgb, settings) * wanted
     is_rendered = rendered > 0
@@ -41,3 +39,9 @@ def label_frame(frame: Frame, view: View, model: Model, site: Site, settings: Gr
     corrected = view.corrected_depth(frame)
     cleaned = filtered_depth(corrected, view, site, settings)
     return Labels(frame.id, view.pose, corrected, cleaned, ground_truth, support, in_workspace, is_part)
+
+
+def seen_in(frame: Frame, view: View, model: Model, settings: GroundTruthSettings) -> Rendering:
+    """Render the model into a frame, with its edges where colour has them."""
+    seen = model.render(view.intrinsics, view.pose)
+    return snapped_to_colour(seen, frame.rgb, model.is_clear) if settings.method == "outlines" else seen

@@ -3,7 +3,10 @@ from collections.abc import Mapping
 from bidcd.review.report import DEPTH_TITLES
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
+from bidcd.scenes.placed_parts import Residual
 from bidcd.scenes.quality import Estimate
+
+MIN_MENTIONED_HOLES = 0.01
 
 
 def summarise(scene: SceneFolder) -> str:
@@ -19,6 +22,7 @@ def summarise(scene: SceneFolder) -> str:
         "Estimate": _estimated(quality.estimate),
         "Verdict": " ".join([f"{quality.verdict}.", *quality.findings.values()]),
     }
+    facts |= known_part_facts(scene)
     if scene.rejected_ids:
         facts["Rejected"] = "frames " + ", ".join(map(str, sorted(scene.rejected_ids)))
     if scene.curation.lapsed:
@@ -29,6 +33,29 @@ def summarise(scene: SceneFolder) -> str:
             facts[title] = f"within 2 mm of the truth: {shares}"
     facts["Report"] = str(scene.path / REPORT_FILE)
     return listed(f"{scene.path}: {len(scene)} frames", {name: fact for name, fact in facts.items() if fact})
+
+
+def known_part_facts(scene: SceneFolder) -> dict[str, str]:
+    """Describe each placed CAD model with its residuals, and each place where one was not trusted."""
+    known = scene.info.known_parts
+    if known is None:
+        return {}
+    facts = {"Known parts": f"{len(known.placed)} placed, from {known.models} CAD files"}
+    if known.placed:
+        facts["Known parts"] += "; mean error of each depth against the model:"
+    for instance, part in enumerate(known.placed):
+        residuals = ", ".join(f"{name} {_described(residual)}" for name, residual in part.residuals.items())
+        facts[f"Part {instance}"] = f"{part}: {residuals}"
+    for number, unsure in enumerate(known.unsure, start=1):
+        facts[f"Unsure {number}"] = f"{unsure}: {unsure.reason}, so the fused surface stays"
+    for number, removed in enumerate(scene.curation.removed_parts, start=1):
+        facts[f"Removed {number}"] = str(removed)
+    return facts
+
+
+def _described(residual: Residual) -> str:
+    holes = f" with {residual.holes:.0%} holes" if residual.holes >= MIN_MENTIONED_HOLES else ""
+    return f"{residual.mae_mm:.1f} mm{holes}"
 
 
 def _estimated(estimate: Estimate | None) -> str:

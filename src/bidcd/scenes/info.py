@@ -8,11 +8,12 @@ from pydantic import Field, field_serializer
 
 from bidcd.config.cell import Cell
 from bidcd.config.groundtruth import Preset
+from bidcd.config.parts import PartsFolder
 from bidcd.errors import BidcdError
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.scenes.curation import Curation
 from bidcd.scenes.layout import FORMAT_VERSION, NO_KNOWN_PARTS_VERSION, SCENE_FILE, read_json
-from bidcd.scenes.placed_parts import KnownParts
+from bidcd.scenes.placed_parts import KnownParts, PartPlace
 from bidcd.scenes.quality import Quality
 from bidcd.scenes.record import Record
 
@@ -20,6 +21,12 @@ Limits: TypeAlias = tuple[float, float, float, float, float, float]  # a workspa
 Accuracy: TypeAlias = dict[str, dict[str, dict[str, float]]]  # by layer, region and measure
 
 FIRST_METHOD_VERSION = 1
+
+
+class PartsRequest(Record):
+    source: PartsFolder
+    files: str  # a fingerprint of their names and content
+    removed: tuple[PartPlace, ...] = ()
 
 
 class FusionRequest(Record):
@@ -30,7 +37,7 @@ class FusionRequest(Record):
     cell: dict[str, Any] | None = None
     preset: Preset | None = None
     workspace: Limits | None = None
-    parts: str | None = None  # a fingerprint of the CAD files, and of the placements that a person removed
+    parts: PartsRequest | None = None
 
 
 class Adaptation(Record):
@@ -83,9 +90,10 @@ class SceneInfo(Record):
         defaults = type(self)().model_dump(mode="json")
         values = self.model_dump(mode="json")
         entries = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
-        if "curation" in entries and not self.curation.removed_parts:
-            del entries["curation"]["removed_parts"]  # releases that know only version 2 would refuse the key
-        has_parts = self.known_parts or self.curation.removed_parts
+        for record, key in (("curation", "removed_parts"), ("request", "parts")):
+            if record in entries and not entries[record][key]:
+                del entries[record][key]  # version 2 does not have it
+        has_parts = self.known_parts or self.curation.removed_parts or (self.cell and self.cell.parts)
         return {"version": FORMAT_VERSION if has_parts else NO_KNOWN_PARTS_VERSION} | entries
 
     def encoded(self) -> bytes:

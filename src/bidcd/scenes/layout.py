@@ -25,6 +25,7 @@ MANIFEST_FILE = "written.json"
 POSES_FILE = "scene_gt.json"
 VISIBILITY_FILE = "scene_gt_info.json"
 WHOLE_MASKS, VISIBLE_MASKS = "mask", "mask_visib"
+ANNOTATIONS = POSES_FILE, VISIBILITY_FILE, WHOLE_MASKS, VISIBLE_MASKS
 MODELS_FOLDER = "models"  # in the dataset, beside its scenes
 KEPT_FOLDER = "kept"  # for files of the user's that had to make way
 

@@ -39,6 +39,10 @@ class PlacedPart(PartPlace):
     residuals: dict[ComparedDepth, Residual] = Field(default_factory=dict)
 
     @property
+    def place(self) -> PartPlace:
+        return PartPlace(name=self.name, centre=self.centre, diameter=self.diameter)
+
+    @property
     def pose(self) -> Transform:
         return np.array(self.base_from_part)
 

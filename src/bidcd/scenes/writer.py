@@ -59,9 +59,9 @@ class SceneWriter:
 
     def finish(self, info: SceneInfo | Mapping[str, Any]) -> None:
         """Write the JSON files. `info` goes into scene.json."""
-        _write_records(self.path / CAMERAS_FILE, self._records)
+        write_by_frame(self.path / CAMERAS_FILE, self._records)
         if self._true_records:
-            _write_records(self.path / TRUE_CAMERAS_FILE, self._true_records)
+            write_by_frame(self.path / TRUE_CAMERAS_FILE, self._true_records)
         (self.path / SCENE_FILE).write_bytes(SceneInfo.checked(info, SCENE_FILE).encoded())
 
     def _record(self, frame: Frame, base_from_camera: Transform | None) -> dict[str, Any]:
@@ -77,6 +77,7 @@ class SceneWriter:
         return record
 
 
-def _write_records(path: Path, records: Mapping[int, Mapping[str, Any]]) -> None:
+def write_by_frame(path: Path, records: Mapping[int, Any]) -> None:
+    """Write a JSON file that has a line for each frame."""
     lines = (f'  "{frame_id}": {json.dumps(records[frame_id])}' for frame_id in sorted(records))
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")

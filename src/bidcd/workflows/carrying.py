@@ -18,6 +18,7 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.images import frame_id_of
 from bidcd.scenes.layout import COMPLETION_LAYERS, KEPT_FOLDER, Layer
 from bidcd.scenes.manifest import folder_entries, record_written, written_files
+from bidcd.scoring import record_completed_residuals
 
 SAME_DEPTH = 1e-4  # metres: one step of stored depth
 SAME_POSE = 1e-6
@@ -38,6 +39,7 @@ def carry_over(old: SceneFolder, new: SceneFolder) -> None:
     _carry_files(old.path, added, new.path, new_ids)
     if _is_same_data(old, new, new_ids):
         record_written(new, _carry_completion(old, new, completed))
+        record_completed_residuals(SceneFolder(new.path))
     new.update_info(**old.info.own_entries, curation=_carried_curation(old, new, new_ids))
 
 
@@ -104,7 +106,8 @@ def _carried_curation(old: SceneFolder, new: SceneFolder, new_ids: Mapping[int, 
     marks = {new_ids[old_id]: is_used for old_id, is_used in old.curation.frames.items() if old_id in new_ids}
     if gone := sorted(set(old.curation.frames) - set(new_ids)):
         lapsed.append(f"Marked frames are no longer in its input: the former {', '.join(map(str, gone))}.")
-    return Curation(decision=decision, frames=marks, preset=old.curation.preset, lapsed=(*old.curation.lapsed, *lapsed))
+    kept = {"decision": decision, "frames": marks, "lapsed": (*old.curation.lapsed, *lapsed)}
+    return old.curation.model_copy(update=kept | {"removed_parts": new.curation.removed_parts})
 
 
 def _carry_files(old: Path, entries: list[Path], new: Path, new_ids: Mapping[int, int]) -> None:

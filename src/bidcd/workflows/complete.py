@@ -16,6 +16,7 @@ from bidcd.recordings import Recording, open_recording
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import COMPLETION_LAYERS, Layer
 from bidcd.scenes.manifest import folder_entries, record_written
+from bidcd.scoring import record_completed_residuals
 from bidcd.workflows.carrying import carry_into_layers
 from bidcd.workflows.deriving import DerivedScene, derived_info
 
@@ -41,6 +42,7 @@ def complete_recording(
         writer = DerivedScene(recording, staged, replaces=COMPLETION_LAYERS)
         _complete_frames(recording, completer, writer, progress, copies_frames=True)
         writer.finish(derived_info(recording))
+        record_completed_residuals(SceneFolder(staged))
     return SceneFolder(output)
 
 
@@ -62,6 +64,7 @@ def add_completion(
             for layer in COMPLETION_LAYERS:
                 replace_folder(scene / layer, staged / layer, scratch)
             record_written(stored, results)
+    record_completed_residuals(SceneFolder(scene))
     return SceneFolder(scene)
 
 

@@ -11,6 +11,7 @@ from bidcd.recordings import Recording
 from bidcd.scenes import images
 from bidcd.scenes.info import SceneInfo
 from bidcd.scenes.layout import (
+    ANNOTATIONS,
     CAMERAS_FILE,
     KINEMATIC,
     MM_PER_UNIT,
@@ -106,7 +107,8 @@ class DerivedScene(SceneWriter):
 
 def _is_bidcds_kind(entry: Path) -> bool:
     """Whether an entry is at the top of the scene or a frame's image, as against a user's file in a layer's folder."""
-    return len(entry.parts) == 1 or images.frame_id_of(entry) is not None
+    is_instance_mask = entry.parts[0] in ANNOTATIONS and entry.match("[0-9]*_[0-9]*.png")
+    return len(entry.parts) == 1 or is_instance_mask or images.frame_id_of(entry) is not None
 
 
 def derived_info(recording: Recording) -> SceneInfo:

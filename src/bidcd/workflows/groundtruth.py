@@ -3,24 +3,32 @@
 import hashlib
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from bidcd.atomic import clear_abandoned, locked, replace_folder, require_free, scratch_beside
 from bidcd.config.cell import Cell
 from bidcd.config.groundtruth import Preset
+from bidcd.config.parts import PartsFolder
 from bidcd.errors import BidcdError
 from bidcd.geometry.workspace import Workspace
+from bidcd.groundtruth.cad.library import cad_files, fingerprint
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording, recording_name
 from bidcd.review.report import write_report
+from bidcd.scenes.bop_models import has_models
+from bidcd.scenes.curation import Curation
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.info import FusionRequest, SceneInfo, read_info
-from bidcd.scenes.layout import FUSION_LAYERS, MESH_FILE, REPORT_FILE
+from bidcd.scenes.info import FusionRequest, PartsRequest, SceneInfo, read_info
+from bidcd.scenes.layout import ANNOTATIONS, FUSION_LAYERS, MESH_FILE, REPORT_FILE
+from bidcd.scenes.placed_parts import PartPlace
 from bidcd.scoring import accuracy_summary
 from bidcd.workflows.carrying import carry_over
 from bidcd.workflows.deriving import DerivedScene, derived_info
 from bidcd.workflows.fusing import write_layers
+from bidcd.workflows.known_parts import Catalogue
 
 METHOD_VERSION = 2  # raise it with every release whose ground truth is better, so that old results are made again
 
@@ -32,12 +40,16 @@ def make_ground_truth(
     cell: Cell | None = None,
     preset: Preset | None = None,
     workspace: Workspace | None = None,
+    parts: PartsFolder | Path | str | Literal[False] | None = None,
+    removed_parts: Sequence[PartPlace] | None = None,
     progress: Progress = silent,
 ) -> SceneFolder:
     """Fuse a bag or a posed scene folder into `dataset/<its name>/`, which appears whole or not at all.
 
     A result of the same input, settings and method is left as it is. Without a preset, a scene that fails with
     `lenient` is tried with `strict`. If another run is at work on the scene, this one waits for it.
+    `parts` is a folder of CAD models to place, which by default is the cell's; `False` places none. `removed_parts`
+    are the places to leave as they were fused, which by default are those of the earlier result.
     """
     source, dataset = Path(source), Path(dataset)
     target = dataset / recording_name(source)
@@ -50,6 +62,8 @@ def make_ground_truth(
     with locked(dataset, f"gt-{zlib.crc32(os.fsencode(target.name)):08x}"):
         clear_abandoned(dataset)
         old = _earlier_result(source, target)
+        if removed_parts is None:
+            removed_parts = old.curation.removed_parts if old else ()
         request = FusionRequest(
             input=_fingerprint(source, dataset),
             method_version=METHOD_VERSION,
@@ -57,12 +71,18 @@ def make_ground_truth(
             preset=preset or (old.curation.preset if old else None),
             workspace=workspace.limits.ravel().tolist() if workspace else None,
         )
-        if old and old.info.request == request and not _lacks_weights(old):
-            return old
+        # The recording's own cell may name the folder. While the rest is unchanged, the old result has that cell.
+        if old and old.info.request and old.info.request.model_copy(update={"parts": None}) == request:
+            with_parts = _with_parts(request, _chosen_folder(parts, old.cell), removed_parts)
+            if old.info.request == with_parts and not _lacks_weights(old) and not _lacks_models(old):
+                return old
         recording = open_recording(source, cell)
         if recording.why_not_fusable:
             raise BidcdError(recording.why_not_fusable)
-        fusion = _Fusion(recording, request, workspace, progress)
+        folder = _chosen_folder(parts, recording.cell)
+        request = _with_parts(request, folder, removed_parts)
+        catalogue = Catalogue.of(folder, target, removed_parts) if folder else None
+        fusion = _Fusion(recording, request, workspace, catalogue, Curation(removed_parts=removed_parts), progress)
         with scratch_beside(target) as scratch:
             _publish(fusion.best_attempt(scratch, target.name), target, scratch, replaces=old is not None)
         return SceneFolder(target)
@@ -70,14 +90,49 @@ def make_ground_truth(
 
 def retry_strict(scene: SceneFolder) -> SceneFolder:
     """Make a scene again from its source, as it was asked for but with `strict`, which later runs then keep to."""
+    strict = _make_again(scene, preset="strict")
+    strict.curate(preset="strict")
+    return strict
+
+
+def remove_placements(scene: SceneFolder, instances: Sequence[int]) -> SceneFolder:
+    """Make a scene again from its source without some of its `placed_parts`, which later runs then leave out too."""
+    if unknown := [instance for instance in instances if instance not in range(len(scene.placed_parts))]:
+        raise BidcdError(f"{scene.path} has no placed part {unknown[0]}.")
+    stored = SceneFolder(scene.path)
+    if [part.place for part in stored.placed_parts] != [part.place for part in scene.placed_parts]:
+        raise BidcdError(f"{scene.path} has changed since it was opened, so nothing was removed. Open it again.")
+    removed = (scene.placed_parts[instance].place for instance in sorted(set(instances)))
+    return _make_again(stored, removed_parts=(*stored.curation.removed_parts, *removed))
+
+
+def _make_again(scene: SceneFolder, **changes: Any) -> SceneFolder:
+    """Make a scene as it was asked for, but for these options of `make_ground_truth`."""
     request, source = scene.info.request, Path(scene.info.source or "")
     if request is None or recording_name(source) != scene.path.name:
         raise BidcdError(f"{scene.path} is not a result of bidcd gt under its own name.")
-    cell = None if request.cell is None else Cell.checked(request.cell, scene.path)
-    workspace = Workspace.from_limits(request.workspace) if request.workspace else None
-    strict = make_ground_truth(source, scene.path.parent, cell=cell, preset="strict", workspace=workspace)
-    strict.curate(preset="strict")
-    return strict
+    options: dict[str, Any] = {
+        "cell": None if request.cell is None else Cell.checked(request.cell, scene.path),
+        "preset": request.preset,
+        "workspace": Workspace.from_limits(request.workspace) if request.workspace else None,
+        "parts": request.parts.source if request.parts else False,
+    }
+    return make_ground_truth(source, scene.path.parent, **options | changes)
+
+
+def _chosen_folder(given: PartsFolder | Path | str | Literal[False] | None, cell: Cell | None) -> PartsFolder | None:
+    if given is False:
+        return None
+    if given is None:
+        return cell.parts if cell else None
+    return (given if isinstance(given, PartsFolder) else PartsFolder(folder=str(given))).found_from(Path())
+
+
+def _with_parts(request: FusionRequest, folder: PartsFolder | None, removed: Sequence[PartPlace]) -> FusionRequest:
+    if folder is None:
+        return request
+    parts = PartsRequest(source=folder, files=fingerprint(cad_files(folder)), removed=tuple(removed))
+    return request.model_copy(update={"parts": parts})
 
 
 def _earlier_result(source: Path, target: Path) -> SceneFolder | None:
@@ -94,6 +149,11 @@ def _earlier_result(source: Path, target: Path) -> SceneFolder | None:
 def _lacks_weights(scene: SceneFolder) -> bool:
     """Whether the scene failed for want of a download, which no preset cures and a later run may."""
     return scene.info.quality is not None and "segmenter" in scene.info.quality.findings
+
+
+def _lacks_models(scene: SceneFolder) -> bool:
+    """Whether the dataset's `models/` has lost a model that the scene refers to."""
+    return bool(scene.placed_parts) and not has_models(scene.path.parent, scene.placed_parts)
 
 
 def _fingerprint(source: Path, dataset: Path) -> str:
@@ -115,6 +175,8 @@ class _Fusion:
     recording: Recording
     request: FusionRequest
     workspace: Workspace | None
+    catalogue: Catalogue | None
+    curation: Curation
     progress: Progress
 
     def best_attempt(self, scratch: Path, name: str) -> SceneFolder:
@@ -131,8 +193,10 @@ class _Fusion:
     def _attempt(self, folder: Path, preset: Preset) -> SceneFolder:
         cell = self.recording.cell
         settings, workspace = cell.groundtruth.on_preset(preset), self.workspace or cell.workspace
-        writer = DerivedScene(self.recording, folder, replaces=(*FUSION_LAYERS, MESH_FILE, REPORT_FILE))
-        results = write_layers(self.recording, settings, workspace, writer, self.progress)
+        # An input's own annotations are passed on, unless they make way for new ones or are of an earlier fusion.
+        annotations = ANNOTATIONS if self.catalogue or self.recording.info.known_parts else ()
+        writer = DerivedScene(self.recording, folder, replaces=(*FUSION_LAYERS, MESH_FILE, REPORT_FILE, *annotations))
+        results = write_layers(self.recording, settings, workspace, writer, self.progress, self.catalogue)
 
         derived = derived_info(self.recording)
         info = SceneInfo(
@@ -144,6 +208,7 @@ class _Fusion:
             preset=preset,
             settings=settings.model_dump(),
             workspace_inferred=workspace is None,
+            curation=self.curation,
         )
         writer.finish(info.updated(**derived.own_entries | results))
         scene = SceneFolder(folder)

@@ -21,6 +21,7 @@ from bidcd.parallel import kernel, parallel_map
 
 MAX_VOXELS = 5_000_000
 MIN_VIEWS = 2  # that see a surface, or see through a voxel
+MEASURING_VIEWS = 4
 NO_SUPPORT = np.array([0.0, 0.0, 0.0, 1e3])  # a plane that everything is far above
 
 # Lengths are in `Site.unit`.
@@ -53,7 +54,8 @@ class FusedScene:
     views: list[SceneView]
     surface: OrientedPoints  # what stands on the support, and is seen
     is_part: Array  # by surface point: as against a container
-    tolerances: Array  # by surface point, in metres
+    is_clear: Array  # likewise: on the hull of a clear part
+    is_measured: Array  # likewise: by several views
     origin: Points  # of the grid's first voxel
     voxel: float
     nearest: Array  # by voxel: the index of the nearest surface point
@@ -73,7 +75,6 @@ class FusedScene:
         if not len(chosen):
             return None
         surface = OrientedPoints.of(vertices[chosen], vertex_normals(model.mesh)[chosen])
-        tolerances = site.unit * np.where(model.is_clear[chosen], CLEAR_TOLERANCE, TOLERANCE).astype(np.float32)
 
         origin = surface.points.min(axis=0) - GRID_MARGIN * site.unit
         size = surface.points.max(axis=0) + GRID_MARGIN * site.unit - origin
@@ -81,8 +82,21 @@ class FusedScene:
         nearest = _nearest_points((surface.points - origin) / voxel, np.ceil(size / voxel).astype(int))
         centres = origin + np.float32(voxel) * np.indices(nearest.shape, np.float32).reshape(3, -1).T
         is_free = (_views_reaching(centres, views, 0.0) >= MIN_VIEWS).reshape(nearest.shape)
-        is_part = model.is_part[chosen]
-        return cls(views, surface, is_part, tolerances, origin, voxel, nearest, is_free, support, site.unit)
+        marks = model.is_part[chosen], model.is_clear[chosen], model.support[chosen] >= MEASURING_VIEWS
+        return cls(views, surface, *marks, origin, voxel, nearest, is_free, support, site.unit)
+
+    @cached_property
+    def tolerances(self) -> Array:
+        """By surface point: how many metres it may be from the true surface."""
+        return (self.unit * np.where(self.is_clear, CLEAR_TOLERANCE, TOLERANCE)).astype(np.float32)
+
+    def heights(self, points: Points) -> Array:
+        return np.asarray(points @ self.support[:3] + self.support[3])
+
+    def nearest_to(self, points: Points) -> Array:
+        """Look up the index of about the nearest surface point to each of some points of the base frame."""
+        voxels = np.rint((points - self.origin) / self.voxel).astype(int)
+        return np.asarray(self.nearest.flat[np.ravel_multi_index(tuple(voxels.T), self.nearest.shape, mode="clip")])
 
     def sees_through(self, points: Points) -> Array:
         """Which points of the base frame lie in front of the fused surface in several views."""

@@ -1,37 +1,80 @@
-"""The CAD models of a folder."""
+"""Reading and checking a folder of CAD files."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import hashlib
+import logging
+from pathlib import Path
 
 import numpy as np
-from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
 
-from bidcd.geometry.arrays import Array, Transform
+from bidcd.config.parts import METRES_PER_UNIT, PartsFolder
+from bidcd.errors import BidcdError
 from bidcd.geometry.mesh import Mesh
-from bidcd.geometry.transforms import invert, rigid
+from bidcd.groundtruth.cad.model import CadModel
+from bidcd.parallel import parallel_map
+from bidcd.scenes.meshes import read_mesh
+
+MESH_SUFFIXES = ".stl", ".obj", ".ply"
+UNREAD_SUFFIXES = ".step", ".stp", ".iges", ".igs"
+MAX_MODELS = 1000
+MAX_FILE_MB = 250
+MIN_SIZE, MAX_SIZE = 0.005, 1.5  # metres across
+MIN_THICKNESS = 1e-5
+
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class CadModel:
-    name: str
-    mesh: Mesh
+def cad_files(parts: PartsFolder) -> list[Path]:
+    """List the folder's mesh files by name. Hidden ones, which macOS leaves beside others, are not among them."""
+    folder = Path(parts.folder)
+    if not folder.exists():
+        raise BidcdError(f"The CAD folder {folder} does not exist. Give another with --parts, or use --no-parts.")
+    entries = sorted(folder.glob("[!.]*")) if folder.is_dir() else [folder]
+    files = [path for path in entries if path.suffix.lower() in MESH_SUFFIXES]
+    exported = {path.stem for path in files}
+    unread = [path.name for path in entries if path.suffix.lower() in UNREAD_SUFFIXES and path.stem not in exported]
+    advice = f" STEP and IGES are not read: export {', '.join(unread)} as STL." if unread else ""
+    if not files:
+        raise BidcdError(f"{folder} holds no STL, OBJ or PLY file.{advice}")
+    if len(files) > MAX_MODELS:
+        raise BidcdError(f"{folder} holds {len(files)} models, and the limit is {MAX_MODELS}.")
+    for path in files:
+        if path.stat().st_size > MAX_FILE_MB * 1e6:
+            raise BidcdError(f"{path} is past the limit of {MAX_FILE_MB} MB. Export it with fewer triangles.")
+    if unread:
+        log.warning("Some of %s is left out.%s", folder, advice)
+    return files
 
-    @cached_property
-    def part_from_centred(self) -> Transform:
-        centre, covariance = self.mesh.moments
-        axes = np.linalg.eigh(covariance)[1]
-        return rigid(axes * np.linalg.det(axes), centre)
 
-    @cached_property
-    def centred(self) -> Mesh:
-        return self.mesh.moved(invert(self.part_from_centred))
+def fingerprint(files: list[Path]) -> str:
+    """Name the files' names and content."""
+    facts = [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in files]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
-    @cached_property
-    def spreads(self) -> Array:
-        return np.sqrt(np.abs(np.diag(self.centred.moments[1])))
 
-    @cached_property
-    def diameter(self) -> float:
-        v = self.mesh.vertices
-        return float(pdist(v[ConvexHull(v).vertices][:3000]).max())
+def read_models(parts: PartsFolder) -> list[CadModel]:
+    """Read every model of a folder, in the order of `cad_files`."""
+    return list(parallel_map(lambda path: read_model(path, parts.unit), cad_files(parts)))
+
+
+def read_model(path: Path, unit: str) -> CadModel:
+    mesh, _ = read_mesh(path)
+    mesh = Mesh(mesh.vertices * METRES_PER_UNIT[unit], mesh.triangles)
+    mesh = mesh.keeping(np.linalg.norm(mesh.area_vectors, axis=1) > 0)
+    if not len(mesh.triangles):
+        raise BidcdError(f"{path} has no surface: all of its triangles are lines or points.")
+    model = CadModel(path.name, mesh)
+    extents = np.ptp(model.centred.vertices, axis=0)
+    _check_size(path, extents.max(), unit)
+    if extents.min() < MIN_THICKNESS:
+        raise BidcdError(f"{path} is flat. A part needs a thickness.")
+    return model
+
+
+def _check_size(path: Path, size: float, unit: str) -> None:
+    if MIN_SIZE <= size <= MAX_SIZE:
+        return
+    number = size / METRES_PER_UNIT[unit]
+    fitting = [other for other, metres in METRES_PER_UNIT.items() if MIN_SIZE <= number * metres <= MAX_SIZE]
+    advice = f" If it is in {' or '.join(fitting)}, say so with --parts-unit, or in the cell file." if fitting else ""
+    limits = f"{1000 * MIN_SIZE:g} mm to {MAX_SIZE:g} m"
+    raise BidcdError(f"{path} is {number:.3g} {unit} long, but a part must be {limits}.{advice}")

@@ -34,8 +34,8 @@ class Refined:
     readings: Readings
 
 
-def refined(placement: Placement, scene: FusedScene) -> Refined:
-    for _ in range(MAX_ROUNDS):
+def refined(placement: Placement, scene: FusedScene, max_rounds: int = MAX_ROUNDS) -> Refined:
+    for _ in range(max_rounds):
         sight = Sight(placement, scene)
         contours, readings = Contours.of(sight), Readings.of(sight)
         move = _best_move(placement, contours, readings)

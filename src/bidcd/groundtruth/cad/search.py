@@ -1,30 +1,39 @@
 """Finding the poses in which each model fits the fused surface."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transforms import from_vector
-from bidcd.groundtruth.cad.fused_scene import FusedScene
-from bidcd.groundtruth.cad.oriented_points import OrientedPoints
 from bidcd.groundtruth.cad.shape import Placement, Shape
-from bidcd.groundtruth.cad.surface_fit import SurfaceFit, fitted
+from bidcd.groundtruth.cad.surface_fit import OpenSurface, SurfaceFit, fitted
 from bidcd.groundtruth.cad.voting import PairTable
 from bidcd.parallel import parallel_map
 
-REFERENCES_PER_MODEL_AREA = 60  # scene points that vote, on an area as large as the model's
-MAX_REFERENCES = 1200
+REFERENCES_PER_MODEL_AREA = 40  # scene points that vote, on an area as large as the model's
+MAX_REFERENCES = 700
 CONTAINER_PRIORITY = 0.15  # of a point's chance to be a reference, if it seems to be on no part
-ROUGH_POINTS, FINE_POINTS, SCORED_POINTS = 150, 600, 2000
-ROUGH_GATES = np.array([5, 4, 3, 2.5, 2])
-FINE_GATES = np.array([3, 3, 2.5, 2, 2, 1.5, 1.5, 1.5])
-MAX_FITTED = 80  # poses of one model that get the fine fit
+SCORED_POINTS = 2000
 SAME_POSE = 1.5  # in `Site.unit`
-MIN_SCORE = 0.06  # of the model's area
+MIN_MATCHED = 0.17  # of the model's area
 MIN_SCORE_OF_MATCHED = 0.3
+MAX_CONTINUED = 0.15  # of its skirt. With more, the model is sunk in something larger
 SPIN_STEPS = 24
+ROUGH_VARIANT_SCORE = 0.7  # of the best one
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A run of ICP, after which only the best poses go on."""
+
+    points: int
+    gates: tuple[float, ...]
+    survivors: int
+
+
+STAGES = Stage(100, (5, 4, 3), 120), Stage(200, (3, 3, 2.5, 2), 40), Stage(600, (2.5, 2, 2, 1.5, 1.5), 40)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +41,15 @@ class Candidate:
     placement: Placement
     score: float  # m², as `SurfaceFit.score`
 
+    @property
+    def promise(self) -> float:
+        """The score times its share of the model, so that a large model's poor fit does not come first."""
+        return self.score**2 / self.placement.shape.envelope_area
 
-def find_candidates(
-    tables: dict[Shape, PairTable], scene: FusedScene, is_open: Array, seed: int
-) -> list[Candidate]:
-    """Search the scene's points that are marked `is_open`. Each seed lets other points vote."""
+
+def find_candidates(tables: Mapping[Shape, PairTable], left: OpenSurface, seed: int) -> list[Candidate]:
+    """Search the open surface for every model. Each seed lets other points vote."""
+    scene, is_open = left.scene, left.is_open
     surface = scene.surface[is_open]
     thinned = {spacing: surface.thinned(spacing) for spacing in {table.spacing for table in tables.values()}}
     priorities = np.where(scene.is_part[is_open], 1, CONTAINER_PRIORITY)
@@ -47,41 +60,46 @@ def find_candidates(
         table = tables[shape]
         count = min(int(REFERENCES_PER_MODEL_AREA * (1 + area / shape.envelope_area)), MAX_REFERENCES)
         poses = table.vote(references[:count], thinned[table.spacing])
-        poses = fitted(shape, poses, scene, is_open, ROUGH_POINTS, ROUGH_GATES)
-        scores = SurfaceFit.of(shape, poses, scene, is_open, 2 * ROUGH_POINTS).score
-        poses = poses[_best_distinct(shape, poses, scores)]
-        poses = fitted(shape, poses, scene, is_open, FINE_POINTS, FINE_GATES)
-        scores = SurfaceFit.of(shape, poses, scene, is_open, SCORED_POINTS).score
-        return plausible(shape, poses[_best_distinct(shape, poses, scores)], scene, is_open)
+        for stage in STAGES:
+            poses = fitted(shape, poses, left, stage.points, stage.gates)
+            scores = SurfaceFit.of(shape, poses, left, 2 * stage.points).score
+            poses = poses[_best_distinct(shape, poses, scores, stage.survivors)]
+        return plausible(shape, poses, left)
 
     return [candidate for found in parallel_map(search, tables) for candidate in found]
 
 
-def turned_variants(placement: Placement, scene: FusedScene, is_open: Array) -> list[Candidate]:
+def turned_variants(placement: Placement, left: OpenSurface) -> list[Candidate]:
     """Fit a placed model again after turns about its principal axes, which is where near symmetries lie."""
     shape = placement.shape
     angles = np.linspace(0, 2 * np.pi, SPIN_STEPS, endpoint=False)
     spins = from_vector(angles[:, None, None] * np.eye(3, 6))  # by angle and axis
     flips = from_vector(np.pi * np.roll(np.eye(3, 6), 1, axis=0))
     poses = placement.base_from_shape @ np.concatenate([spins, spins @ flips]).reshape(-1, 4, 4)
-    poses = fitted(shape, poses, scene, is_open, ROUGH_POINTS, ROUGH_GATES)
-    return plausible(shape, fitted(shape, poses, scene, is_open, FINE_POINTS, FINE_GATES), scene, is_open)
+    first, *later = STAGES
+    poses = fitted(shape, poses, left, first.points, first.gates)
+    scores = SurfaceFit.of(shape, poses, left, 2 * first.points).score
+    poses = poses[scores >= ROUGH_VARIANT_SCORE * scores.max()]
+    for stage in later:
+        poses = fitted(shape, poses, left, stage.points, stage.gates)
+    return plausible(shape, poses, left)
 
 
-def plausible(shape: Shape, poses: Transform, scene: FusedScene, is_open: Array) -> list[Candidate]:
+def plausible(shape: Shape, poses: Transform, left: OpenSurface) -> list[Candidate]:
     """Score poses, and keep those that match enough of the surface and contradict little."""
-    fit = SurfaceFit.of(shape, poses, scene, is_open, SCORED_POINTS)
-    is_kept = fit.score > np.maximum(MIN_SCORE * shape.envelope_area, MIN_SCORE_OF_MATCHED * fit.matched)
+    fit = SurfaceFit.of(shape, poses, left, SCORED_POINTS)
+    is_kept = (fit.matched > MIN_MATCHED * shape.envelope_area) & (fit.score > MIN_SCORE_OF_MATCHED * fit.matched)
+    is_kept &= fit.continued <= MAX_CONTINUED * shape.skirt_area
     return [Candidate(Placement(shape, poses[index]), fit.score[index]) for index in np.flatnonzero(is_kept)]
 
 
-def _best_distinct(shape: Shape, poses: Transform, scores: Array) -> list[int]:
+def _best_distinct(shape: Shape, poses: Transform, scores: Array, count: int) -> list[int]:
     """Choose the best poses that differ in their centre or inertia ellipsoid, which no symmetry changes."""
     rotations = poses[:, :3, :3]
     ellipsoids = rotations * shape.model.spreads @ rotations.transpose(0, 2, 1)
     signatures = np.column_stack([poses[:, :3, 3], ellipsoids.reshape(-1, 9)])
     waiting, chosen = np.argsort(-scores), list[int]()
-    while len(waiting) and len(chosen) < MAX_FITTED:
+    while len(waiting) and len(chosen) < count:
         chosen.append(waiting[0])
         waiting = waiting[np.linalg.norm(signatures[waiting] - signatures[waiting[0]], axis=1) > SAME_POSE * shape.unit]
     return chosen

@@ -1,30 +1,38 @@
 """Deciding which candidates are really there. The best fit goes first, and competes with its rivals for its place."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bidcd.geometry.arrays import Array
+from bidcd.groundtruth.cad.continuation import continuing_area
 from bidcd.groundtruth.cad.fused_scene import FusedScene
 from bidcd.groundtruth.cad.refinement import refined
-from bidcd.groundtruth.cad.search import Candidate, plausible, turned_variants
-from bidcd.groundtruth.cad.shape import Placement
+from bidcd.groundtruth.cad.search import Candidate, find_candidates, plausible, turned_variants
+from bidcd.groundtruth.cad.shape import Placement, Shape
+from bidcd.groundtruth.cad.surface_fit import OpenSurface
 from bidcd.groundtruth.cad.verification import Evidence
+from bidcd.groundtruth.cad.voting import PairTable
+from bidcd.groundtruth.views import spread
 from bidcd.parallel import parallel_map
 
 CLAIM = 1.4  # in the scene's tolerances: a placed model takes the fused surface that is this near
-MAX_CONTESTS = 3  # for one place, so that an unknown object does not try every model in every pose
-MAX_RIVALS = 10
+GLANCED_VIEWS = 8
+# For one place in one search, so that an unknown object does not try every model in every pose.
+MAX_GLANCES, MAX_CONTESTS = 6, 2
+SAME_PLACE = 0.7  # of the smaller model's radius, between two centres
+
 RIVAL_SCORE, VARIANT_SCORE = 0.65, 0.85  # of the leader's
-MIN_SHARED_SURFACE = 0.3  # for two candidates to be rivals
+MAX_CONTENDERS, MAX_FINALISTS = 12, 5
+FINALIST_WORTH = 0.8  # of the best at a glance
 CLEAR_LEAD = 0.03  # of the winner's worth, over a rival that would make it wrong
 MAX_PENETRATING = 0.04  # share of a model's surface
 
 # Lengths are in `Site.unit`.
-SAME_SURFACE = 1.2
-OTHER_SURFACE = 3.0
+SAME_SURFACE, OTHER_SURFACE = 1.2, 3.0
 PENETRATION = 2.0
+MAX_CONTINUING_AREA = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,56 +48,84 @@ class Selection:
         self.scene = scene
         self.placed: list[Evidence] = []
         self.doubts: list[Doubt] = []
-        self.is_open = np.ones(len(scene.surface), bool)
-        self._contests = np.zeros(len(scene.surface), int)
+        self.left = OpenSurface(scene, np.ones(len(scene.surface), bool), free_space_cost=0.0)
+        self._few_views = replace(scene, views=spread(scene.views, GLANCED_VIEWS))
+        self._tried: dict[Shape, list[Placement]] = defaultdict(list)
 
-    def settle(self, candidates: Sequence[Candidate]) -> None:
-        """Place or drop each of the candidates."""
-        waiting = sorted(candidates, key=lambda candidate: candidate.score)
+    def search(self, tables: Mapping[Shape, PairTable], free_space_cost: float, seed: int) -> None:
+        """Search the open surface once, and place or drop each candidate."""
+        self.left = replace(self.left, free_space_cost=free_space_cost)
+        waiting = _best_last(find_candidates(tables, self.left, seed))
+        dismissed: list[Placement] = []
+        contested: list[Placement] = []
         while waiting:
             leader = waiting.pop()
-            near = self._near(leader.placement)
-            if not near.any() or self._contests[near].mean() > MAX_CONTESTS - 0.5 or self._was_tried(leader.placement):
+            place = leader.placement
+            is_exhausted = _count_at(place, dismissed) >= MAX_GLANCES or _count_at(place, contested) >= MAX_CONTESTS
+            if is_exhausted or self._is_among(place, self._tried[place.shape]):
                 continue
-            self._contests[near] += 1
-            rivals = [other for other in waiting if self._are_rivals(leader, other)]
-            waiting = [other for other in waiting if other not in rivals]
-            if winner := self._contest(leader, rivals):
-                self.is_open &= ~self._near(winner)
+            self._tried[place.shape].append(place)
+            if not self._glanced(place).is_promising:
+                dismissed.append(place)
+            elif winner := self._contest(leader, waiting):
+                self._claim(winner)
                 waiting = self._rescored(waiting, winner)
+            else:
+                contested.append(place)
 
-    def _contest(self, leader: Candidate, rivals: list[Candidate]) -> Placement | None:
-        """Refine the contenders for one place, and judge the best. Returns it if the place is taken."""
-        variants = turned_variants(leader.placement, self.scene, self.is_open)
-        variants = [variant for variant in variants if variant.score > VARIANT_SCORE * leader.score]
-        contenders = self._distinct([leader, *rivals, *variants])
-        best, *others = sorted(parallel_map(self._examined, contenders), key=lambda evidence: -evidence.worth)
-        reason = best.doubt or self._collision(best.placement)
-        if reason:
+    def close_containers(self) -> None:
+        """Leave out of later searches what does not seem to be a part, such as the walls of a bin."""
+        self.left = replace(self.left, is_open=self.left.is_open & self.scene.is_part)
+
+    def withdraw_pieces(self) -> None:
+        """Take back the placements that cover only a piece of something. It shows once their neighbours are placed."""
+        for evidence in list(self.placed):
+            if continuing_area(evidence.placement, self.left) > MAX_CONTINUING_AREA:
+                self.placed.remove(evidence)
+                self.doubts.append(Doubt(evidence, "the object goes on where the model ends"))
+
+    def _contest(self, leader: Candidate, others: Sequence[Candidate]) -> Placement | None:
+        """Refine the contenders for the leader's place, and judge the best. Returns it if the place is taken."""
+        contenders = self._contenders(leader, others)
+        glanced = _best_first(parallel_map(self._glanced, contenders))
+        finalists = [one for one in glanced[:MAX_FINALISTS] if one.worth >= FINALIST_WORTH * glanced[0].worth]
+        best, *rivals = _best_first(parallel_map(self._examined, finalists or glanced[:1]))
+        if reason := best.doubt or self._collision(best.placement):
+            for contender in contenders:
+                self._tried[contender.shape].append(contender)
             self.doubts.append(Doubt(best, reason))
             return None
-        if reason := self._ambiguity(best, others):
+        if reason := self._ambiguity(best, rivals):
             self.doubts.append(Doubt(best, reason))
         else:
             self.placed.append(best)
         return best.placement
 
-    def _examined(self, placement: Placement) -> Evidence:
-        return Evidence.of(refined(placement, self.scene), self.scene, self.is_open)
-
-    def _distinct(self, candidates: Sequence[Candidate]) -> list[Placement]:
-        chosen: list[Placement] = []
-        for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
-            if len(chosen) < MAX_RIVALS and not any(self._is_same(candidate.placement, other) for other in chosen):
+    def _contenders(self, leader: Candidate, others: Sequence[Candidate]) -> list[Placement]:
+        strong = (other for other in others if other.score > RIVAL_SCORE * leader.score)
+        rivals = [other for other in strong if leader.placement.overlaps(other.placement)]
+        variants = turned_variants(leader.placement, self.left)
+        variants = [variant for variant in variants if variant.score > VARIANT_SCORE * leader.score]
+        chosen = [leader.placement]
+        for candidate in sorted([*rivals, *variants], key=lambda candidate: -candidate.score):
+            if len(chosen) < MAX_CONTENDERS and not self._is_among(candidate.placement, chosen):
                 chosen.append(candidate.placement)
         return chosen
 
-    def _ambiguity(self, best: Evidence, others: Sequence[Evidence]) -> str | None:
-        for other in others:
-            is_close = other.worth > (1 - CLEAR_LEAD) * best.worth and not other.doubt
-            if is_close and best.placement.gap_to(other.placement) > OTHER_SURFACE * self.scene.unit:
-                rival = other.placement.shape
-                return f"{'another pose' if rival is best.placement.shape else rival.model.name} fits as well"
+    def _glanced(self, placement: Placement) -> Evidence:
+        """Refine a placement once in a few views, which is ten times as quick as `_examined`."""
+        roughly = refined(placement, self._few_views, max_rounds=1)
+        return Evidence.of(roughly, self.left, len(self._few_views.views))
+
+    def _examined(self, glanced: Evidence) -> Evidence:
+        return Evidence.of(refined(glanced.placement, self.scene), self.left, len(self.scene.views))
+
+    def _ambiguity(self, best: Evidence, rivals: Sequence[Evidence]) -> str | None:
+        for rival in rivals:
+            is_close = rival.worth > (1 - CLEAR_LEAD) * best.worth and not rival.doubt
+            if is_close and best.placement.gap_to(rival.placement) > OTHER_SURFACE * self.scene.unit:
+                shape = rival.placement.shape
+                return f"{'another pose' if shape is best.placement.shape else shape.model.name} fits as well"
         return None
 
     def _collision(self, placement: Placement) -> str | None:
@@ -99,31 +135,40 @@ class Selection:
                     return f"it would run through {other.shape.model.name}"
         return None
 
-    def _near(self, placement: Placement) -> Array:
+    def _claim(self, placement: Placement) -> None:
         reaches = CLAIM * self.scene.tolerances
-        return np.asarray(placement.distances(self.scene.surface.points, reaches.max()) < reaches)
+        is_taken = placement.distances(self.scene.surface.points, reaches.max()) < reaches
+        self.left = replace(self.left, is_open=self.left.is_open & ~is_taken)
 
-    def _is_same(self, first: Placement, second: Placement) -> bool:
+    def _is_among(self, placement: Placement, others: Sequence[Placement]) -> bool:
+        """Whether one of the others is the same model in the same pose, or in a symmetric one."""
         reach = SAME_SURFACE * self.scene.unit
-        may_be_same = first.shape is second.shape and np.linalg.norm(first.centre - second.centre) < reach
-        return bool(may_be_same and first.distances(second.landmarks).max() < reach)
-
-    def _was_tried(self, placement: Placement) -> bool:
-        return any(self._is_same(placement, doubt.evidence.placement) for doubt in self.doubts)
-
-    def _are_rivals(self, leader: Candidate, other: Candidate) -> bool:
-        if other.score < RIVAL_SCORE * leader.score or not leader.placement.may_touch(other.placement):
-            return False
-        reach = PENETRATION * self.scene.unit
-        return bool(np.mean(leader.placement.distances(other.placement.landmarks, reach) < reach) > MIN_SHARED_SURFACE)
+        alike = (other for other in others if other.shape is placement.shape)
+        near = (other for other in alike if np.linalg.norm(other.centre - placement.centre) < reach)
+        return any(placement.distances(other.landmarks).max() < reach for other in near)
 
     def _rescored(self, candidates: Sequence[Candidate], winner: Placement) -> list[Candidate]:
-        """Score the candidates near a winner again, on the surface that is left. The best comes last."""
+        """Score the candidates near a winner again, on the surface that is left."""
         kept = []
         for candidate in candidates:
             placement = candidate.placement
             if winner.may_touch(placement):
-                kept += plausible(placement.shape, placement.base_from_shape[None], self.scene, self.is_open)
+                kept += plausible(placement.shape, placement.base_from_shape[None], self.left)
             else:
                 kept.append(candidate)
-        return sorted(kept, key=lambda candidate: candidate.score)
+        return _best_last(kept)
+
+
+def _best_last(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: candidate.promise)
+
+
+def _best_first(evidence: Iterable[Evidence]) -> list[Evidence]:
+    return sorted(evidence, key=lambda one: -one.worth)
+
+
+def _count_at(place: Placement, others: Sequence[Placement]) -> int:
+    """Count the placements that are at about the same place."""
+    centres = np.reshape([other.centre for other in others], (-1, 3))
+    reaches = SAME_PLACE * np.minimum([other.shape.radius for other in others], place.shape.radius)
+    return int(np.count_nonzero(np.linalg.norm(centres - place.centre, axis=1) < reaches))

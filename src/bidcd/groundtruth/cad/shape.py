@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 from typing import Self
 
 import numpy as np
 import open3d as o3d
 from numpy.random import Generator
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from bidcd.geometry.arrays import Array, Points, Transform
@@ -15,18 +17,21 @@ from bidcd.geometry.raycasting import Raycaster
 from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.cad.edge_samples import EdgeSamples
-from bidcd.groundtruth.cad.library import CadModel
+from bidcd.groundtruth.cad.model import CadModel
 from bidcd.groundtruth.cad.oriented_points import OrientedPoints, dot, normalised
 
 SAMPLES = 4000, 16_000  # at least and at most; between them, one for each square unit
 LANDMARKS = 200
 RAYS_PER_SIDE = 6
 SMOOTHED_NEIGHBOURS = 10
+BESIDE_VOXELS = 2
+MIN_SHARED_SURFACE = 0.3
 
 # Lengths are in `Site.unit`.
+BESIDE_VOXEL = 1.3
 RAY_START = 0.02
 SMOOTHING_REACH = 1.5
-SKIRT_REACH, SKIRT_CLEARANCE = 3.0, 2.0
+SKIRT_REACH, SKIRT_CLEARANCE = 5.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +51,7 @@ class Shape:
     @classmethod
     def of(cls, model: CadModel, unit: float) -> Self:
         rng = np.random.default_rng(0)
-        mesh = model.centred
-        caster = Raycaster(mesh)
+        mesh, caster = model.centred, model.caster
         count = int(np.clip(mesh.area / unit**2, *SAMPLES))
         points, normals = mesh.sampled(count, rng)
         both_sides = OrientedPoints.of(np.repeat(points, 2, axis=0), np.stack([normals, -normals], 1).reshape(-1, 3))
@@ -59,6 +63,20 @@ class Shape:
         return cls(
             model, mesh, caster, surface, envelope, skirt, sample_area * len(envelope), sample_area * len(skirt), unit
         )
+
+    def is_beside(self, points: Points) -> Array:
+        """Quickly tell which points are within about `BESIDE_VOXELS` voxels of the surface."""
+        origin, voxel, is_marked = self._surroundings
+        voxels = ((points - origin) / voxel).astype(int)
+        return np.asarray(is_marked.flat[np.ravel_multi_index(tuple(voxels.T), is_marked.shape, mode="clip")])
+
+    @cached_property
+    def _surroundings(self) -> tuple[Points, float, Array]:
+        voxel = max(BESIDE_VOXEL * self.unit, np.sqrt(self.mesh.area / SAMPLES[1]))
+        box = self.box.grown((BESIDE_VOXELS + 1.5) * voxel)
+        is_marked = np.zeros(np.ceil(box.size / voxel).astype(int), bool)
+        is_marked[tuple(((self.surface.points - box.limits[:, 0]) / voxel).astype(int).T)] = True
+        return box.limits[:, 0], voxel, ndimage.binary_dilation(is_marked, iterations=BESIDE_VOXELS)
 
     @cached_property
     def edges(self) -> EdgeSamples:
@@ -114,6 +132,13 @@ class Placement:
 
     def to_shape(self, points: Points) -> Points:
         return transform_points(invert(self.base_from_shape), points)
+
+    def overlaps(self, other: "Placement") -> bool:
+        """Whether much of either's surface lies on the other's."""
+        if not self.may_touch(other):
+            return False
+        shares = (one.shape.is_beside(one.to_shape(two.landmarks)).mean() for one, two in permutations((self, other)))
+        return bool(max(shares) > MIN_SHARED_SURFACE)
 
     def distances(self, points: Points, reach: float | None = None) -> Array:
         """Measure from points of the base frame to the surface. Those beyond `reach` may get infinity."""

@@ -11,7 +11,7 @@ from bidcd.groundtruth.cad.fused_scene import FusedScene, SceneView
 from bidcd.groundtruth.cad.shape import Placement
 
 BORDER_PX = 12
-OWN_SURFACE = 2.5  # in `Site.unit`: fused surface that is so near to a model is the model's, and cannot hide it
+MIN_COVER = 2.5  # in `Site.unit`: how far in front of a point a surface must be to hide it
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +54,9 @@ class Sight:
         """Which points are in their image, with nothing else of the fused scene in front of them."""
         pixels, depths = self.project(views, points)
         fused = self.look_up([view.fused_depth for view in self.scene.views], views, pixels)
-        reach = OWN_SURFACE * self.scene.unit
         is_unhidden = np.isfinite(fused)
-        covered = np.flatnonzero((fused > 0) & (fused < depths - reach))
+        covered = np.flatnonzero((fused > 0) & (fused < depths - MIN_COVER * self.scene.unit))
         eyes = self.eyes[views[covered]]
         covers = eyes + (points[covered] - eyes) * (fused / depths)[covered, None]
-        is_unhidden[covered] = self.placement.shape.caster.distances(covers) < reach
+        is_unhidden[covered] = self.placement.shape.is_beside(covers)  # then it is the model's own fused surface
         return is_unhidden

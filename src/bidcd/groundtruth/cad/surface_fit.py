@@ -1,5 +1,6 @@
 """Fitting many poses of a model to the fused surface at once, and scoring them against it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,8 +17,18 @@ from bidcd.parallel import kernel
 MIN_NORMAL_AGREEMENT = 0.6  # a cosine
 SKIRT_NORMAL_AGREEMENT = 0.9
 DAMPING = 0.3  # as of so many points that hold the pose where it is
-FREE_SPACE_COST, SKIRT_COST = 1.5, 4.0  # of an area, where a matched one gains 1
+SKIRT_COST = 2.0  # of an area, where a matched one gains 1
+OVERHANG_WEIGHT = 0.5
 MATCHED, IN_FREE_SPACE, CONTINUED = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class OpenSurface:
+    """The fused surface that no placed model has taken yet."""
+
+    scene: FusedScene
+    is_open: Array  # by point of `scene.surface`
+    free_space_cost: float  # of a model's area that views see through, where a matched one gains 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,31 +38,30 @@ class SurfaceFit:
     matched: Array  # on the fused surface
     in_free_space: Array  # where views see through it, or under the support
     continued: Array  # of its skirt, on the fused surface
+    score: Array  # what is matched, less the cost of the other two
 
     @classmethod
-    def of(cls, shape: Shape, poses: Transform, scene: FusedScene, is_open: Array, count: int) -> Self:
-        """Score so many of the model's points. Only the scene's points that are marked `is_open` can be matched."""
+    def of(cls, shape: Shape, poses: Transform, left: OpenSurface, count: int) -> Self:
+        """Score so many of the model's points."""
 
         def shares(surface: OrientedPoints) -> Array:
             sums = np.zeros((len(poses), 3))
-            _classify(poses, surface.points, surface.normals, *_grid(scene), scene.is_free, is_open, sums)
+            _classify(poses, surface.points, surface.normals, *_grid(left), sums)
             return sums / max(len(surface), 1)
 
         on_model = shape.envelope_area * shares(shape.envelope[:count])
         on_skirt = shape.skirt_area * shares(shape.skirt[: count // 3])
-        return cls(on_model[:, MATCHED], on_model[:, IN_FREE_SPACE], on_skirt[:, CONTINUED])
-
-    @property
-    def score(self) -> Array:
-        return np.asarray(self.matched - FREE_SPACE_COST * self.in_free_space - SKIRT_COST * self.continued)
+        matched, in_free_space, continued = on_model[:, MATCHED], on_model[:, IN_FREE_SPACE], on_skirt[:, CONTINUED]
+        score = matched - left.free_space_cost * in_free_space - SKIRT_COST * continued
+        return cls(matched, in_free_space, continued, score)
 
 
-def fitted(shape: Shape, poses: Transform, scene: FusedScene, is_open: Array, count: int, gates: Array) -> Transform:
+def fitted(shape: Shape, poses: Transform, left: OpenSurface, count: int, gates: Sequence[float]) -> Transform:
     """Run point-to-plane ICP on `count` of the model's points: one step for each gate, in the scene's tolerances."""
     surface = shape.envelope[:count]
     for gate in gates:
         equations = np.zeros((len(poses), 6, 7))
-        _add_pairs(poses, surface.points, surface.normals, *_grid(scene), is_open, float(gate), equations)
+        _add_pairs(poses, surface.points, surface.normals, *_grid(left), float(gate), equations)
         poses = poses @ from_vector(damped_step(equations, DAMPING, shape))
     return poses
 
@@ -63,9 +73,12 @@ def damped_step(equations: Array, damping: float, shape: Shape) -> Array:
     return np.asarray(np.linalg.solve(equations[..., :6] + held, equations[..., 6:])[..., 0])
 
 
-def _grid(scene: FusedScene) -> tuple[Array, Array, Points, Points, Array, Array]:
+def _grid(left: OpenSurface) -> tuple[Array, Array, Array, Points, Points, Array, Array, Array]:
+    """The scene as the kernels take it."""
+    scene, surface = left.scene, left.scene.surface
     voxel_from_base = np.column_stack([np.eye(3), -scene.origin]) / scene.voxel
-    return voxel_from_base, scene.nearest, scene.surface.points, scene.surface.normals, scene.tolerances, scene.support
+    by_point = surface.points, surface.normals, scene.tolerances, left.is_open
+    return voxel_from_base, scene.nearest, scene.is_free, *by_point, scene.support
 
 
 @kernel
@@ -95,11 +108,12 @@ def _add_pairs(
     normals: Points,
     voxel_from_base: Array,
     nearest: Array,
+    is_free: Array,
     scene_points: Points,
     scene_normals: Points,
     tolerances: Array,
-    support: Array,
     is_open: Array,
+    support: Array,
     gate: float,
     equations: Array,
 ) -> None:
@@ -114,11 +128,18 @@ def _add_pairs(
             match = nearest[_voxel_at(voxel_from_base, nearest, x + ahead * nx, y + ahead * ny, z + ahead * nz)]
             dx, dy, dz = scene_points[match, 0] - x, scene_points[match, 1] - y, scene_points[match, 2] - z
             sx, sy, sz = scene_normals[match, 0], scene_normals[match, 1], scene_normals[match, 2]
-            closeness = 1 - (dx * dx + dy * dy + dz * dz) / (gate * tolerances[match]) ** 2
+            distance = np.sqrt(dx * dx + dy * dy + dz * dz)
+            closeness = 1 - (distance / (gate * tolerances[match])) ** 2
             height = support[0] * x + support[1] * y + support[2] * z + support[3]
             if height < -ahead:  # the support pushes back
                 sx, sy, sz, row[6], weight = support[0], support[1], support[2], -ahead - height, 0.5
-            elif closeness > 0 and is_open[match] and nx * sx + ny * sy + nz * sz > MIN_NORMAL_AGREEMENT:
+            elif closeness <= 0 or not is_open[match]:
+                continue
+            elif distance > 3 * ahead and is_free[_voxel_at(voxel_from_base, nearest, x, y, z)]:
+                # What sticks out is drawn straight in. Nothing else would slide a flat part into its place.
+                sx, sy, sz = dx / distance, dy / distance, dz / distance
+                row[6], weight = distance - ahead, OVERHANG_WEIGHT * closeness
+            elif nx * sx + ny * sy + nz * sz > MIN_NORMAL_AGREEMENT:
                 row[6], weight = dx * sx + dy * sy + dz * sz, closeness * closeness
             else:
                 continue
@@ -137,12 +158,12 @@ def _classify(
     normals: Points,
     voxel_from_base: Array,
     nearest: Array,
+    is_free: Array,
     scene_points: Points,
     scene_normals: Points,
     tolerances: Array,
-    support: Array,
-    is_free: Array,
     is_open: Array,
+    support: Array,
     sums: Array,
 ) -> None:
     voxel = 1 / voxel_from_base[0, 0]

@@ -6,17 +6,19 @@ from typing import Self
 import numpy as np
 
 from bidcd.geometry.arrays import Array
+from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.cad.contours import Contours
-from bidcd.groundtruth.cad.fused_scene import FusedScene
 from bidcd.groundtruth.cad.refinement import CREASE_WEIGHT, Refined, closeness
 from bidcd.groundtruth.cad.search import SCORED_POINTS
 from bidcd.groundtruth.cad.shape import Placement
-from bidcd.groundtruth.cad.surface_fit import SurfaceFit
+from bidcd.groundtruth.cad.surface_fit import OpenSurface, SurfaceFit
 
 # Lengths are in `Site.unit`.
 EDGE_WIDTH = 0.45  # how near to a contour a colour edge confirms it
 CHANCE_SHIFT = 1.5  # so far beside a contour, colour edges are there by chance
 STRETCH = 6.0  # the outline is judged in stretches of this length, each over all views
+FOOT = 1.0
+SEEN_THROUGH = 3.0
 EDGE_WORTH = 15.0  # the width of a matched strip of surface that is worth as much as a confirmed edge
 
 NEUTRAL_CONFIRMATION = 0.35  # a contour with less counts against a placement
@@ -24,9 +26,22 @@ WEAK_STRETCH = 0.45  # of the whole outline's confirmation
 
 MIN_MATCHED = 0.2
 MIN_OUTLINE = 0.8
-MIN_CLEARNESS = 0.18
-MAX_UNSEEN = 0.08
-MAX_SEEN_THROUGH = 0.25
+MAX_SEEN_THROUGH = 0.2
+MIN_MATCHED_HULL = 0.6
+PROMISE = 0.85  # of the limits, for a first look
+NEAR_MISS_MATCHED = 0.3
+
+
+@dataclass(frozen=True)
+class OutlineLimits:
+    min_confirmed: float
+    min_clearness: float
+    max_unseen: float
+
+
+OPAQUE_LIMITS = OutlineLimits(min_confirmed=0.46, min_clearness=0.18, max_unseen=0.08)
+# A clear part has faint edges. But its hull was carved from silhouettes, so to fill the hull is to fit those.
+HULL_LIMITS = OutlineLimits(min_confirmed=0.36, min_clearness=0.12, max_unseen=0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +54,13 @@ class Evidence:
     confirmed: float  # share of that with a colour edge
     chance: float  # the same, a little beside it
     unseen: float  # share of the outline in stretches that the views do not confirm
+    is_clear: bool  # whether it stands in the hull of a clear part
 
     @classmethod
-    def of(cls, refined: Refined, scene: FusedScene, is_open: Array) -> Self:
-        placement, contours, unit = refined.placement, refined.contours, scene.unit
-        shape = placement.shape
-        fit = SurfaceFit.of(shape, placement.base_from_shape[None], scene, is_open, SCORED_POINTS)
+    def of(cls, refined: Refined, left: OpenSurface, view_count: int) -> Self:
+        placement, contours, scene = refined.placement, refined.contours, left.scene
+        shape, unit = placement.shape, scene.unit
+        fit = SurfaceFit.of(shape, placement.base_from_shape[None], left, SCORED_POINTS)
 
         confirmations = _confirmations(contours, 0.0, unit)
         by_chance = sum(_confirmations(contours, side * CHANCE_SHIFT, unit) for side in (-1, 1)) / 2
@@ -54,18 +70,44 @@ class Evidence:
 
         # A thread has metres of creases, which must not outvote the outline.
         crease_weight = min(CREASE_WEIGHT, length / max(creases.sum(), 1e-9))
-        edge_gain = (outline + crease_weight * creases) @ (confirmations - NEUTRAL_CONFIRMATION) / len(scene.views)
+        edge_gain = (outline + crease_weight * creases) @ (confirmations - NEUTRAL_CONFIRMATION) / view_count
+        # A mirroring face shows the support right down to its foot, so there an edge may well be missing.
+        is_above_support = scene.heights(transform_points(placement.base_from_shape, contours.points)) > FOOT * unit
+        margins = confirmations - WEAK_STRETCH * confirmed
         offsets = refined.readings.offsets
         return cls(
             placement,
             worth=fit.score[0] + EDGE_WORTH * unit * edge_gain,
             matched=fit.matched[0] / shape.envelope_area,
-            seen_through=np.count_nonzero(offsets < -3 * unit) / max(len(offsets), 1),
-            outline=length / len(scene.views) / shape.model.diameter,
+            seen_through=np.count_nonzero(offsets < -SEEN_THROUGH * unit) / max(len(offsets), 1),
+            outline=length / view_count / shape.model.diameter,
             confirmed=confirmed,
             chance=outline @ by_chance / length,
-            unseen=_weak_length(contours, outline, confirmations - WEAK_STRETCH * confirmed, unit) / length,
+            unseen=_weak_length(contours, outline * is_above_support, margins, unit) / length,
+            is_clear=bool(np.mean(scene.is_clear[scene.nearest_to(placement.landmarks)]) > 0.5),
         )
+
+    @property
+    def clearness(self) -> float:
+        return self.confirmed - self.chance
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether it is worth a closer look."""
+        limits = self._limits
+        is_outlined = (
+            self.confirmed > PROMISE * limits.min_confirmed and self.clearness > PROMISE * limits.min_clearness
+        )
+        return is_outlined and self.outline > PROMISE * MIN_OUTLINE and self.matched > PROMISE * MIN_MATCHED
+
+    @property
+    def is_near_miss(self) -> bool:
+        """Whether it fits well enough for a person to want to know, if it is not placed."""
+        return self.is_promising and self.matched > NEAR_MISS_MATCHED
+
+    @property
+    def _limits(self) -> OutlineLimits:
+        return HULL_LIMITS if self.is_clear and self.matched > MIN_MATCHED_HULL else OPAQUE_LIMITS
 
     @property
     def doubt(self) -> str | None:
@@ -74,9 +116,10 @@ class Evidence:
             return "too little of it is seen"
         if self.seen_through > MAX_SEEN_THROUGH:
             return "the cameras see through it"
-        if self.confirmed - self.chance < MIN_CLEARNESS:
+        limits = self._limits
+        if self.confirmed < limits.min_confirmed or self.clearness < limits.min_clearness:
             return "the colour images do not show its outline"
-        if self.unseen > MAX_UNSEEN:
+        if self.unseen > limits.max_unseen:
             return "some of its outline is in no colour image"
         return None
 

@@ -19,8 +19,9 @@ MODEL_POINTS = 300  # about
 MIN_SPACING = 2.0  # in `Site.unit`
 SPACING_STEP = 2**0.5  # spacings are its powers, so that models can share a thinned scene
 PAIR_REACH = 0.7  # of the diameter: further neighbours are mostly on other things
-MAX_PAIRS_PER_FEATURE = 96  # flat faces have thousands alike, which say little
-ANGLE_BINS, TURN_BINS = 10, 32
+MAX_PAIRS_PER_FEATURE = 400  # flat faces have thousands alike, which say little
+ANGLE_BINS, TURN_BINS = 11, 32  # the first is odd, so that a right angle is in the middle of a bin
+SCRAMBLE = 7919
 COSINE_STEPS = 256
 ANGLE_OF_COSINE = (np.arccos(np.linspace(-1, 1, 2 * COSINE_STEPS + 1)) / np.pi * (ANGLE_BINS - 1) + 0.5).astype(int)
 
@@ -108,7 +109,9 @@ def _most_voted(features: Array, turns: Array, starts: Array, cells: Array, coun
     for index in range(len(features)):
         if features[index] >= 0:
             start, turn = starts[features[index]], np.uint32(turns[index])
-            for pair in range(start, min(starts[features[index] + 1], start + MAX_PAIRS_PER_FEATURE)):
+            surplus = max(starts[features[index] + 1] - start - MAX_PAIRS_PER_FEATURE, 0)
+            skipped = (index * SCRAMBLE) % (surplus + 1)  # each neighbour draws other pairs
+            for pair in range(start + skipped, starts[features[index] + 1] - surplus + skipped):
                 counts[cells[np.uint32(pair)] + turn] += 1
     winner = most = 0
     for point in range(len(counts) // (2 * TURN_BINS)):
