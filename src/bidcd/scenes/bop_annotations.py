@@ -96,6 +96,6 @@ def _visibility_record(sighting: Sighting, frame: Frame) -> dict[str, Any]:
 
 
 def _box(mask: Mask, top: int, left: int) -> list[int]:
-    """Return x, y, width and height."""
+    """Return x, y, width and height. As in BOP's toolkit, the last two run between the outermost pixels' centres."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return [int(left + x), int(top + y), width, height]
+    return [int(left + x), int(top + y), width - 1, height - 1]

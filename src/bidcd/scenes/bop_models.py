@@ -25,7 +25,6 @@ from bidcd.scenes.placed_parts import PlacedPart
 INFO_FILE = "models_info.json"
 MODEL_NAME = re.compile(r"obj_(\d+)\.ply")
 SYMMETRY_KEYS = "symmetries_discrete", "symmetries_continuous"
-GREY = np.array([160, 160, 160], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +99,7 @@ class ModelsFolder:
         in_mm, target = _in_millimetres(mesh), self._file(object_id)
         if not target.exists():
             with scratch_beside(target) as scratch:
-                write_mesh(scratch / target.name, in_mm, GREY)
+                write_mesh(scratch / target.name, in_mm)
                 move_durably(scratch / target.name, target)
 
         entry: dict[str, Any] = {"name": file.name, "checksum": _checksum(mesh), "diameter": 1000 * diameter}

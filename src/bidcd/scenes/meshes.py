@@ -8,6 +8,7 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.mesh import Mesh
 
+GREY = np.array([160, 160, 160], np.uint8)
 PLY_HEADER = """\
 ply
 format binary_little_endian 1.0
@@ -36,8 +37,8 @@ def read_mesh(path: Path) -> tuple[Mesh, Array]:
     return Mesh(np.array(content.vertices), np.array(content.triangles)), colours
 
 
-def write_mesh(path: Path, mesh: Mesh, colours: Array) -> None:
-    """Write a binary PLY file, with uint8 vertex colours."""
+def write_mesh(path: Path, mesh: Mesh, colours: Array = GREY) -> None:
+    """Write a binary PLY file, with uint8 colours: one for each vertex, or one for all."""
     vertices = np.empty(len(mesh.vertices), [("position", "<f4", 3), ("colour", "u1", 3)])
     vertices["position"], vertices["colour"] = mesh.vertices, colours
     faces = np.empty(len(mesh.triangles), [("corners", "u1"), ("vertices", "<i4", 3)])

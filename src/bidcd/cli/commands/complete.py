@@ -27,8 +27,9 @@ def complete(
     intrinsics: FolderIntrinsics = None,
 ) -> None:
     """Write a scene folder with dense depth and its confidence. DIR may be INPUT itself."""
+    from bidcd.review.summary import known_part_facts, listed
     from bidcd.workflows.complete import complete_recording
 
     cell = load_cell(config, depth_unit_mm=depth_unit_mm, clock_offset=clock_offset, intrinsics=intrinsics)
     scene = complete_recording(source, output, model=model, cell=cell, every_image=every_image, progress=progress_bar)
-    print(f"{scene.path}: {len(scene)} frames in depth_completed/ and confidence/")
+    print(listed(f"{scene.path}: {len(scene)} frames in depth_completed/ and confidence/", known_part_facts(scene)))

@@ -35,6 +35,7 @@ def simulate(
         float, typer.Option(min=0, max=0.1, help="Each camera reads long or short by this share.")
     ] = 0.0,
     board: Annotated[bool, typer.Option("--board", help="Also record the calibration board, for each seed.")] = False,
+    cad: Annotated[bool, typer.Option("--cad", help="Also write the parts as CAD files, into DIR/parts.")] = False,
     config: CellFile = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -60,6 +61,6 @@ def simulate(
         moving_light=moving_light,
         clear_share=clear_share,
     )
-    report(simulate_scenes(output, seeds, options, form, progress_bar, scheduler))
+    report(simulate_scenes(output, seeds, options, form, progress_bar, scheduler, cad))
     for one in seeds if board else ():
         print(simulate_board(output, one, options, progress_bar))

@@ -62,7 +62,8 @@ def find_candidates(tables: Mapping[Shape, PairTable], left: OpenSurface, seed: 
         poses = table.vote(references[:count], thinned[table.spacing])
         for stage in STAGES:
             poses = fitted(shape, poses, left, stage.points, stage.gates)
-            scores = SurfaceFit.of(shape, poses, left, 2 * stage.points).score
+            fit = SurfaceFit.of(shape, poses, left, 2 * stage.points)
+            scores = np.where(fit.continued > MAX_CONTINUED * shape.skirt_area, -np.inf, fit.score)
             poses = poses[_best_distinct(shape, poses, scores, stage.survivors)]
         return plausible(shape, poses, left)
 

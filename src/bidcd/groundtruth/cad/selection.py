@@ -137,7 +137,10 @@ class Selection:
 
     def _claim(self, placement: Placement) -> None:
         reaches = CLAIM * self.scene.tolerances
-        is_taken = placement.distances(self.scene.surface.points, reaches.max()) < reaches
+        points = self.scene.surface.points
+        distances = placement.distances(points, reaches.max())
+        is_taken, in_box = distances < reaches, np.isfinite(distances) & self.left.is_open
+        is_taken[in_box] |= placement.depths_inside(points[in_box]) > 0
         self.left = replace(self.left, is_open=self.left.is_open & ~is_taken)
 
     def _is_among(self, placement: Placement, others: Sequence[Placement]) -> bool:
