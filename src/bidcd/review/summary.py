@@ -19,7 +19,7 @@ def summarise(scene: SceneFolder) -> str:
         "Method": f"{result.method}, {result.preset}",
         "Quality": f"{quality.agreement:.1%} of depth confirmed; {quality.inner_holes:.1%} inner holes",
         "Depth error": "; ".join(f"{name} {error}" for name, error in quality.depth_errors.items()),
-        "Estimate": _estimated(quality.estimate),
+        "Estimate": _estimated(quality.estimate, before_models=bool(scene.placed_parts)),
         "Verdict": " ".join([f"{quality.verdict}.", *quality.findings.values()]),
     }
     facts |= known_part_facts(scene)
@@ -58,10 +58,11 @@ def _described(residual: Residual) -> str:
     return f"{residual.mae_mm:.1f} mm{holes}"
 
 
-def _estimated(estimate: Estimate | None) -> str:
+def _estimated(estimate: Estimate | None, *, before_models: bool) -> str:
     if estimate is None or estimate.parts_within_2mm is None:
         return ""
-    return f"about {estimate.parts_within_2mm:.0%} of parts within 2 mm, judged without truth"
+    share = f"about {estimate.parts_within_2mm:.0%} of parts within 2 mm"
+    return f"{share} as fused, before the CAD models" if before_models else f"{share}, judged without truth"
 
 
 def listed(heading: str, facts: Mapping[str, str]) -> str:

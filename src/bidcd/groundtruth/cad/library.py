@@ -77,4 +77,4 @@ def _check_size(path: Path, size: float, unit: str) -> None:
     fitting = [other for other, metres in METRES_PER_UNIT.items() if MIN_SIZE <= number * metres <= MAX_SIZE]
     advice = f" If it is in {' or '.join(fitting)}, say so with --parts-unit, or in the cell file." if fitting else ""
     limits = f"{1000 * MIN_SIZE:g} mm to {MAX_SIZE:g} m"
-    raise BidcdError(f"{path} is {number:.3g} {unit} long, but a part must be {limits}.{advice}")
+    raise BidcdError(f"{path} is {number:.5g} {unit} long, but a part must be {limits}.{advice}")
