@@ -163,7 +163,7 @@ def print_accuracy(folder, first_seed, scenes, with_decoys):
                 totals[name].update(of_scene)
         placed = totals["placements"]
         print(
-            f"{scenes} {layout}s: {placed['right']} of {placed['parts']} placed ({placed['right'] / placed['parts']:.1%}), "
+            f"{scenes} {layout}s: {placed['right']} of {placed['parts']} placed, "
             f"{placed['wrong']} of {placed['placements']} wrong, {placed['twin']} as another file of nearly their shape"
         )
         print(
@@ -192,7 +192,20 @@ def print_real(path, folder):
     print(
         f"{path.name}: {counts['right']} of {len(truth)} placed, {counts['wrong']} wrong; MSSD {np.round(errors, 1)} mm"
     )
-    print(" ", figures(source, lambda frame_id: result.read(Layer.DEPTH_GT, frame_id)), flush=True)
+    print(" ", figures(source, lambda frame_id: result.read(Layer.DEPTH_GT, frame_id)))
+    print(" ", edge_figures(source, result), flush=True)
+
+
+def edge_figures(source, result):
+    """A pose that is 1 mm from the reference misses a rim of pixels, and each of those is wrong by centimetres."""
+    errors, is_cad = [], []
+    for frame_id in source.ids:
+        parts = source.read(Layer.MASK_OBJECTS, frame_id)
+        errors.append(np.abs(result.read(Layer.DEPTH_GT, frame_id) - source.read(Layer.DEPTH_TRUE, frame_id))[parts])
+        is_cad.append(result.read(Layer.MASK_CAD, frame_id)[parts])
+    errors, is_cad = 1000 * np.concatenate(errors), np.concatenate(is_cad)
+    covered = f"the models cover {is_cad.mean():.1%} of the parts, with a mean error there of {errors[is_cad].mean():.1f}"
+    return f"median error {np.median(errors):.1f} mm; {covered} mm"
 
 
 def library(simulation, folder, count, subdivisions=0):

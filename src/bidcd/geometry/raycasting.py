@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import open3d as o3d
 
 from bidcd.geometry.arrays import Array, Points, Transform
 from bidcd.geometry.camera import Intrinsics
@@ -20,13 +19,16 @@ class Hits:
 
 class Raycaster:
     def __init__(self, mesh: Mesh) -> None:
+        import open3d as o3d  # it takes a second, which ground truth without CAD models should not cost
+
+        self._as_tensor = o3d.core.Tensor.from_numpy
         self._scene = o3d.t.geometry.RaycastingScene()
         self._scene.add_triangles(mesh.vertices.astype(np.float32), mesh.triangles.astype(np.uint32))
         self.cast(np.ones((1, 6), np.float32))  # builds the index now, so that threads can share it
 
     def cast(self, rays: Array) -> Hits:
         """Rays are (..., 6) float32: an origin, then a direction."""
-        hits = self._scene.cast_rays(o3d.core.Tensor.from_numpy(rays))
+        hits = self._scene.cast_rays(self._as_tensor(rays))
         distance, triangle = hits["t_hit"].numpy(), hits["primitive_ids"].numpy().view(np.int32)
         distance[triangle < 0] = 0
         return Hits(distance, triangle, hits["primitive_uvs"].numpy())
@@ -39,7 +41,7 @@ class Raycaster:
         """Find the point of the surface that is nearest to each of (..., 3) points."""
         if not points.size:
             return points
-        queries = o3d.core.Tensor.from_numpy(np.ascontiguousarray(points, np.float32))
+        queries = self._as_tensor(np.ascontiguousarray(points, np.float32))
         return np.asarray(self._scene.compute_closest_points(queries)["points"].numpy())
 
     def distances(self, points: Points) -> Array:

@@ -32,7 +32,7 @@ MAX_PENETRATING = 0.04  # share of a model's surface
 # Lengths are in `Site.unit`.
 SAME_SURFACE, OTHER_SURFACE = 1.2, 3.0
 PENETRATION = 2.0
-MAX_CONTINUING_AREA = 20.0
+MAX_CONTINUING_AREA = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ class Selection:
         return chosen
 
     def _glanced(self, placement: Placement) -> Evidence:
-        """Refine a placement once in a few views, which is ten times as quick as `_examined`."""
+        """Refine a placement once in a few views, which is several times as quick as in full."""
         roughly = refined(placement, self._few_views, max_rounds=1)
         return Evidence.of(roughly, self.left, len(self._few_views.views))
 

@@ -6,7 +6,6 @@ from itertools import permutations
 from typing import Self
 
 import numpy as np
-import open3d as o3d
 from numpy.random import Generator
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -89,6 +88,8 @@ class Shape:
     @cached_property
     def landmarks(self) -> Points:
         """A few points that are as far apart as can be, so that every tip and corner has one."""
+        import open3d as o3d
+
         cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(self.surface.points.astype(float)))
         return np.array(cloud.farthest_point_down_sample(LANDMARKS).points, np.float32)
 

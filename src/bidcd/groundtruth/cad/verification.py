@@ -17,14 +17,16 @@ from bidcd.groundtruth.cad.surface_fit import OpenSurface, SurfaceFit
 EDGE_WIDTH = 0.45  # how near to a contour a colour edge confirms it
 CHANCE_SHIFT = 1.5  # so far beside a contour, colour edges are there by chance
 STRETCH = 6.0  # the outline is judged in stretches of this length, each over all views
-FOOT = 1.0
-SEEN_THROUGH = 3.0
+FOOT = 1.0  # above the support
+SEEN_THROUGH = 3.0  # behind the surface
 EDGE_WORTH = 15.0  # the width of a matched strip of surface that is worth as much as a confirmed edge
 
 NEUTRAL_CONFIRMATION = 0.35  # a contour with less counts against a placement
 WEAK_STRETCH = 0.45  # of the whole outline's confirmation
 
-MIN_MATCHED = 0.2
+# The limits are for the fields of `Evidence`.
+MIN_MATCHED, WELL_MATCHED = 0.2, 0.55
+EDGES_FOR_SURFACE = 0.4  # for each share of the surface that is short of well matched, so much more must be confirmed
 MIN_OUTLINE = 0.8
 MAX_SEEN_THROUGH = 0.2
 MIN_MATCHED_HULL = 0.6
@@ -117,7 +119,8 @@ class Evidence:
         if self.seen_through > MAX_SEEN_THROUGH:
             return "the cameras see through it"
         limits = self._limits
-        if self.confirmed < limits.min_confirmed or self.clearness < limits.min_clearness:
+        min_confirmed = limits.min_confirmed + EDGES_FOR_SURFACE * max(WELL_MATCHED - self.matched, 0)
+        if self.confirmed < min_confirmed or self.clearness < limits.min_clearness:
             return "the colour images do not show its outline"
         if self.unseen > limits.max_unseen:
             return "some of its outline is in no colour image"
