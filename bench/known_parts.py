@@ -204,7 +204,9 @@ def edge_figures(source, result):
         errors.append(np.abs(result.read(Layer.DEPTH_GT, frame_id) - source.read(Layer.DEPTH_TRUE, frame_id))[parts])
         is_cad.append(result.read(Layer.MASK_CAD, frame_id)[parts])
     errors, is_cad = 1000 * np.concatenate(errors), np.concatenate(is_cad)
-    covered = f"the models cover {is_cad.mean():.1%} of the parts, with a mean error there of {errors[is_cad].mean():.1f}"
+    covered = (
+        f"the models cover {is_cad.mean():.1%} of the parts, with a mean error there of {errors[is_cad].mean():.1f}"
+    )
     return f"median error {np.median(errors):.1f} mm; {covered} mm"
 
 
