@@ -31,6 +31,7 @@ groundtruth() {
   python "$bench/accuracy_estimate.py" "$out"/groundtruth/{ours,paper}/{table,bin,fixture,glare,uncalibrated}_*/
   if [ "$data" ]; then bidcd gt "$metal" -o "$out/metal" --workspace "${box[@]}"; fi
   python "$bench/clear_parts.py" "$out/clear_parts"
+  python "$bench/known_parts.py" "$out/known_parts"
   python "$bench/long_bag.py" "$out/long_bag"
   python "$bench/faults.py" "$out/faults" --scenes 10
 }

@@ -65,7 +65,7 @@ def test_a_depth_correction_is_stored_in_the_oldest_version_that_holds_it(writte
         ("version:\u00a02\nbase_frame: a", "Line 1 has a no-break space"),
         ("# 2\u00a0cm\n```yaml\nversion: 2\n```", "Line 2 has a Markdown code fence"),
         ("base_frame: a\nbase_frame: b", "duplicate key"),
-        ("version: 4", "version: .* 3"),
+        ("version: 5", "version: .* 4"),
         (MOUNTED + "    depth_correction: 102", r"wrist.depth_correction: [^;]*1.1 \(got .102.\)\.$"),
         (MOUNTED + "    depth_correction: nan", "wrist.depth_correction: "),
         (MOUNTED + "    depth_correction: {offset: 12}", r"wrist.depth_correction.offset: [^;]*0.2 \(got .12.\)\.$"),

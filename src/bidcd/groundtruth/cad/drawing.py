@@ -1,7 +1,7 @@
 """A frame's ground truth with the placed models in it, and each model's masks and residuals."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def label_with_models(
     is_cad = instances >= 0
     is_fused = (depth > 0) & ~is_cad
     support = np.where(is_cad, fused.support * agrees(fused.depth_gt, depth), remainder.support[seen.vertex] * is_fused)
-    changed = {
+    changed: dict[str, Any] = {
         "depth_gt": fill_holes(depth, frame.rgb, settings) * wanted,
         "support": support,
         "is_part": is_cad | (remainder.is_part[seen.vertex] & is_fused),

@@ -90,6 +90,10 @@ class FusedScene:
         """By surface point: how many metres it may be from the true surface."""
         return (self.unit * np.where(self.is_clear, CLEAR_TOLERANCE, TOLERANCE)).astype(np.float32)
 
+    @property
+    def has_support(self) -> bool:
+        return bool(self.support[:3].any())
+
     def heights(self, points: Points) -> Array:
         return np.asarray(points @ self.support[:3] + self.support[3])
 
@@ -108,7 +112,7 @@ def vertex_normals(mesh: Mesh) -> Points:
     corners, by_triangle = mesh.triangles.ravel(), mesh.area_vectors
     for _ in range(2):
         by_vertex = summed_by(corners, np.repeat(by_triangle, 3, axis=0), len(mesh.vertices))
-        by_triangle = sum(by_vertex[corner] for corner in mesh.triangles.T)
+        by_triangle = np.sum(by_vertex[mesh.triangles.T], axis=0)
     return normalised(by_vertex)
 
 

@@ -8,7 +8,8 @@ from scipy.spatial import ConvexHull, KDTree
 
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.mesh import Mesh
-from bidcd.groundtruth.cad.fused_scene import MEASURING_VIEWS, NO_SUPPORT, FusedScene, vertex_normals
+from bidcd.geometry.transforms import invert
+from bidcd.groundtruth.cad.fused_scene import MEASURING_VIEWS, FusedScene, vertex_normals
 from bidcd.groundtruth.cad.oriented_points import OrientedPoints, dot, normalised
 from bidcd.groundtruth.cad.shape import Placement
 from bidcd.groundtruth.model import Model
@@ -56,7 +57,7 @@ def with_parts(remainder: Model, placements: Sequence[Placement], fused: Model) 
 
 def _belonging(placement: Placement, surface: OrientedPoints, is_clear: Array, is_guess: Array) -> tuple[Array, Array]:
     """Tell which points of the fused surface are the model's own, and which are near enough to be its remnants."""
-    shape, local = placement.shape, surface.moved(np.linalg.inv(placement.base_from_shape))
+    shape, local = placement.shape, surface.moved(invert(placement.base_from_shape))
     outwards = local.points - shape.caster.nearest_points(local.points)
     distances = np.linalg.norm(outwards, axis=1) / shape.unit
     faces = ConvexHull(shape.landmarks, qhull_options="QJ").equations.astype(np.float32)
@@ -80,10 +81,10 @@ def _are_remnants(mesh: Mesh, standing: Array, is_own: Array, is_near: Array) ->
 def _floor_under(mesh: Mesh, is_removed: Array, scene: FusedScene) -> Mesh:
     """Flatten the removed surface onto the support, which no view saw there and which may now show."""
     up = scene.support[:3]
-    top = mesh.keeping(is_removed & (mesh.area_vectors @ up > 0) & (scene.support is not NO_SUPPORT))
+    top = mesh.keeping(is_removed & (mesh.area_vectors @ up > 0) & scene.has_support)
     dropped = top.vertices - np.outer(scene.heights(top.vertices) + FLOOR_DEPTH * scene.unit, up)
     is_over_hole = scene.sees_through(dropped - FLOOR_PROBE * scene.unit * up)
-    return Mesh(dropped.astype(np.float32), top.triangles).keeping(~is_over_hole[top.triangles].any(axis=1))
+    return Mesh(dropped.astype(np.float32), top.triangles).keeping(np.asarray(~is_over_hole[top.triangles].any(axis=1)))
 
 
 def _keeping(model: Model, kept: Array) -> Model:

@@ -41,7 +41,7 @@ class CadModel:
     @cached_property
     def spreads(self) -> Array:
         """The surface's standard deviation along each principal axis."""
-        return np.sqrt(np.abs(np.diag(self.centred.moments[1])))
+        return np.asarray(np.sqrt(np.abs(np.diag(self.centred.moments[1]))))
 
     @cached_property
     def diameter(self) -> float:

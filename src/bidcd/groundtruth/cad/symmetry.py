@@ -92,7 +92,7 @@ def have_one_shape(first: CadModel, second: CadModel) -> bool:
 
 
 def _about(axis: Points, angles: ArrayLike) -> Rotation:
-    return Rotation.from_rotvec(np.outer(angles, axis))
+    return Rotation.from_rotvec(np.outer(np.asarray(angles), axis))
 
 
 def _likely_axes(model: CadModel) -> list[Points]:

@@ -117,7 +117,7 @@ def _most_voted(features: Array, turns: Array, starts: Array, cells: Array, coun
     for point in range(len(counts) // (2 * TURN_BINS)):
         for turn_bin in range(TURN_BINS):
             place = 2 * TURN_BINS * point + turn_bin
-            votes = np.int64(counts[place]) + np.int64(counts[place + TURN_BINS])
+            votes = int(np.int64(counts[place]) + np.int64(counts[place + TURN_BINS]))
             if votes > most:
                 winner, most = TURN_BINS * point + turn_bin, votes
     return winner
