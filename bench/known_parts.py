@@ -41,7 +41,9 @@ from bidcd.sim.parts import built_in_part
 from bidcd.sim.simulation import SimOptions, Simulation
 
 LAYOUTS = "table", "bin"
-MAX_GAP, MAX_GAP_OF_DIAMETER = 0.005, 0.1  # a placement whose surface is further from the true one is wrong
+# A placement is wrong if its surface is anywhere further from the true one. Real truth is itself a little off.
+MAX_GAP, MAX_REAL_GAP = 0.002, 0.005
+BOP_LIMIT = 0.1  # of the diameter: a usual threshold for MSSD
 DECOY_LENGTH = 0.8  # of a part's own, along its longest axis
 SURFACE_POINTS = 3000
 ROUND_STEPS = 720
@@ -84,13 +86,13 @@ def mssd(placed, true):
     return min(error.max() for error in errors)
 
 
-def judged(placed, truth):
+def judged(placed, truth, max_gap=MAX_GAP):
     """Count the right and wrong placements, and list the right ones' pose errors in mm."""
     counts, errors, unfound = Counter(parts=len(truth), placements=len(placed)), [], list(truth)
     for one in placed:
         nearest = sorted(unfound, key=lambda true: np.linalg.norm(true.centre - one.centre))[:2]
         gaps = [surface_gap(one, true) for true in nearest]
-        if not gaps or min(gaps) > min(MAX_GAP, MAX_GAP_OF_DIAMETER * one.model.diameter):
+        if not gaps or min(gaps) > max_gap:
             counts["wrong"] += 1
             continue
         true = nearest[np.argmin(gaps)]
@@ -98,6 +100,7 @@ def judged(placed, truth):
         counts["right"] += 1
         if one.model is true.model:
             errors.append(1000 * mssd(one, true))
+            counts["turned"] += errors[-1] > 1000 * BOP_LIMIT * true.model.diameter
         else:
             counts["twin"] += 1
     return counts, errors
@@ -171,6 +174,7 @@ def print_accuracy(folder, first_seed, scenes, with_decoys):
                 *np.percentile(errors, [50, 95, 100])
             )
         )
+        print(f"  {placed['turned']} in a nearly symmetric pose, with an MSSD past a tenth of the diameter")
         for name in ("fused", "CAD"):
             print(
                 f"  {name}: {share(totals[name], 'parts'):.1%} of parts within 2 mm, mean error "
@@ -188,7 +192,8 @@ def print_real(path, folder):
     models = {file.stem: read_model(file, "mm") for file in (path / "parts").iterdir()}
     stated = json.loads((path / "placements.json").read_text())
     truth = [Posed(models[one["part"]], np.array(one["base_from_part_in_metres"])) for one in stated]
-    counts, errors = judged([Posed(models[Path(part.name).stem], part.pose) for part in result.placed_parts], truth)
+    placed = [Posed(models[Path(part.name).stem], part.pose) for part in result.placed_parts]
+    counts, errors = judged(placed, truth, MAX_REAL_GAP)
     print(
         f"{path.name}: {counts['right']} of {len(truth)} placed, {counts['wrong']} wrong; MSSD {np.round(errors, 1)} mm"
     )

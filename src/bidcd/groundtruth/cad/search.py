@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Transform
-from bidcd.geometry.transforms import from_vector
+from bidcd.geometry.transforms import from_vector, invert, rigid
 from bidcd.groundtruth.cad.shape import Placement, Shape
 from bidcd.groundtruth.cad.surface_fit import OpenSurface, SurfaceFit, fitted
 from bidcd.groundtruth.cad.voting import PairTable
@@ -16,7 +16,7 @@ REFERENCES_PER_MODEL_AREA = 40  # scene points that vote, on an area as large as
 MAX_REFERENCES = 700
 CONTAINER_PRIORITY = 0.15  # of a point's chance to be a reference, if it seems to be on no part
 SCORED_POINTS = 2000
-SAME_POSE = 1.5  # in `Site.unit`
+SAME_POSE, NEAR_FLIP = 1.5, 4.0  # in `Site.unit`
 MIN_MATCHED = 0.17  # of the model's area
 MIN_SCORE_OF_MATCHED = 0.3
 MAX_CONTINUED = 0.15  # of its skirt. With more, the model is sunk in something larger
@@ -84,6 +84,15 @@ def turned_variants(placement: Placement, left: OpenSurface) -> list[Candidate]:
     for stage in later:
         poses = fitted(shape, poses, left, stage.points, stage.gates)
     return plausible(shape, poses, left)
+
+
+def near_flips(placement: Placement) -> list[Placement]:
+    """List the half turns in a model's bounding box that barely change it. The fused surface cannot judge those."""
+    shape = placement.shape
+    middle = rigid(translation=shape.box.centre)
+    poses = placement.base_from_shape @ middle @ from_vector(np.pi * np.eye(3, 6)) @ invert(middle)
+    flips = (Placement(shape, pose) for pose in poses)
+    return [flip for flip in flips if flip.gap_to(placement) < NEAR_FLIP * shape.unit]
 
 
 def plausible(shape: Shape, poses: Transform, left: OpenSurface) -> list[Candidate]:

@@ -9,7 +9,7 @@ import numpy as np
 from bidcd.groundtruth.cad.continuation import continuing_area
 from bidcd.groundtruth.cad.fused_scene import FusedScene
 from bidcd.groundtruth.cad.refinement import refined
-from bidcd.groundtruth.cad.search import Candidate, find_candidates, plausible, turned_variants
+from bidcd.groundtruth.cad.search import Candidate, find_candidates, near_flips, plausible, turned_variants
 from bidcd.groundtruth.cad.shape import Placement, Shape
 from bidcd.groundtruth.cad.surface_fit import OpenSurface
 from bidcd.groundtruth.cad.verification import Evidence
@@ -30,7 +30,7 @@ CLEAR_LEAD = 0.03  # of the winner's worth, over a rival that would make it wron
 MAX_PENETRATING = 0.04  # share of a model's surface
 
 # Lengths are in `Site.unit`.
-SAME_SURFACE, OTHER_SURFACE = 1.2, 3.0
+SAME_SURFACE, OTHER_SURFACE = 1.2, 2.5
 PENETRATION = 2.0
 MAX_CONTINUING_AREA = 25.0
 
@@ -106,10 +106,11 @@ class Selection:
         rivals = [other for other in strong if leader.placement.overlaps(other.placement)]
         variants = turned_variants(leader.placement, self.left)
         variants = [variant for variant in variants if variant.score > VARIANT_SCORE * leader.score]
+        by_score = sorted([*rivals, *variants], key=lambda candidate: -candidate.score)
         chosen = [leader.placement]
-        for candidate in sorted([*rivals, *variants], key=lambda candidate: -candidate.score):
-            if len(chosen) < MAX_CONTENDERS and not self._is_among(candidate.placement, chosen):
-                chosen.append(candidate.placement)
+        for placement in (*near_flips(leader.placement), *(candidate.placement for candidate in by_score)):
+            if len(chosen) < MAX_CONTENDERS and not self._is_among(placement, chosen):
+                chosen.append(placement)
         return chosen
 
     def _glanced(self, placement: Placement) -> Evidence:
