@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from bidcd.atomic import move_durably, scratch_beside, write_atomically
 from bidcd.calibration.result import Calibration
 from bidcd.calibration.yaml_edit import edit_yaml
-from bidcd.config.cell import DEPTH_TERMS_VERSION, FORMAT_VERSION, Cell
+from bidcd.config.cell import DEPTH_TERMS_VERSION, FORMAT_VERSION, STREAMS_VERSION, Cell
 from bidcd.config.depth_terms import DepthTerms
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
@@ -54,8 +54,8 @@ def with_values(content: bytes, values: dict[str, Any], source: object) -> bytes
     """Change these top-level values in a cell file, keeping its encoding and layout. `source` names it in errors."""
     old = Cell.from_yaml(content, source).to_values()
     new = old | values
-    if old["version"] == FORMAT_VERSION:  # its other keys need that version
-        new["version"] = FORMAT_VERSION
+    if old["version"] in (STREAMS_VERSION, FORMAT_VERSION):  # its other keys need that version
+        new["version"] = old["version"]
     in_file = old | {"version": None}  # `old` has the least version that would do, which may not be the file's
     encoding = str(Reader(content).encoding)
     updated = edit_yaml(content.decode(encoding), in_file, new).encode(encoding)
