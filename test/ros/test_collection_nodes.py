@@ -156,6 +156,13 @@ def test_record_only_follows_a_guided_arm_and_the_doctor_sees_the_cell(probe, st
     assert_poses_are(stops, scene.path, CELL)
 
 
+def test_a_missing_cad_folder_is_named_before_anything_is_collected(start_cell, tmp_path):
+    (tmp_path / "with_parts.yaml").write_text(f"{CELL.to_yaml()}parts: absent\n")
+    (fusion,) = start_cell("fusion", cell=tmp_path / "with_parts.yaml")
+    assert fusion.wait(120) == 1
+    assert "absent does not exist" in fusion.log
+
+
 def test_a_simulation_does_not_start_beside_another_arm(probe, start, tmp_path):
     probe.create_publisher(JointState, topics.JOINT_STATES, qos.reliable())
     run = start(*BIDCD, "collect", "--sim", "-o", tmp_path / "out", "--views", 1, "--width", 160)

@@ -12,6 +12,7 @@ from std_msgs.msg import String
 from bidcd.capture.scene_bags import BagsFolder, SceneBag
 from bidcd.capture.session import State
 from bidcd.errors import BidcdError
+from bidcd.groundtruth.cad.library import cad_files
 from bidcd.review.summary import summarise
 from bidcd.ros import qos
 from bidcd.ros.collection_node import PLANNER_STATE, CollectionNode
@@ -44,6 +45,8 @@ class FusionNode(CollectionNode):
 
     def __init__(self) -> None:
         super().__init__("fusion")
+        if self.cell.parts:
+            cad_files(self.cell.parts)  # a wrong folder must show now, and not after the first tour
         if self.options.hardware:
             make_way_for_the_arm()
         self._display, self._planner_is_done = SceneDisplay(self), False
