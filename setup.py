@@ -20,7 +20,7 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "page/*", "*.json", "*.xml", "cells/*.yaml", *MODEL_FILES]},
+    package_data={"": ["py.typed", "*.html", "page/*", "page/*/*", "*.json", "*.xml", "cells/*.yaml", *MODEL_FILES]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
         ("share/bidcd", ["package.xml"]),
@@ -34,6 +34,7 @@ setup(
         "huggingface-hub>=0.34",
         "isal>=1.6",
         "jinja2>=3.1",
+        "k3d>=3.2,<4",  # for the three.js that it carries
         "mcap>=1.2",
         "numba>=0.60",
         "numpy>=1.26",

@@ -8,6 +8,8 @@ import numpy as np
 from bidcd.geometry.arrays import Array, Depth, Mask, Rgb
 
 TILE_WIDTH = 640
+AMBIENT_LIGHT = 0.35
+TOWARDS_LIGHT = -0.35, -0.5, -0.79  # in the optical frame: from above the viewer's left shoulder
 
 
 def sheet(rows: Sequence[Sequence[Rgb]]) -> Rgb:
@@ -31,6 +33,15 @@ def paint_depth(depth: Depth, near: float, far: float) -> Rgb:
 def paint_error(depth: Depth, truth: Depth, limit: float = 0.01) -> Rgb:
     """Purple is right, yellow is wrong by `limit` or more."""
     return _paint(np.abs(depth - truth) / limit, (depth > 0) & (truth > 0), cv2.COLORMAP_VIRIDIS)
+
+
+def shading(depth: Depth, focal_length: float) -> Array:
+    """How brightly each pixel's surface is lit, up to 1. A picture times this shows relief that colour alone hides."""
+    pixel_size = np.maximum(depth, 1e-6) / focal_length
+    slope_down, slope_across = (slope / pixel_size for slope in np.gradient(depth))
+    light_x, light_y, light_z = TOWARDS_LIGHT
+    facing = (light_x * slope_across + light_y * slope_down - light_z) / np.sqrt(slope_across**2 + slope_down**2 + 1)
+    return np.asarray(AMBIENT_LIGHT + (1 - AMBIENT_LIGHT) * np.clip(facing, 0, 1))
 
 
 def _paint(share: Array, shown: Mask, colour_map: int) -> Rgb:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from statistics import median
 
-from bidcd.scenes.quality import DepthError, FrameMeasures, MountError, Quality, SceneMeasures
+from bidcd.scenes.quality import MAX_STRAY_SHARE, DepthError, FrameMeasures, MountError, Quality, SceneMeasures
 
 MAX_REJECTED_SHARE = 0.1
 # A frame is held against the median of its camera's frames.
@@ -18,8 +18,6 @@ MAX_INNER_HOLES = 0.1
 MIN_SPOILED = 0.01  # less is not worth a finding, even where there was nothing to mend
 MAX_SPOILED = 0.05  # with more, ground truth that is worse than raw depth is of no use
 MAX_SHIFT_MM, MAX_TURN_DEG = 5.0, 0.9  # of a mount
-MAX_STRAY_MM, MAX_STRAY_DEG = 3.0, 0.45  # of a pose, from where its mount puts it
-MAX_STRAY_SHARE = 0.1
 MAX_DEPTH_ERROR_PERCENT = 0.5  # 2 mm at 0.4 m
 
 FAILURES = {"frames", "moved", "fragments", "segmenter"}  # after any other, the scene is of use
@@ -96,8 +94,8 @@ def _too_long_or_short(error: DepthError) -> str:
 
 
 def _stray_share(frames: Mapping[int, FrameMeasures]) -> float:
-    return sum(_is_over(frame, MAX_STRAY_MM, MAX_STRAY_DEG) for frame in frames.values()) / len(frames)
+    return sum(frame.is_stray for frame in frames.values()) / len(frames)
 
 
-def _is_over(error: MountError | FrameMeasures, shift_mm: float, turn_deg: float) -> bool:
+def _is_over(error: MountError, shift_mm: float, turn_deg: float) -> bool:
     return error.shift_mm > shift_mm or error.turn_deg > turn_deg

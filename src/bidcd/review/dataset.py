@@ -1,25 +1,27 @@
-"""A dataset under review: its scenes worst first, their pictures, and the reviewer's decisions."""
+"""A dataset under review: its scenes as they are on the disk now, and a reviewer's changes to them."""
 
 import hashlib
+import logging
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Depth, Rgb
-from bidcd.geometry.transforms import invert
-from bidcd.review.report import frame_depths, frame_pictures
+from bidcd.progress import Progress
+from bidcd.review.advice import ADVICE, UNKNOWN
+from bidcd.review.alternatives import alternative_path, is_alternative
+from bidcd.review.jobs import Jobs
+from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import MESH_FILE, SCENE_FILE
-from bidcd.scenes.meshes import read_mesh
+from bidcd.scenes.info import read_info
+from bidcd.scenes.layout import CAMERAS_FILE, MESH_FILE, SCENE_FILE, Layer
 
-WORST_FIRST = "failed", "suspect", "passed"
+log = logging.getLogger(__name__)
 
 
 class Dataset:
@@ -28,105 +30,153 @@ class Dataset:
     So a page that outlives its server cannot reach another scene, and nothing from a browser becomes a path.
     """
 
-    def __init__(self, folder: Path, retry: Callable[[SceneFolder], object]) -> None:
-        found = [folder.resolve()] if SceneFolder.is_at(folder) else filter(SceneFolder.is_at, folder.glob("[!.]*"))
-        scenes = [scene for scene in map(SceneFolder, sorted(found)) if scene.verdict]
-        if not scenes:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self._paths: dict[str, Path] = {}
+        self._jobs, self._writing = Jobs(), threading.Lock()
+        self._reporter, self._stale_reports = ThreadPoolExecutor(1), set[Path]()
+        outlines = self.outlines()
+        if not outlines:
             raise BidcdError(f"{folder} holds no scene with ground truth. Name the output folder of bidcd gt.")
-        scenes.sort(key=_rank)
-        self.paths = {_key(scene.path): scene.path for scene in scenes}
-        self._retry, self._retries = retry, dict[str, Future[object]]()
-        self._worker, self._writing = ThreadPoolExecutor(1), threading.Lock()
+        if all(outline["verdict"] == "damaged" for outline in outlines):
+            raise BidcdError(outlines[0]["error"])
 
-    def scene(self, key: str) -> SceneFolder:
-        if key not in self.paths:
-            raise BidcdError("This scene is not in the dataset that is now under review. Reload the page.")
-        return _scene(self.paths[key], _info_file_state(self.paths[key]))
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def outlines(self) -> list[dict[str, Any]]:
+        """Look through the folder again, and say briefly how each scene stands."""
+        candidates = [self.folder] if SceneFolder.is_at(self.folder) else sorted(self.folder.glob("[!.]*"))
+        found = {_digest(path): path for path in candidates if _is_result(path)}
+        self._paths = found
+        return [self._outline(key, path) for key, path in found.items()]
 
     def outline(self, key: str) -> dict[str, Any]:
-        scene, retry = self.scene(key), self._retries.get(key)
-        error = retry.exception() if retry and retry.done() else None
-        return {
-            "key": key,
-            "revision": scene.revision,
-            "name": scene.path.name,
-            "verdict": scene.verdict,
-            "decision": scene.curation.decision,
-            "preset": scene.info.preset,
-            "retrying": bool(retry and not retry.done()),
-            "error": error and f"The retry failed. {error}",
-        }
+        return self._outline(key, self.path(key))
 
-    def details(self, key: str) -> dict[str, Any]:
-        scene = self.scene(key)
-        quality, rejected = scene.quality, scene.rejected_ids
-        frames = [
-            measures.model_dump()
-            | {"id": frame_id, "fault": quality.frame_faults.get(frame_id), "rejected": frame_id in rejected}
-            for frame_id, measures in quality.frames.items()
-        ]
-        frames.sort(key=lambda frame: (not frame["fault"], frame["agreement"]))
-        return self.outline(key) | {"findings": [*quality.findings.values(), *scene.curation.lapsed], "frames": frames}
+    def path(self, key: str) -> Path:
+        if key not in self._paths:
+            raise BidcdError("This scene is not in the dataset that is now under review.")
+        return self._paths[key]
 
-    def pictures(self, key: str, frame_id: int) -> dict[str, Rgb]:
-        return _pictures(self.scene(key), frame_id)
+    def scene(self, key: str) -> SceneFolder:
+        return _open(self.path(key))
 
-    def depths_at(self, key: str, frame_id: int, across: float, down: float) -> dict[str, float]:
-        """In millimetres, at a place given in shares of the image."""
-        depths = _depths(self.scene(key), frame_id)
-        shape = np.array(next(iter(depths.values())).shape)
-        pixel = tuple(np.clip(np.nan_to_num([down, across]) * shape, 0, shape - 1).astype(int))
-        return {title: round(1000 * float(depth[pixel]), 1) for title, depth in depths.items()}
-
-    def mesh(self, key: str) -> bytes:
-        """A uint32 vertex count, float32 positions in the first camera's frame, RGBA colours, uint32 triangles."""
-        scene = self.scene(key)
-        mesh, colours = read_mesh(scene.path / MESH_FILE)
-        mesh = mesh.moved(invert(np.asarray(scene.records[scene.ids[0]].base_from_camera)))
-        arrays = np.uint32(len(colours)), mesh.vertices.astype("<f4"), np.pad(colours, ((0, 0), (0, 1)))
-        return b"".join(array.tobytes() for array in (*arrays, mesh.triangles.astype("<u4")))
+    def alternative(self, key: str) -> SceneFolder | None:
+        """Open the scene's result with the other preset, if there is one."""
+        path = alternative_path(self.path(key))
+        with suppress(BidcdError, OSError):  # a damaged one is as good as none, and the next retry replaces it
+            if is_alternative((other := _open(path)).info, self.scene(key).info):
+                return other
+        return None
 
     def decide(self, key: str, revision: str, changes: dict[str, Any]) -> None:
-        """Save a decision, unless the scene is no longer the `revision` that was looked at."""
-        with self._writing:
-            if self.outline(key)["retrying"]:
-                raise BidcdError("This scene is being made again. Decide once that is done.")
-            scene = SceneFolder(self.paths[key])
-            scene.require_revision(revision)
-            scene.curate(**changes)
+        """Save the `changes` of `SceneFolder.curate`."""
+        self.change(key, revision, lambda scene: scene.curate(**changes))
 
-    def retry(self, key: str) -> None:
-        with self._writing:
-            if not self.outline(key)["retrying"]:
-                self._retries[key] = self._worker.submit(self._retry, SceneFolder(self.paths[key]))
+    def change(self, key: str, revision: str, action: Callable[[SceneFolder], object]) -> None:
+        """Do something quick to a scene. Its report follows in the background."""
+        with self._as_seen(key, revision) as scene:
+            action(scene)
+            if scene.path not in self._stale_reports:
+                self._stale_reports.add(scene.path)
+                self._reporter.submit(self._refresh_report, scene.path)
+
+    def start(self, key: str, revision: str, title: str, work: Callable[[SceneFolder, Progress], object]) -> None:
+        """Start long work on a scene. Other changes to it are refused until that ends."""
+        with self._as_seen(key, revision) as scene:
+            self._jobs.start(key, title, partial(work, scene))
 
     def close(self) -> None:
-        self._worker.shutdown(cancel_futures=True)
+        self._reporter.shutdown()
+        self._jobs.close()
+
+    @contextmanager
+    def _as_seen(self, key: str, revision: str) -> Iterator[SceneFolder]:
+        """Open a scene for a change, unless it is busy or no longer the `revision` that was looked at."""
+        with self._writing:
+            if self._jobs.is_busy(key):
+                raise BidcdError("The scene is being fused again. Decide once that is done.")
+            scene = SceneFolder(self.path(key).resolve())
+            if revision != _revision(scene.path):
+                raise BidcdError("The scene has changed since it was shown. Look at it again.")
+            yield scene
+
+    def _refresh_report(self, path: Path) -> None:
+        self._stale_reports.discard(path)
+        try:
+            refresh_report(path)
+        except (BidcdError, OSError) as error:
+            log.warning("The report of %s is out of date. %s", path, error)
+
+    def _outline(self, key: str, path: Path) -> dict[str, Any]:
+        latest_job, info_state = self._jobs.latest.get(key), _states(path / SCENE_FILE)
+        job, revision = latest_job and vars(latest_job).copy(), _revision(path)
+        images = _digest(revision, _states(path / Layer.DEPTH_COMPLETED, alternative_path(path) / CAMERAS_FILE))
+        return {
+            "key": key,
+            "name": os.fsencode(path.name).decode(errors="replace"),
+            "revision": revision,
+            "imagesStamp": images,  # changes whenever the scene's pictures may have
+            "stamp": _digest(images, info_state, job),  # and this, whenever anything has
+            "job": job,
+            **_standing(path, info_state),
+        }
 
 
-def _key(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+def _is_result(path: Path) -> bool:
+    """Whether a folder is a scene with ground truth, or a damaged scene that may be one."""
+    with suppress(OSError):
+        if SceneFolder.is_at(path):
+            return _standing(path, _states(path / SCENE_FILE))["verdict"] is not None
+    return False
 
 
-def _info_file_state(path: Path) -> tuple[int, int]:
-    status = (path / SCENE_FILE).stat()
-    return status.st_ino, status.st_mtime_ns
+@lru_cache(2**14)
+def _standing(path: Path, info_file_state: object) -> dict[str, Any]:
+    """Sum up scene.json alone, since reading the cameras of hundreds of scenes would take seconds."""
+    try:
+        info = read_info(path)
+    except (BidcdError, OSError) as error:
+        return {"verdict": "damaged", "error": str(error)}
+    if (quality := info.quality) is None:
+        return {"verdict": None}
+    return {
+        "verdict": quality.verdict,
+        "decision": info.curation.decision,
+        "findings": [ADVICE.get(name, UNKNOWN).title for name in quality.findings],
+        "frameCount": len(quality.frames),
+        "agreement": quality.agreement,
+        "holes": quality.inner_holes,
+        "estimate": quality.estimate and quality.estimate.parts_within_2mm,
+        "cover": max(quality.frames, key=lambda frame_id: quality.frames[frame_id].parts, default=0),
+    }
 
 
-@lru_cache(1024)
-def _scene(path: Path, info_file_state: tuple[int, int]) -> SceneFolder:
+def _open(path: Path) -> SceneFolder:
+    return _open_once(path, _states(*(path / name for name in (SCENE_FILE, CAMERAS_FILE, *Layer))))
+
+
+@lru_cache(16)
+def _open_once(path: Path, states: object) -> SceneFolder:
     return SceneFolder(path)
 
 
-@lru_cache(4)
-def _depths(scene: SceneFolder, frame_id: int) -> dict[str, Depth]:
-    return frame_depths(scene, scene.frame(frame_id))
+def _revision(path: Path) -> str:
+    """Name one result of fusion. Decisions leave it as it is."""
+    return _digest(_states(path / CAMERAS_FILE, path / MESH_FILE))
 
 
-@lru_cache(4)
-def _pictures(scene: SceneFolder, frame_id: int) -> dict[str, Rgb]:
-    return frame_pictures(scene.frame(frame_id), _depths(scene, frame_id))[0]
+def _states(*paths: Path) -> tuple[tuple[int, int, int] | None, ...]:
+    def state(path: Path) -> tuple[int, int, int] | None:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    return tuple(map(state, paths))
 
 
-def _rank(scene: SceneFolder) -> tuple[int, float]:
-    return WORST_FIRST.index(scene.quality.verdict), scene.quality.agreement
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]

@@ -1,32 +1,55 @@
 """The review page's web server, which answers only its own page, on loopback."""
 
 import logging
-from typing import Any
+import socket
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
 
-from flask import Flask, Response, abort, request
+from flask import Flask, Response, abort, request, send_file
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from bidcd.errors import BidcdError
 from bidcd.review.dataset import Dataset
-from bidcd.review.report import data_url
+from bidcd.review.routes import Revising, changing_routes, reading_routes
 
+HOST = "127.0.0.1"
+USUAL_PORT = 8642  # so that open pages and links outlive a restart
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-PICTURE_WIDTH = 1280
 
 
-def review_server(dataset: Dataset, port: int = 0) -> BaseWSGIServer:
+def review_server(dataset: Dataset, revising: Revising, port: int | None = None) -> BaseWSGIServer:
+    """Make the server. Without a `port`, it takes the usual one if that is free, and otherwise any."""
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     app = Flask(__name__, static_folder="page", static_url_path="")
-    app.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]  # another site's name may be made to resolve here
+    app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]  # another site's name may be made to resolve here
     app.json.sort_keys = False  # type: ignore[attr-defined]
     _guard(app)
-    _route(app, dataset)
-    return make_server("127.0.0.1", port, app, threaded=True)
+    app.add_url_rule("/", "page", lambda: app.send_static_file("index.html"))
+    app.add_url_rule("/k3d.js", "k3d", lambda: send_file(_k3d_bundle()))
+    app.register_blueprint(reading_routes(dataset))
+    app.register_blueprint(changing_routes(dataset, revising))
+    with _listen(port) as listener:
+        return make_server(HOST, listener.getsockname()[1], app, threaded=True, fd=listener.fileno())
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((HOST, USUAL_PORT))
+    return socket.create_server((HOST, port or 0))
+
+
+def _k3d_bundle() -> Path:
+    """Find the script through which K3D gives the page three.js. Importing K3D would load Jupyter's widgets."""
+    if (package := find_spec("k3d")) is None or package.origin is None:
+        raise BidcdError("The 3D view needs the Python package k3d. Install bidcd again.")
+    return Path(package.origin).parent / "static" / "standalone.js"
 
 
 def _guard(app: Flask) -> None:
@@ -34,56 +57,18 @@ def _guard(app: Flask) -> None:
     def refuse_other_origins() -> None:
         if request.origin not in (None, f"http://{request.host}"):
             abort(403)
-        if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+        # A shared link is followed from another site. The page itself holds no data, and no address changes any.
+        follows_link = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
+        if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and not follows_link:
             abort(403)
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        for name, value in HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     @app.errorhandler(BidcdError)
     @app.errorhandler(OSError)
     def explain(error: Exception) -> tuple[dict[str, str], int]:
         return {"error": str(error)}, 409
-
-
-def _route(app: Flask, dataset: Dataset) -> None:
-    scene = "/scenes/<key>"
-
-    @app.get("/")
-    def page() -> Response:
-        return app.send_static_file("index.html")
-
-    @app.get("/scenes")
-    def outlines() -> list[dict[str, Any]]:
-        return [dataset.outline(key) for key in dataset.paths]
-
-    @app.get(scene)
-    def details(key: str) -> dict[str, Any]:
-        return dataset.details(key)
-
-    @app.get(f"{scene}/mesh")
-    def mesh(key: str) -> Response:
-        return Response(dataset.mesh(key), mimetype="application/octet-stream")
-
-    @app.get(f"{scene}/frames/<int:frame_id>")
-    def pictures(key: str, frame_id: int) -> dict[str, str]:
-        return {title: data_url(picture, PICTURE_WIDTH) for title, picture in dataset.pictures(key, frame_id).items()}
-
-    @app.get(f"{scene}/frames/<int:frame_id>/depth")
-    def depths(key: str, frame_id: int) -> dict[str, float]:
-        return dataset.depths_at(key, frame_id, *(request.args.get(axis, 0.0, type=float) for axis in "xy"))
-
-    @app.post(f"{scene}/curation")
-    def decide(key: str) -> dict[str, Any]:
-        if not (isinstance(changes := request.json, dict) and isinstance(changes.get("frames", {}), dict)):
-            abort(400)
-        revision = request.args.get("revision", "")
-        dataset.decide(key, revision, changes)
-        return dataset.details(key)
-
-    @app.post(f"{scene}/retry")
-    def retry(key: str) -> dict[str, Any]:
-        dataset.retry(key)
-        return dataset.details(key)

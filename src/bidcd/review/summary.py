@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from bidcd.review.report import DEPTH_TITLES
+from bidcd.review.figures import DEPTH_TITLES
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
 from bidcd.scenes.quality import Estimate

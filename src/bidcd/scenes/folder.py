@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -133,8 +133,8 @@ class SceneFolder:
         """Keep other threads and processes from changing or replacing the scene."""
         return locked(self.path, "scene")
 
-    def curate(self, **changes: Any) -> None:
-        """Save a `decision`, a `preset`, or marks of `frames`, which join the earlier marks.
+    def curate(self, unmark: Collection[int] = (), **changes: Any) -> None:
+        """Save a `decision`, a `preset`, or marks of `frames`, which join the earlier marks but for those to `unmark`.
 
         It is refused if the folder has come to hold other data since it was opened.
         """
@@ -145,7 +145,8 @@ class SceneFolder:
             stored = SceneFolder(self.path)
             stored.require_revision(self.revision)
             update = {key: getattr(given, key) for key in changes}
-            update["frames"] = stored.curation.frames | given.frames
+            marks = stored.curation.frames | given.frames
+            update["frames"] = {frame_id: is_used for frame_id, is_used in marks.items() if frame_id not in unmark}
             if given.decision:
                 update["lapsed"] = ()
             self._save_info(curation=stored.curation.model_copy(update=update))

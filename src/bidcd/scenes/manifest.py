@@ -50,6 +50,18 @@ def written_files(scene: SceneFolder) -> set[Path]:
     return {Path(name) for name, checksum in _checksums(scene.path, present).items() if checksum == recorded[name]}
 
 
+def is_as_written(scene: SceneFolder, file: Path) -> bool:
+    """Whether one file, relative to the scene, is among its `written_files`."""
+    recorded = _read(scene).get(file.as_posix())
+    return recorded is not None and recorded == _checksums(scene.path, [file]).get(file.as_posix())
+
+
+def added_entries(scene: SceneFolder) -> list[Path]:
+    """List the entries that bidcd never wrote, relative to the scene. Its own files that were edited are not such."""
+    recorded = _read(scene)
+    return [entry for entry in folder_entries(scene.path) if entry.as_posix() not in recorded]
+
+
 def _walk(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith(PARTIAL):

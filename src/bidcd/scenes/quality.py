@@ -8,6 +8,9 @@ from bidcd.scenes.record import Record
 
 Verdict: TypeAlias = Literal["failed", "suspect", "passed"]
 
+MAX_STRAY_MM, MAX_STRAY_DEG = 3.0, 0.45  # of a pose, from where its mount puts it
+MAX_STRAY_SHARE = 0.1  # of a camera's poses
+
 
 class MountError(Record):
     """The correction that registration made to a camera's mount, in the camera's optical frame."""
@@ -51,6 +54,11 @@ class FrameMeasures(Record):
     turn_deg: float
     parts: float = 0.0  # share of the image
     estimate: Estimate | None = None
+
+    @property
+    def is_stray(self) -> bool:
+        """Whether the pose is too far from where the camera's mount puts it."""
+        return self.shift_mm > MAX_STRAY_MM or self.turn_deg > MAX_STRAY_DEG
 
 
 class LargestChange(Record):

@@ -13,9 +13,11 @@ from bidcd.learning.model_files import COMPLETION_MODEL
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording
+from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import COMPLETION_LAYERS, Layer
 from bidcd.scenes.manifest import folder_entries, record_written
+from bidcd.scoring import accuracy_summary
 from bidcd.workflows.carrying import carry_into_layers
 from bidcd.workflows.deriving import DerivedScene, derived_info
 
@@ -41,7 +43,7 @@ def complete_recording(
         writer = DerivedScene(recording, staged, replaces=COMPLETION_LAYERS)
         _complete_frames(recording, completer, writer, progress, copies_frames=True)
         writer.finish(derived_info(recording))
-    return SceneFolder(output)
+    return _reported(output)
 
 
 def add_completion(
@@ -62,7 +64,16 @@ def add_completion(
             for layer in COMPLETION_LAYERS:
                 replace_folder(scene / layer, staged / layer, scratch)
             record_written(stored, results)
-    return SceneFolder(scene)
+    return _reported(scene)
+
+
+def _reported(path: Path) -> SceneFolder:
+    """Bring the scores and the report that `bidcd gt` left in a scene up to date with its completion."""
+    scene = SceneFolder(path)
+    if scene.info.accuracy and scene.truth:
+        scene.update_info(accuracy=accuracy_summary(scene))
+    refresh_report(path)
+    return scene
 
 
 def _complete_frames(

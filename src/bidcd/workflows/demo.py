@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from bidcd.progress import Progress, silent
-from bidcd.review.report import write_report
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scoring import accuracy_summary
 from bidcd.sim.output import write_simulation
 from bidcd.sim.simulation import SimOptions, Simulation
 from bidcd.workflows.complete import add_completion
@@ -20,7 +18,4 @@ def run_demo(output: Path, progress: Progress = silent) -> SceneFolder:
     bag = output / "bags" / "demo"
     if not bag.exists():
         write_simulation(Simulation(SEED, SimOptions(views=VIEWS, depth_error=0)), bag, "bag", progress)
-    scene = add_completion(make_ground_truth(bag, output / "dataset", progress=progress).path, progress=progress)
-    scene.update_info(accuracy=accuracy_summary(scene))
-    write_report(scene)
-    return scene
+    return add_completion(make_ground_truth(bag, output / "dataset", progress=progress).path, progress=progress)

@@ -13,10 +13,11 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.workspace import Workspace
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording, recording_name
-from bidcd.review.report import write_report
+from bidcd.review.report import refresh_report, write_report
+from bidcd.scenes.curation import Curation
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import FusionRequest, SceneInfo, read_info
-from bidcd.scenes.layout import FUSION_LAYERS, MESH_FILE, REPORT_FILE
+from bidcd.scenes.layout import FUSION_LAYERS, MESH_FILE, REPORT_FILE, Layer
 from bidcd.scoring import accuracy_summary
 from bidcd.workflows.carrying import carry_over
 from bidcd.workflows.deriving import DerivedScene, derived_info
@@ -68,16 +69,21 @@ def make_ground_truth(
         return SceneFolder(target)
 
 
-def retry_strict(scene: SceneFolder) -> SceneFolder:
-    """Make a scene again from its source, as it was asked for but with `strict`, which later runs then keep to."""
+def fuse_again(scene: SceneFolder, preset: Preset, target: Path, progress: Progress = silent) -> None:
+    """Fuse a scene's input as it was asked for, but with `preset`, into `target`. The scene stays as it is."""
     request, source = scene.info.request, Path(scene.info.source or "")
     if request is None or recording_name(source) != scene.path.name:
         raise BidcdError(f"{scene.path} is not a result of bidcd gt under its own name.")
+    if not source.exists() or _fingerprint(source, scene.path.parent) != request.input:
+        raise BidcdError(f"Its input, {source}, is gone or has changed. Run bidcd gt on the input first.")
     cell = None if request.cell is None else Cell.checked(request.cell, scene.path)
     workspace = Workspace.from_limits(request.workspace) if request.workspace else None
-    strict = make_ground_truth(source, scene.path.parent, cell=cell, preset="strict", workspace=workspace)
-    strict.curate(preset="strict")
-    return strict
+    request = request.model_copy(update={"preset": preset, "method_version": METHOD_VERSION})
+    fusion = _Fusion(open_recording(source, cell), request, workspace, progress)
+    with scratch_beside(target) as scratch:
+        result = fusion.best_attempt(scratch, target.name)
+        write_report(result)
+        replace_folder(target, result.path, scratch)
 
 
 def _earlier_result(source: Path, target: Path) -> SceneFolder | None:
@@ -164,3 +170,5 @@ def _publish(new: SceneFolder, target: Path, scratch: Path, *, replaces: bool) -
         clear_abandoned(target)  # a killed `complete` may have moved the user's files aside
         carry_over(SceneFolder(target), new)
         replace_folder(target, new.path, scratch)
+    if new.curation != Curation() or (target / Layer.DEPTH_COMPLETED).exists():
+        refresh_report(target)  # for what was carried over

@@ -13,18 +13,20 @@ def register(app: typer.Typer) -> None:
 
 def review(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="An output folder of bidcd gt, or one scene.")],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. 0 takes any free one.")] = 0,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="On 127.0.0.1. By default 8642 if it is free. 0 takes any.")
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
-    """Accept or reject scenes and frames on a local page, worst first."""
+    """Judge scenes and frames on a local page, worst first."""
     from bidcd.review.dataset import Dataset
     from bidcd.review.server import review_server
-    from bidcd.workflows.groundtruth import retry_strict
+    from bidcd.workflows import revising
 
-    with closing(Dataset(dataset, retry_strict)) as scenes:
-        server = review_server(scenes, port)
+    with closing(Dataset(dataset)) as scenes:
+        server = review_server(scenes, revising, port)
         address = f"http://127.0.0.1:{server.port}/"
-        print(f"{address} has {len(scenes.paths)} scenes. Decisions are saved at once; Ctrl-C ends.", flush=True)
+        print(f"{address} has {len(scenes)} scenes. Decisions are saved at once; Ctrl-C ends.", flush=True)
         if browser:
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()

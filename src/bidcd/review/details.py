@@ -1,0 +1,87 @@
+"""All that the page shows of one scene, but for its images, as JSON values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bidcd.pictures import AMBIENT_LIGHT, TOWARDS_LIGHT
+from bidcd.review import picture_kinds
+from bidcd.review.alternatives import other_preset
+from bidcd.review.figures import frame_figures, scene_figures, training_use, truth_figures
+from bidcd.review.findings import Finding, findings_of, frames_facing, worst_first
+from bidcd.review.glossary import GLOSSARY
+from bidcd.review.layers import layer_names
+from bidcd.scenes.folder import SceneFolder
+
+
+def scene_details(scene: SceneFolder, alternative: SceneFolder | None) -> dict[str, Any]:
+    findings = findings_of(scene)
+    layers = layer_names(scene) | ({"other"} if alternative else set())
+    return {
+        "preset": scene.info.preset,
+        "otherPreset": other_preset(scene.info),
+        "lapsed": scene.curation.lapsed,
+        "use": training_use(scene),
+        "workspace": scene.info.workspace,
+        "problems": findings,
+        "figures": scene_figures(scene),
+        "frames": [_frame(scene, frame_id, findings) for frame_id in worst_first(scene, findings)],
+        "pictures": list(picture_kinds.kinds_showing(layers)),
+        "comparison": alternative and [_result(scene), _result(alternative)],
+        "parts": _parts(scene),
+    }
+
+
+def legends() -> dict[str, Any]:
+    """What the page needs in order to paint and explain any scene."""
+    return {
+        "glossary": GLOSSARY,
+        "pictures": {name: kind._asdict() for name, kind in picture_kinds.PICTURE_KINDS.items()},
+        "sources": {source: {"label": label, "colour": rgb} for source, (label, rgb) in picture_kinds.SOURCES.items()},
+        "depthColours": picture_kinds.depth_colours().tolist(),
+        "differenceColours": picture_kinds.difference_colours().tolist(),
+        "missingColour": picture_kinds.MISSING_COLOUR,
+        "differenceLimits": picture_kinds.DIFFERENCE_LIMITS_MM,
+        "differenceShare": picture_kinds.DIFFERENCE_SHARE,
+        "ambientLight": AMBIENT_LIGHT,
+        "towardsLight": TOWARDS_LIGHT,
+    }
+
+
+def _frame(scene: SceneFolder, frame_id: int, findings: Sequence[Finding]) -> dict[str, Any]:
+    record, measures = scene.records[frame_id], scene.quality.frames.get(frame_id)
+    gravest = next((finding for finding in findings if frame_id in finding.frames), None)
+    (fx, _, cx), (_, fy, cy), _ = record.matrix.tolist()
+    return {
+        "id": frame_id,
+        "camera": record.camera,
+        "lens": {"fx": fx, "fy": fy, "cx": cx, "cy": cy},
+        "pose": np.asarray(record.base_from_camera)[:3].tolist(),
+        "mark": scene.curation.frames.get(frame_id),
+        "isRejected": frame_id in scene.rejected_ids,
+        "isStray": bool(measures and measures.is_stray),
+        "level": gravest and gravest.level,
+        "note": scene.quality.frame_faults.get(frame_id) or (gravest and gravest.title.lower()),
+        "figures": frame_figures(measures) if measures else [],
+        "measures": measures.model_dump(include={"agreement", "inner_holes", "shift_mm"}) if measures else {},
+    }
+
+
+def _result(scene: SceneFolder) -> dict[str, Any]:
+    """What two results of one input are compared by."""
+    return {
+        "preset": scene.info.preset,
+        "verdict": scene.verdict,
+        "findings": [finding.title for finding in findings_of(scene) if finding.level != "note"],
+        "figures": truth_figures(scene),
+    }
+
+
+def _parts(scene: SceneFolder) -> dict[str, Any] | None:
+    if not (scene.info.known_parts or scene.curation.removed_parts):
+        return None
+    return {
+        "placed": [part.model_dump() | {"frame": frames_facing(scene, part.centre)[0]} for part in scene.placed_parts],
+        "removed": [part.model_dump() for part in scene.curation.removed_parts],
+    }

@@ -1,0 +1,108 @@
+"""A scene's measures as labelled text, for the page and the report."""
+
+from dataclasses import dataclass
+
+from bidcd.review.glossary import GLOSSARY
+from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.layout import Layer
+from bidcd.scenes.quality import Estimate, FrameMeasures
+
+DEPTH_TITLES = {
+    Layer.DEPTH: "Raw",
+    Layer.DEPTH_CLEAN: "Cleaned",
+    Layer.DEPTH_GT: "Ground truth",
+    Layer.DEPTH_COMPLETED: "Completed",
+}
+REGION_TITLES = {"all": "workspace", "parts": "parts"}
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: str
+    term: str  # the entry of the glossary that explains it
+
+
+def scene_figures(scene: SceneFolder) -> dict[str, list[Figure]]:
+    """List a scene's figures under their headings."""
+    groups = {"Ground truth": truth_figures(scene), "Against the known truth": _accuracy_figures(scene)}
+    groups |= {f"Camera {camera}": _camera_figures(scene, camera) for camera in scene.quality.hand_eye}
+    groups["Fusion"] = _fusion_figures(scene)
+    return {heading: figures for heading, figures in groups.items() if figures}
+
+
+def truth_figures(scene: SceneFolder) -> list[Figure]:
+    """List the figures that tell how good a scene's ground truth is."""
+    quality, estimate = scene.quality, scene.quality.estimate
+    return _labelled(
+        {
+            "Parts within 2 mm": _estimated(estimate),
+            "Depth confirmed": f"{quality.agreement:.1%}",
+            "Inner holes": f"{quality.inner_holes:.1%}",
+            "Readings mended": f"{estimate.mended:.1%}" if estimate else None,
+            "Readings spoiled": f"{estimate.spoiled:.1%}" if estimate else None,
+        }
+    )
+
+
+def frame_figures(frame: FrameMeasures) -> list[Figure]:
+    return _labelled(
+        {
+            "Pose error": f"{frame.shift_mm:.1f} mm, {frame.turn_deg:.2f}°",
+            "Depth confirmed": f"{frame.agreement:.1%}",
+            "Raw holes": f"{frame.raw_holes:.1%}",
+            "Inner holes": f"{frame.inner_holes:.1%}",
+            "Parts within 2 mm": _estimated(frame.estimate),
+        }
+    )
+
+
+def training_use(scene: SceneFolder) -> str:
+    """Say in a sentence what training makes of the scene, as things stand."""
+    if used := len(scene.usable_ids):
+        return f"Training uses {'all' if used == len(scene) else f'{used} of the'} {len(scene)} frames."
+    is_open = scene.verdict == "failed" and not scene.curation.decision
+    return "Training leaves this scene out" + (", unless you accept it." if is_open else ".")
+
+
+def _camera_figures(scene: SceneFolder, camera: str) -> list[Figure]:
+    mount, depth = scene.quality.hand_eye[camera], scene.quality.depth_errors.get(camera)
+    return _labelled(
+        {"Mount error": f"{mount.shift_mm:.1f} mm, {mount.turn_deg:.2f}°", "Depth error": str(depth) if depth else None}
+    )
+
+
+def _fusion_figures(scene: SceneFolder) -> list[Figure]:
+    info, limits = scene.info, scene.info.workspace or ()
+    box = ", ".join(f"{low:.2f} to {high:.2f}" for low, high in zip(limits[::2], limits[1::2], strict=True))
+    return _labelled(
+        {
+            "Preset": info.preset,
+            "Method": info.method,
+            "Voxel": f"{1000 * info.voxel:g} mm" if info.voxel else None,
+            "Pairs registered": f"{scene.quality.edges} of {scene.quality.pairs}",
+            "Workspace": box and f"{box} m" + (" (inferred)" if info.workspace_inferred else ""),
+        }
+    )
+
+
+def _accuracy_figures(scene: SceneFolder) -> list[Figure]:
+    return [
+        Figure(
+            f"{title}, {REGION_TITLES.get(region, region)}",
+            f"{score['within_2mm']:.1%} within 2 mm, mean error {score['mae_mm']:.2f} mm, {score['holes']:.1%} holes",
+            "Known truth",
+        )
+        for layer, title in DEPTH_TITLES.items()
+        for region, score in scene.info.accuracy.get(layer, {}).items()
+    ]
+
+
+def _estimated(estimate: Estimate | None) -> str | None:
+    return None if estimate is None or estimate.parts_within_2mm is None else f"about {estimate.parts_within_2mm:.0%}"
+
+
+def _labelled(values: dict[str, str | None]) -> list[Figure]:
+    """Make figures of those entries that have a value. Each label is a term of the glossary."""
+    assert values.keys() <= GLOSSARY.keys()
+    return [Figure(label, value, label) for label, value in values.items() if value]

@@ -1,0 +1,78 @@
+/** Keeps the reviewer's place in the address, so that a reload or a shared link leads back to it. */
+
+import { FILTERS, SORTS } from "./ordering.js";
+import { NO_SCENE_LOADED } from "./navigation.js";
+import { USUAL_PICTURES, WHOLE_IMAGE, state, update, watch } from "./state.js";
+
+const ZOOM_SETTLING_MS = 200; // browsers refuse to change the address many times a second
+
+const wholeNumber = (text) => (/^\d+$/.test(text) ? Number(text) : null);
+const oneOf = (names) => (text) => (names.includes(text) ? text : null);
+
+function readView(text) {
+  const [x, y, zoom] = text.split(",").map(Number);
+  return [x, y, zoom].every(Number.isFinite) && zoom >= 1 ? { x, y, zoom } : null;
+}
+
+const writeView = ({ x, y, zoom }) => [x, y, zoom].map((value) => Number(value.toFixed(4))).join();
+
+/** By their names in the state. What cannot be read gets the usual value. */
+const FIELDS = {
+  sceneName: { name: "scene", usual: null, read: String },
+  frameId: { name: "frame", usual: null, read: wholeNumber },
+  frameOrder: { name: "order", usual: "worst", read: oneOf(["recorded"]) },
+  pictures: { name: "pictures", usual: USUAL_PICTURES, read: (text) => text.split(",") },
+  largePanel: { name: "large", usual: null, read: (text) => (/^[0-3]$/.test(text) ? Number(text) : null) },
+  view: { name: "view", usual: WHOLE_IMAGE, read: readView, write: writeView },
+  sort: { name: "sort", usual: "worst", read: oneOf(Object.keys(SORTS)) },
+  filter: { name: "show", usual: "all", read: oneOf(Object.keys(FILTERS)) },
+  search: { name: "search", usual: "", read: String },
+};
+
+function addressOf(place) {
+  const parameters = new URLSearchParams();
+  for (const [key, { name, usual, write = String }] of Object.entries(FIELDS)) {
+    if (place[key] !== null && (usual === null || write(place[key]) !== write(usual))) {
+      parameters.set(name, write(place[key]));
+    }
+  }
+  return `#${parameters.toString().replaceAll("%2C", ",")}`;
+}
+
+export const sceneAddress = (sceneName) => addressOf({ ...state, sceneName, frameId: null, view: WHOLE_IMAGE });
+
+function readAddress() {
+  const parameters = new URLSearchParams(location.hash.slice(1));
+  const place = {};
+  for (const [key, { name, usual, read }] of Object.entries(FIELDS)) {
+    place[key] = (parameters.has(name) ? read(parameters.get(name)) : null) ?? usual;
+  }
+  return place;
+}
+
+function goToAddress() {
+  const place = readAddress();
+  update({ ...(place.sceneName !== state.sceneName && NO_SCENE_LOADED), ...place });
+}
+
+function writeAddress() {
+  const isAnotherScene = readAddress().sceneName !== state.sceneName;
+  history[isAnotherScene ? "pushState" : "replaceState"](null, "", addressOf(state));
+}
+
+export function followAddress() {
+  goToAddress();
+  addEventListener("hashchange", goToAddress);
+
+  const keysButView = Object.keys(FIELDS).filter((key) => key !== "view");
+  watch(() => keysButView.map((key) => state[key]), writeAddress);
+
+  let timer;
+  watch(
+    ({ view }) => [view],
+    () => {
+      clearTimeout(timer);
+      timer = setTimeout(writeAddress, ZOOM_SETTLING_MS);
+    },
+  );
+}

@@ -1,0 +1,86 @@
+/** Moves the 3D camera about whatever the pointer is on. Places are in shares of the view, from its top left. */
+
+import { THREE } from "./three.js";
+
+const { Quaternion, Vector3 } = THREE;
+
+const TURN_PER_VIEW = 4; // radians, for a drag across the whole view
+const [MIN_DISTANCE, MAX_DISTANCE] = [0.01, 10]; // metres
+const START_ELEVATION = 0.7; // radians
+const MIN_UPRIGHTNESS = 0.02; // the camera stops short of turning over
+
+export class Orbit {
+  #camera;
+  #up = new Vector3(0, 0, 1);
+  #pivot = new Vector3(); // the last point of the surface that was pointed at
+
+  constructor(camera) {
+    this.#camera = camera;
+  }
+
+  /** Look at the workspace from the side of the first frame, and from far enough to see the cameras. */
+  reset({ workspace, frames }) {
+    const centre = new Vector3(...[0, 2, 4].map((index) => (workspace[index] + workspace[index + 1]) / 2));
+    const column = (index) => frames.map(({ pose }) => new Vector3(...pose.map((row) => row[index])));
+    const positions = column(3);
+
+    // No axis of the base frame needs to be up, but cameras look down on the whole.
+    const backwards = column(2).reduce((sum, axis) => sum.sub(axis), new Vector3()).normalize();
+    this.#up = backwards.z > 0.5 ? new Vector3(0, 0, 1) : backwards;
+
+    const side = positions[0].clone().sub(centre).projectOnPlane(this.#up);
+    if (side.length() < MIN_DISTANCE) side.set(1, 0.5, 0.25).projectOnPlane(this.#up);
+    const direction = side.setLength(Math.cos(START_ELEVATION)).addScaledVector(this.#up, Math.sin(START_ELEVATION));
+    const reach = Math.max(...positions.map((position) => position.distanceTo(centre)));
+    this.#lookAt(centre.addScaledVector(this.#up, 0.3 * reach), direction, 1.6 * reach);
+  }
+
+  /** Close in on a point, so that `size` metres fill the view. */
+  closeIn({ point, size }) {
+    this.#lookAt(new Vector3(...point), this.#camera.getWorldDirection(new Vector3()).negate(), size);
+  }
+
+  /** Choose the point to move about: that of the surface, or else one as far away as the last. */
+  anchor(place, surfacePoint) {
+    this.#pivot = surfacePoint ?? this.#atPivotDepth(place);
+  }
+
+  zoom(factor) {
+    const offset = this.#camera.position.clone().sub(this.#pivot);
+    const distance = THREE.MathUtils.clamp(offset.length() / factor, MIN_DISTANCE, MAX_DISTANCE);
+    this.#camera.position.copy(this.#pivot).add(offset.setLength(distance));
+    this.#camera.updateMatrixWorld();
+  }
+
+  /** Slide so that the anchor is at this place. */
+  pan(place) {
+    this.#camera.position.add(this.#pivot.clone().sub(this.#atPivotDepth(place)));
+    this.#camera.updateMatrixWorld();
+  }
+
+  turn(across, down) {
+    const camera = this.#camera;
+    const right = new Vector3(1, 0, 0).applyQuaternion(camera.quaternion);
+    const tilt = new Quaternion().setFromAxisAngle(right, -TURN_PER_VIEW * down);
+    const tiltedUp = new Vector3(0, 1, 0).applyQuaternion(camera.quaternion).applyQuaternion(tilt);
+    const rotation = new Quaternion().setFromAxisAngle(this.#up, -TURN_PER_VIEW * across);
+    if (tiltedUp.dot(this.#up) > MIN_UPRIGHTNESS) rotation.multiply(tilt);
+    camera.position.sub(this.#pivot).applyQuaternion(rotation).add(this.#pivot);
+    camera.quaternion.premultiply(rotation);
+    camera.updateMatrixWorld();
+  }
+
+  #lookAt(point, direction, size) {
+    const distance = size / 2 / Math.tan(THREE.MathUtils.degToRad(this.#camera.fov / 2));
+    this.#pivot = point;
+    this.#camera.up.copy(this.#up);
+    this.#camera.position.copy(point).addScaledVector(direction, distance);
+    this.#camera.lookAt(point);
+    this.#camera.updateMatrixWorld();
+  }
+
+  #atPivotDepth({ x, y }) {
+    const { z } = this.#pivot.clone().project(this.#camera);
+    return new Vector3(2 * x - 1, 1 - 2 * y, z).unproject(this.#camera);
+  }
+}

@@ -1,0 +1,65 @@
+"""Images and meshes in the forms that the page reads. Numbers are little-endian."""
+
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bidcd.depth_units import depth_to_units
+from bidcd.errors import BidcdError
+from bidcd.geometry.arrays import Array
+from bidcd.review.report_pictures import jpeg
+from bidcd.scenes import images
+from bidcd.scenes.layout import MM_PER_UNIT, Layer
+from bidcd.scenes.meshes import PLY_HEADER, read_mesh
+
+THUMBNAIL_WIDTH = 400
+OWN_PLY_HEADER = re.compile(PLY_HEADER.format(vertices=r"(\d+)", faces=r"(\d+)").encode())
+PLY_VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
+PLY_FACE = np.dtype([("corners", "u1"), ("vertices", "<u4", 3)])
+UNCOLOURED = 180
+
+
+def packed_layer(image: Array) -> bytes:
+    """Pack the width, the height and then each pixel as uint16. Depth is in steps of 0.1 mm."""
+    values = image if image.dtype == np.uint8 else depth_to_units(image, MM_PER_UNIT)
+    return np.array(image.shape[::-1], "<u2").tobytes() + values.astype("<u2", copy=False).tobytes()
+
+
+def thumbnail(scene: Path, frame_id: int) -> bytes:
+    """Shrink a frame's colour to a JPEG, without opening the whole scene."""
+    if (file := images.numbered_images(scene / Layer.RGB).get(frame_id)) is None:
+        raise BidcdError(f"{scene} has no colour image of frame {frame_id}.")
+    colour = images.read(Layer.RGB, file, MM_PER_UNIT)
+    zoom = min(THUMBNAIL_WIDTH / colour.shape[1], 1)
+    return jpeg(cv2.resize(colour, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
+
+
+def packed_mesh(path: Path) -> bytes:
+    """Pack uint32 counts of vertices and triangles, float32 positions, uint32 triangles, and uint8 RGB colours."""
+    positions, triangles, colours = _read_own_mesh(path.read_bytes()) or _read_any_mesh(path)
+    counts = np.array([len(positions), len(triangles)], "<u4")
+    return b"".join(array.tobytes() for array in (counts, positions.astype("<f4"), triangles.astype("<u4"), colours))
+
+
+def _read_own_mesh(content: bytes) -> tuple[Array, Array, Array] | None:
+    """Read a file that is as `write_mesh` left it. Open3D takes seconds over it, and holds up the pictures."""
+    if (header := OWN_PLY_HEADER.match(content)) is None:
+        return None
+    vertex_count, face_count = map(int, header.groups())
+    faces_start = header.end() + vertex_count * PLY_VERTEX.itemsize
+    if len(content) != faces_start + face_count * PLY_FACE.itemsize:
+        return None
+    vertices = np.frombuffer(content, PLY_VERTEX, vertex_count, header.end())
+    faces = np.frombuffer(content, PLY_FACE, face_count, faces_start)
+    return vertices["position"], faces["vertices"], vertices["colour"]
+
+
+def _read_any_mesh(path: Path) -> tuple[Array, Array, Array]:
+    mesh, colours = read_mesh(path)
+    return (
+        mesh.vertices,
+        mesh.triangles,
+        colours if len(colours) else np.full(mesh.vertices.shape, UNCOLOURED, np.uint8),
+    )
