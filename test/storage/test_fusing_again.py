@@ -186,18 +186,19 @@ def test_of_two_runs_on_one_scene_the_second_waits_and_finds_it_done(fuse, fusio
 
 def test_a_review_page_reaches_only_the_scene_and_the_data_that_it_shows(fuse, fusion, tmp_path):
     scene = fuse(FRAMES)
-    before = Dataset(tmp_path / "dataset", retry=print)
-    (shown,) = map(before.outline, before.paths)
+    before = Dataset(tmp_path / "dataset")
+    (shown,) = before.outlines()
 
     fusion.quality |= {"verdict": "failed"}
     worse = make_ground_truth(write_bag(FRAMES, tmp_path / "worse"), tmp_path / "dataset")
-    restarted = Dataset(tmp_path / "dataset", retry=print)
-    assert list(restarted.paths.values()) == [worse.path, scene.path]
+    restarted = Dataset(tmp_path / "dataset")
+    assert len(restarted) == 2
     restarted.decide(shown["key"], shown["revision"], {"decision": "rejected"})
+    restarted.close()
     assert [SceneFolder(one.path).curation.decision for one in (worse, scene)] == [None, "rejected"]
 
     with pytest.raises(BidcdError, match="not in the dataset"):
-        Dataset(worse.path, retry=print).decide(shown["key"], shown["revision"], {"decision": "accepted"})
+        Dataset(worse.path).decide(shown["key"], shown["revision"], {"decision": "accepted"})
     fuse(FRAMES[1:])
     with pytest.raises(BidcdError, match="has changed since"):
         restarted.decide(shown["key"], shown["revision"], {"frames": {"0": False}})

@@ -27,25 +27,30 @@ CONFIRMS, SEES_THROUGH, CANNOT_TELL = 1, 2, 3
 def largest_change(views: Sequence[View], site: Site) -> LargestChange:
     """Within the workspace, since people may walk about behind it, and not where depth is wrong anyway, as on glass."""
     views = spread(views, MAX_VIEWS)
-    areas = sum(parallel_map(lambda view: _changed_areas(view, views, site), views), np.zeros(len(views)))
+    changes = sum(parallel_map(lambda view: _changed_areas(view, views, site), views), np.zeros((len(views), 4)))
+    moment = int(changes[:, 0].argmax())
+    area, place_sum = changes[moment, 0], changes[moment, 1:]
     footprint = STEP * site.distance / views[0].small.intrinsics.fx
-    area_mm2 = float(areas.max()) * (1000 * footprint) ** 2
-    return LargestChange(area_mm2=round(area_mm2, 1), frame=views[int(areas.argmax())].id)
+    area_mm2 = float(area) * (1000 * footprint) ** 2
+    place = (place_sum / area).round(3).tolist() if area else None
+    return LargestChange(area_mm2=round(area_mm2, 1), frame=views[moment].id, place=place)
 
 
 def _changed_areas(view: View, views: Sequence[View], site: Site) -> Array:
-    """By moment, in readings. One that several views share is divided among them."""
+    """By moment: the area in readings, and the sum of their x, y and z. One that views share is divided among them."""
     points = view.points(STEP, with_obstacles=True)
     points = points[site.bounds.contains(points) & site.may_come_and_go(points)]
     says = np.zeros((len(views), len(points)), np.uint8)
     for other, row in zip(views, says, strict=True):
         _compare_with_view(points, other.small_projection, other.small.depth, row)
-    says = says[:, np.count_nonzero(says == SEES_THROUGH, axis=0) >= MIN_WITNESSES]
+    is_doubted = np.count_nonzero(says == SEES_THROUGH, axis=0) >= MIN_WITNESSES
+    says, points = says[:, is_doubted], points[is_doubted]
     votes = np.stack([says == CONFIRMS, says == SEES_THROUGH, says > 0])
     before = votes.cumsum(axis=1) - votes
     after = votes.sum(axis=1, keepdims=True) - before
     (was_there, was_free), (is_there, is_free) = _states(*before), _states(*after)
-    return np.asarray(((was_there & is_free) | (was_free & is_there)) @ (1 / np.maximum(votes[0].sum(axis=0), 1)))
+    shares = ((was_there & is_free) | (was_free & is_there)) / np.maximum(votes[0].sum(axis=0), 1)
+    return np.column_stack([shares.sum(axis=1), shares @ points])
 
 
 def _states(confirming: Array, seeing_through: Array, looking: Array) -> tuple[Array, Array]:

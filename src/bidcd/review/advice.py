@@ -24,7 +24,7 @@ ADVICE = {
         "failed",
         "Too many faulty frames",
         "Yes. Only the worst of them were left out.",
-        "Reject those that are spoilt, and accept the scene if the rest look right. Otherwise record it again.",
+        "Reject those that are spoiled, and accept the scene if the rest look right. Otherwise record it again.",
     ),
     "fragments": Advice(
         "failed",
@@ -68,7 +68,7 @@ ADVICE = {
     ),
     "poses": Advice(
         "suspect",
-        "Poses stray",
+        "Bumped or loose camera",
         "Little for this scene, whose poses were corrected. Live depth has no such correction.",
         "Check the mount for play, and that the arm is at rest in each view. "
         "Accept the scene if these frames' differences are as small as the others'.",

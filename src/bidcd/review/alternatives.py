@@ -21,7 +21,7 @@ def is_alternative(other: SceneInfo, info: SceneInfo) -> bool:
     """Whether two results differ in their preset alone. They no longer do once one is fused from other data."""
     if not (other.request and info.request) or other.preset == info.preset:
         return False
-    aside = {"preset", "method_version"}
-    return other.source == info.source and other.request.model_dump(exclude=aside) == info.request.model_dump(
-        exclude=aside
+    request, other_request = (
+        one.model_dump(exclude={"preset", "method_version"}) for one in (info.request, other.request)
     )
+    return other.source == info.source and other_request == request

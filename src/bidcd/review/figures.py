@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from bidcd.review.glossary import GLOSSARY
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.quality import Estimate, FrameMeasures
@@ -26,7 +25,7 @@ class Figure:
 def scene_figures(scene: SceneFolder) -> dict[str, list[Figure]]:
     """List a scene's figures under their headings."""
     groups = {"Ground truth": truth_figures(scene), "Against the known truth": _accuracy_figures(scene)}
-    groups |= {f"Camera {camera}": _camera_figures(scene, camera) for camera in scene.quality.hand_eye}
+    groups |= {f"Camera “{camera}”": _camera_figures(scene, camera) for camera in scene.quality.hand_eye}
     groups["Fusion"] = _fusion_figures(scene)
     return {heading: figures for heading, figures in groups.items() if figures}
 
@@ -104,5 +103,4 @@ def _estimated(estimate: Estimate | None) -> str | None:
 
 def _labelled(values: dict[str, str | None]) -> list[Figure]:
     """Make figures of those entries that have a value. Each label is a term of the glossary."""
-    assert values.keys() <= GLOSSARY.keys()
     return [Figure(label, value, label) for label, value in values.items() if value]

@@ -17,7 +17,7 @@ from bidcd.scenes.quality import MAX_STRAY_SHARE, FrameMeasures
 LEVELS = "failed", "suspect", "note"
 EXAMPLE_FRAMES = 3  # for a fault that all frames have to some degree
 PLACE = re.compile(r"\((-?\d+\.\d+), (-?\d+\.\d+), (-?\d+\.\d+)\) m")  # as a finding's sentence gives it
-SAID_BY_ADVICE = re.compile(r" (It is corrected here, .*|Run bidcd calibrate\.)$")
+SAID_BY_ADVICE = re.compile(r"^The depth scale is off: | (It is corrected here, .*|Run bidcd calibrate\.)$")
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,7 @@ def _explain(scene: SceneFolder, name: str, sentence: str) -> Iterator[Finding]:
         case "poses":
             yield from list(_pose_findings(scene)) or [_finding(name, sentence)]
         case "moved":
-            what = f"{sentence} About {quality.change.area_mm2:.0f} mm² of surface came or went."
-            earlier = [frame_id for frame_id in scene.ids if frame_id < quality.change.frame]
-            yield _finding(name, what, [*earlier[-1:], quality.change.frame])
+            yield _moved(scene)
         case "frames":
             yield _finding(name, f"{sentence} {_frame_faults(scene)}", list(quality.frame_faults))
         case "holes":
@@ -82,15 +80,25 @@ def _explain(scene: SceneFolder, name: str, sentence: str) -> Iterator[Finding]:
             finding = _finding(name, sentence, spoiled[:EXAMPLE_FRAMES])
             yield replace(finding, level="failed") if quality.verdict == "failed" else finding
         case "hand_eye":
-            sizes = (
-                f"{camera} by {by.shift_mm:.1f} mm and {by.turn_deg:.2f}°" for camera, by in quality.hand_eye.items()
-            )
-            yield _finding(name, f"{SAID_BY_ADVICE.sub('', sentence)} Registration moved {', '.join(sizes)}.")
+            yield _finding(name, f"{SAID_BY_ADVICE.sub('', sentence)} {_mount_errors(scene)}")
         case _ if place := PLACE.search(sentence):
             x, y, z = map(float, place.groups())
             yield _finding_at(scene, name, sentence, (x, y, z))
         case _:
             yield _finding(name, SAID_BY_ADVICE.sub("", sentence))
+
+
+def _moved(scene: SceneFolder) -> Finding:
+    change = scene.quality.change
+    earlier = [frame_id for frame_id in scene.ids if frame_id < change.frame]
+    what = f"At about frame {change.frame}, {change.area_mm2:.0f} mm² of surface came or went."
+    return replace(_finding("moved", what, [*earlier[-1:], change.frame]), point=change.place)
+
+
+def _mount_errors(scene: SceneFolder) -> str:
+    errors = scene.quality.hand_eye.items()
+    sizes = (f"{camera} by {error.shift_mm:.1f} mm and {error.turn_deg:.2f}°" for camera, error in errors)
+    return f"Registration moved {', '.join(sizes)}."
 
 
 def _pose_findings(scene: SceneFolder) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from bidcd.scenes.layout import TruthSource
 
 class PictureKind(NamedTuple):
     title: str
-    style: Literal["colour", "depth", "difference", "source"]
+    style: Literal["colour", "depth", "height", "difference", "source"]
     layers: tuple[str, ...]  # by their names in `layers.py`. A difference is the first less the second
     meaning: str
 
@@ -22,6 +22,9 @@ PICTURE_KINDS = {
     "raw": PictureKind("Raw", "depth", ("raw",), "The camera's depth, with its depth correction applied."),
     "cleaned": PictureKind("Cleaned", "depth", ("cleaned",), "Raw depth without the readings that were filtered out."),
     "truth": PictureKind("Ground truth", "depth", ("truth",), "The fused scene, seen from this frame's pose."),
+    "height": PictureKind(
+        "Ground truth, as height", "height", ("truth",), "Its z in the base frame, so that a level table is one colour."
+    ),
     "completed": PictureKind("Completed", "depth", ("completed",), "What the network made of this frame alone."),
     "exact": PictureKind("Known truth", "depth", ("exact",), "The exact depth that came with the scene."),
     "other": PictureKind("Other result", "depth", ("other",), "The ground truth that the other preset gives."),
@@ -54,7 +57,7 @@ SOURCES = {
     TruthSource.NONE: ("none", (0, 0, 0)),
 }
 MISSING_COLOUR = 96, 72, 128  # in a difference, where only the second depth has a value
-DIFFERENCE_LIMITS_MM = 2, 5, 10, 20, 50  # a scale ends at the first that holds `DIFFERENCE_SHARE` of the pixels
+DIFFERENCE_LIMITS_MM = 5, 10, 20, 50  # a scale ends at the first that holds `DIFFERENCE_SHARE` of the pixels
 DIFFERENCE_SHARE = 0.97
 
 
@@ -65,7 +68,7 @@ def kinds_showing(layers: Collection[str]) -> dict[str, PictureKind]:
 
 def depth_colours() -> Array:
     """(256, 3) of RGB, from near to far."""
-    shades = np.linspace(20, 240, 256).astype(np.uint8)  # the ends of Turbo are too near to black, which is a hole
+    shades = np.linspace(20, 225, 256).astype(np.uint8)  # the ends of Turbo are too near to black, which is a hole
     return np.asarray(cv2.applyColorMap(shades, cv2.COLORMAP_TURBO).reshape(256, 3)[:, ::-1])
 
 

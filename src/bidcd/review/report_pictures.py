@@ -27,7 +27,8 @@ SHOWN = "colour", "source", "raw", "truth", "raw-error", "cleaned", "completed",
 PICTURE_WIDTH = 720  # at most
 JPEG_QUALITY = 85
 MARGIN = 0.05  # around the parts, as a share of the image
-MIN_CROP = 0.35  # likewise
+MIN_CROP = 0.25  # likewise
+ASPECT = 3 / 2  # of a crop, where the image has room
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,12 @@ def jpeg(picture: Rgb) -> bytes:
 
 
 def _window_around(parts: Array) -> tuple[slice, ...]:
-    """Choose the rows and columns of a window that has the image's shape and holds the parts."""
+    """Choose the rows and columns of a window that holds the parts."""
     left, top, width, height = cv2.boundingRect(parts.view(np.uint8))
     image, extent = np.array(parts.shape), np.array([height, width])
-    size = np.ceil(image * np.clip((extent / image).max() + 2 * MARGIN, MIN_CROP, 1))
+    least_rows, least_columns = np.maximum(extent + 2 * MARGIN * image, MIN_CROP * image)
+    rows = max(least_rows, least_columns / ASPECT)
+    size = np.minimum(np.ceil([rows, ASPECT * rows]), image)
     start = np.clip((top, left) + (extent - size) / 2, 0, image - size)
     return tuple(slice(int(first), int(first + length)) for first, length in zip(start, size, strict=True))
 

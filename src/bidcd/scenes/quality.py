@@ -64,6 +64,7 @@ class FrameMeasures(Record):
 class LargestChange(Record):
     area_mm2: float  # of the surface that came or went
     frame: int  # the first one after it
+    place: tuple[float, float, float] | None = None  # the middle of that surface, in metres in the base frame
 
 
 class SceneMeasures(Record):

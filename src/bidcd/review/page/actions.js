@@ -6,12 +6,13 @@ import { currentFrame, state } from "./state.js";
 
 const DECISION_LABELS = { accepted: "Accepting", rejected: "Rejecting", null: "Clearing the decision on" };
 
-/** A second click or key press must not reach the next scene before anyone has looked at it. */
-export const mayDecide = () => state.isSeen && !state.isSaving;
+let isDeciding = false;
 
 /** Accept or reject the scene and go on to the next, or with null clear its decision. */
 export async function decide(decision) {
-  if (!mayDecide()) return;
+  // A second click or key press must not reach the next scene before anyone has looked at it.
+  if (!state.isSeen || isDeciding) return;
+  isDeciding = true;
   const { scene, frameId } = state;
   const isSaved = await save({
     scene,
@@ -20,8 +21,9 @@ export async function decide(decision) {
     subject: "decision",
     action: "curation",
     body: { decision },
-    reverse: () => ({ body: { decision: scene.decision, lapsed: scene.lapsed } }),
+    reverse: { body: { decision: scene.decision, lapsed: scene.lapsed } },
   });
+  isDeciding = false;
   const next = neighbouringScene(1);
   if (isSaved && decision && next && state.sceneName === scene.name) openScene(next.name);
 }
@@ -38,7 +40,7 @@ export function markFrame() {
     subject: `frame ${id}`,
     action: "curation",
     body: { frames: { [id]: isRejected } },
-    reverse: () => ({ body: mark === null ? { unmark: [id] } : { frames: { [id]: mark } } }),
+    reverse: { body: mark === null ? { unmark: [id] } : { frames: { [id]: mark } } },
   });
 }
 
@@ -51,9 +53,9 @@ export function retry() {
 }
 
 export function switchResult() {
-  if (!mayDecide()) return;
+  if (state.isSaving) return;
   const { scene } = state;
-  save({ scene, label: `Using ${scene.otherPreset} for`, subject: "retry", action: "switch", reverse: () => ({}) });
+  save({ scene, label: `Using ${scene.otherPreset} for`, subject: "retry", action: "switch", reverse: {} });
 }
 
 export function discardOtherResult() {
@@ -65,7 +67,7 @@ export function removePart(instance) {
   const { scene } = state;
   const { name, centre, diameter } = scene.parts.placed[instance];
   const label = `Removing ${name} from`;
-  const reverse = () => ({ body: { restore: [{ name, centre, diameter }] }, isOnAnyRevision: true });
+  const reverse = { body: { restore: [{ name, centre, diameter }] }, isOnAnyRevision: true };
   save({ scene, label, subject: "parts", action: "placements", body: { remove: [instance] }, reverse });
 }
 

@@ -1,10 +1,10 @@
 /** Keeps the reviewer's place in the address, so that a reload or a shared link leads back to it. */
 
 import { FILTERS, SORTS } from "./ordering.js";
-import { NO_SCENE_LOADED } from "./navigation.js";
+import { NO_SCENE_LOADED, openScene } from "./navigation.js";
 import { USUAL_PICTURES, WHOLE_IMAGE, state, update, watch } from "./state.js";
 
-const ZOOM_SETTLING_MS = 200; // browsers refuse to change the address many times a second
+const SETTLING_MS = 100; // browsers refuse to change the address many times a second
 
 const wholeNumber = (text) => (/^\d+$/.test(text) ? Number(text) : null);
 const oneOf = (names) => (text) => (names.includes(text) ? text : null);
@@ -39,7 +39,15 @@ function addressOf(place) {
   return `#${parameters.toString().replaceAll("%2C", ",")}`;
 }
 
-export const sceneAddress = (sceneName) => addressOf({ ...state, sceneName, frameId: null, view: WHOLE_IMAGE });
+/** The properties of a link to a scene. A plain click keeps the chosen pictures, whenever the link was made. */
+export function linkTo(sceneName) {
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    openScene(sceneName);
+  };
+  return { href: `#${new URLSearchParams({ [FIELDS.sceneName.name]: sceneName })}`, onclick };
+}
 
 function readAddress() {
   const parameters = new URLSearchParams(location.hash.slice(1));
@@ -64,15 +72,12 @@ export function followAddress() {
   goToAddress();
   addEventListener("hashchange", goToAddress);
 
-  const keysButView = Object.keys(FIELDS).filter((key) => key !== "view");
-  watch(() => keysButView.map((key) => state[key]), writeAddress);
-
   let timer;
   watch(
-    ({ view }) => [view],
+    () => Object.keys(FIELDS).map((key) => state[key]),
     () => {
       clearTimeout(timer);
-      timer = setTimeout(writeAddress, ZOOM_SETTLING_MS);
+      timer = setTimeout(writeAddress, SETTLING_MS);
     },
   );
 }

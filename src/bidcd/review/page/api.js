@@ -4,12 +4,6 @@ import { update } from "./state.js";
 
 const PATIENCE_MS = 60_000; // a tunnel that has died neither answers nor refuses
 
-export class Unreachable extends Error {
-  constructor() {
-    super("The server cannot be reached. Is bidcd review still running?");
-  }
-}
-
 /** Ask for a path, and read the answer with one of `Response`'s methods, such as "json". */
 export async function get(path, reader = "json", options = {}) {
   let response, content;
@@ -18,7 +12,7 @@ export async function get(path, reader = "json", options = {}) {
     content = await response[response.ok ? reader : "text"]();
   } catch {
     update({ isOnline: false });
-    throw new Unreachable();
+    throw new Error("The server cannot be reached. Is bidcd review still running?");
   }
   if (response.ok) return content;
   const isExplained = response.status === 409;

@@ -8,7 +8,8 @@ import { state, update, watch } from "./state.js";
 const POLL_MS = 1000;
 
 let changeCount = 0; // an answer that was asked for before the page's own latest change is out of date
-let lastListing = null;
+
+const stampsOf = (scenes) => scenes?.map(({ key, stamp }) => key + stamp).join();
 
 export function followDataset() {
   poll();
@@ -18,7 +19,6 @@ export function followDataset() {
 /** Take in the details with which the server answered a change. */
 export function absorb(details) {
   changeCount += 1;
-  lastListing = null;
   const scenes = state.scenes.map((scene) => (scene.key === details.key ? details : scene));
   update({ scenes, ...(details.name === state.sceneName && withScene(details)) });
 }
@@ -30,13 +30,12 @@ async function poll() {
 
 async function loadListing() {
   const askedAt = changeCount;
-  const listing = await get("scenes", "text").catch(() => null);
+  const listing = await get("scenes").catch(() => null);
   update({ isOnline: listing !== null });
-  if (listing === null || listing === lastListing || askedAt !== changeCount) return;
+  if (listing === null || askedAt !== changeCount || stampsOf(listing.scenes) === stampsOf(state.scenes)) return;
 
-  const { name, scenes } = JSON.parse(listing);
+  const { name, scenes } = listing;
   const isFirst = state.scenes === null;
-  lastListing = listing;
   announceEndedJobs(scenes);
   update({ datasetName: name, scenes });
   if (isFirst && scenes.length === 1 && state.sceneName === null) openScene(scenes[0].name);
@@ -47,7 +46,8 @@ function announceEndedJobs(scenes) {
   for (const { key, name, job } of scenes) {
     if (!wereBusy.has(key) || job?.stage || name === state.sceneName) continue;
     const text = job ? (job.error ?? `${job.title} is done.`) : "The server stopped while it fused this scene.";
-    notify({ title: name, text, isFault: !job || Boolean(job.error), choices: { Show: () => openScene(name) } });
+    const choices = { Show: () => openScene(name), Dismiss: () => {} };
+    notify(`${key} job`, { title: `${name}:`, text, isFault: !job || Boolean(job.error), choices });
   }
 }
 

@@ -2,27 +2,22 @@
 
 import { button, byId, element } from "./dom.js";
 
-/** Show a notice, in place of any with the same `subject`. `choices` are actions by their labels. */
-export function notify({ title, text, subject = title, isFault = true, choices = {}, dismissal = "Dismiss" }) {
+const notices = new Map(); // by subject
+
+/** Show a notice, in place of any on the same subject. `choices` are actions by their labels, and each closes it. */
+export function notify(subject, { title, text, isFault, choices }) {
   withdraw(subject);
   const choice = ([label, action]) =>
     button(label, () => {
-      notice.remove();
+      withdraw(subject);
       action();
     });
-  const notice = element(
-    isFault ? "li.fault" : "li",
-    {},
-    element("p", {}, element("strong", {}, title), " ", text),
-    Object.entries({ ...choices, [dismissal]: () => {} }).map(choice),
-  );
-  notice.dataset.subject = subject;
-  byId("notices").prepend(notice);
+  const message = element("p", {}, element("strong", {}, title), " ", text);
+  notices.set(subject, element(isFault ? "li.fault" : "li", {}, message, Object.entries(choices).map(choice)));
+  byId("notices").prepend(notices.get(subject));
 }
 
 export function withdraw(subject) {
-  [...byId("notices").children].find((notice) => notice.dataset.subject === subject)?.remove();
+  notices.get(subject)?.remove();
+  notices.delete(subject);
 }
-
-export const hasNotice = (subjectStart) =>
-  [...byId("notices").children].some((notice) => notice.dataset.subject.startsWith(subjectStart));

@@ -1,18 +1,16 @@
 /** Sends changes to the server in the order that they were made, and remembers how to take each back. */
 
-import { Unreachable, post } from "./api.js";
+import { post } from "./api.js";
 import { absorb } from "./dataset.js";
 import { openScene } from "./navigation.js";
-import { hasNotice, notify, withdraw } from "./notices.js";
+import { notify, withdraw } from "./notices.js";
 import { state, update } from "./state.js";
-
-const UNSAVED = "unsaved";
 
 let queue = Promise.resolve();
 let waiting = 0;
 
 addEventListener("beforeunload", (event) => {
-  if (waiting || hasNotice(UNSAVED)) event.preventDefault();
+  if (waiting || state.undoSteps.some(({ unsaved }) => unsaved)) event.preventDefault();
 });
 
 /**
@@ -21,45 +19,60 @@ addEventListener("beforeunload", (event) => {
  * - a `label` such as "Accepting", and a `subject`, which a later change shares if it overrules this one;
  * - the server's `action` and its `body`;
  * - `isOnAnyRevision`, if it holds even once the scene has been fused again;
- * - and, if it can be taken back, `reverse`, which makes the opposite change from the scene's new details.
+ * - and, if it can be taken back, the `reverse`: those of these properties in which the opposite change differs.
  */
 export const save = (change) => inTurn(() => send(change));
 
-/** Take back the last change that was saved, and show the place where it was made. */
+/** Take back the last change, and show the place where it was made. One that was not saved is discarded. */
 export const undo = () =>
   inTurn(async () => {
     const step = state.undoSteps.at(-1);
     if (!step) return;
+    if (step.unsaved) return forgetUnsaved(step.unsaved);
     update({ undoSteps: state.undoSteps.slice(0, -1) });
-    openScene(step.scene.name, step.frameId);
-    await send(step);
+    openScene(step.opposite.scene.name, step.opposite.frameId);
+    await send(step.opposite);
   });
 
 function inTurn(task) {
   waiting += 1;
   update({ isSaving: true });
-  queue = queue.then(task, task).finally(() => update({ isSaving: --waiting > 0 }));
+  queue = queue.then(task, task).finally(() => {
+    waiting -= 1;
+    update({ isSaving: waiting > 0 });
+  });
   return queue;
 }
 
 async function send(change) {
-  const { scene, label, action, body, reverse } = change;
-  const subject = `${UNSAVED} ${scene.key} ${change.subject}`;
+  const { scene, label, action, body, reverse, isOnAnyRevision } = change;
+  const subject = `${scene.key} ${change.subject}`;
+  const description = `${label} ${scene.name}`;
+  const latest = state.scenes.find(({ key }) => key === scene.key) ?? scene;
   let details;
   try {
-    const latest = state.scenes.find(({ key }) => key === scene.key);
-    details = await post(change.isOnAnyRevision && latest ? latest : scene, action, body);
+    details = await post(isOnAnyRevision ? latest : scene, action, body);
   } catch (error) {
-    const again = { [error instanceof Unreachable ? "Save again" : "Try again"]: () => save(change) };
-    const text = `${label} ${scene.name}: ${error.message}`;
-    notify({ title: "Not saved.", text, subject, choices: again, dismissal: "Discard" });
+    forgetUnsaved(subject);
+    const choices = { "Save again": () => save(change), Discard: () => forgetUnsaved(subject) };
+    notify(subject, { title: "Not saved.", text: `${description}: ${error.message}`, isFault: true, choices });
+    addUndoStep({ description, unsaved: subject });
     return false;
   }
-  withdraw(subject);
+  forgetUnsaved(subject);
   if (reverse) {
-    const step = { ...change, scene: details, label: `Undoing: ${label.toLowerCase()}`, reverse: null, ...reverse(details) };
-    update({ undoSteps: [...state.undoSteps, { ...step, undoes: `${label} ${scene.name}` }] });
+    const opposite = { ...change, scene: details, label: "Undoing a change to", reverse: null, ...reverse };
+    addUndoStep({ description, opposite });
   }
   absorb(details);
   return true;
+}
+
+function addUndoStep(step) {
+  update({ undoSteps: [...state.undoSteps, step] });
+}
+
+function forgetUnsaved(subject) {
+  withdraw(subject);
+  update({ undoSteps: state.undoSteps.filter(({ unsaved }) => unsaved !== subject) });
 }

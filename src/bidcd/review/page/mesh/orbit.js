@@ -18,7 +18,7 @@ export class Orbit {
     this.#camera = camera;
   }
 
-  /** Look at the workspace from the side of the first frame, and from far enough to see the cameras. */
+  /** Look at the workspace from beside the first frame, and from far enough to see the cameras. */
   reset({ workspace, frames }) {
     const centre = new Vector3(...[0, 2, 4].map((index) => (workspace[index] + workspace[index + 1]) / 2));
     const column = (index) => frames.map(({ pose }) => new Vector3(...pose.map((row) => row[index])));
@@ -28,11 +28,11 @@ export class Orbit {
     const backwards = column(2).reduce((sum, axis) => sum.sub(axis), new Vector3()).normalize();
     this.#up = backwards.z > 0.5 ? new Vector3(0, 0, 1) : backwards;
 
-    const side = positions[0].clone().sub(centre).projectOnPlane(this.#up);
+    const side = positions[0].clone().sub(centre).cross(this.#up);
     if (side.length() < MIN_DISTANCE) side.set(1, 0.5, 0.25).projectOnPlane(this.#up);
     const direction = side.setLength(Math.cos(START_ELEVATION)).addScaledVector(this.#up, Math.sin(START_ELEVATION));
     const reach = Math.max(...positions.map((position) => position.distanceTo(centre)));
-    this.#lookAt(centre.addScaledVector(this.#up, 0.3 * reach), direction, 1.6 * reach);
+    this.#lookAt(centre.addScaledVector(this.#up, 0.22 * reach), direction, 1.7 * reach);
   }
 
   /** Close in on a point, so that `size` metres fill the view. */

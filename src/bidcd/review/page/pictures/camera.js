@@ -1,6 +1,6 @@
 /** Between a frame's pixels and points in the base frame. Here a pixel's middle is half a unit from its corner. */
 
-import { MM_PER_UNIT, valueAt } from "./layers.js";
+import { depthAt } from "./values.js";
 
 const AXES = [0, 1, 2];
 
@@ -17,7 +17,7 @@ export function project({ lens, pose }, point) {
 }
 
 /** The point of the ground truth at a place in the shown frame, or null in a hole. */
-export function surfacePoint({ frame, layers }, place) {
-  const units = layers.truth ? valueAt(layers.truth, place) : 0;
-  return units ? unproject(frame, place, (units * MM_PER_UNIT) / 1000) : null;
+export function surfacePoint({ frame, layers: { truth }, width }, { x, y }) {
+  const millimetres = truth && x >= 0 && x < width && depthAt(truth, Math.floor(y) * width + Math.floor(x));
+  return millimetres ? unproject(frame, { x, y }, millimetres / 1000) : null;
 }

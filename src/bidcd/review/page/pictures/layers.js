@@ -30,8 +30,3 @@ async function loadValues(path) {
   const numbers = new Uint16Array(await get(path, "arrayBuffer"));
   return { width: numbers[0], height: numbers[1], values: numbers.subarray(2) };
 }
-
-export function valueAt({ width, height, values }, { x, y }) {
-  const isInside = x >= 0 && x < width && y >= 0 && y < height;
-  return isInside ? values[Math.floor(y) * width + Math.floor(x)] : 0;
-}

@@ -2,7 +2,7 @@
 
 import { legends } from "../api.js";
 import { element } from "../dom.js";
-import { MM_PER_UNIT, valueAt } from "./layers.js";
+import { millimetresOf } from "./values.js";
 
 const GRADIENT_STEP = 15; // of the 256 colours
 
@@ -25,6 +25,7 @@ function gradient(colours, start, end) {
 export function legendOf({ style }, scale) {
   switch (style) {
     case "depth":
+    case "height":
       return [gradient(legends.depthColours, `${scale.low}`, `${scale.high} mm`), swatch([0, 0, 0], "none")];
     case "difference":
       return [
@@ -38,10 +39,12 @@ export function legendOf({ style }, scale) {
   }
 }
 
-export function readoutOf(kind, layers, cursor) {
-  if (kind.style === "colour") return `x ${Math.floor(cursor.x)}  y ${Math.floor(cursor.y)}`;
-  const [first, second] = kind.layers.map((name) => valueAt(layers[name], cursor));
-  if (kind.style === "source") return legends.sources[first].label;
-  if (!first || second === 0) return "none";
-  return kind.style === "depth" ? `${(first * MM_PER_UNIT).toFixed(1)} mm` : `${signed((first - second) * MM_PER_UNIT, 1)} mm`;
+export function readoutOf(kind, shown, cursor) {
+  const [column, row] = [Math.floor(cursor.x), Math.floor(cursor.y)];
+  const index = row * shown.width + column;
+  if (kind.style === "colour") return `x ${column}  y ${row}`;
+  if (kind.style === "source") return legends.sources[shown.layers.source.values[index] ?? 0].label;
+  const millimetres = millimetresOf(kind, shown)(index);
+  if (Number.isNaN(millimetres)) return "none";
+  return `${kind.style === "depth" ? millimetres.toFixed(1) : signed(millimetres, 1)} mm`;
 }

@@ -2,39 +2,42 @@
 
 import { legends } from "../api.js";
 import { clamp } from "../dom.js";
-import { MM_PER_UNIT } from "./layers.js";
-import { depthScale, differenceScale } from "./scales.js";
+import { differenceScale, samplePixels, spanningScale } from "./scales.js";
+import { depthAt, millimetresOf } from "./values.js";
 
 const BLACK = [0, 0, 0];
 const [LIGHT_X, LIGHT_Y, LIGHT_Z] = legends.towardsLight;
 
-/** By style: the scale, each pixel's colour, and the depth whose relief shades it. */
-const PAINTERS = {
-  depth([layer], truth, region) {
-    const scale = depthScale(layer, truth, region);
-    const colourOf = lookUp(legends.depthColours, scale);
-    return { scale, relief: layer, colourAt: (index) => (layer.values[index] ? colourOf(layer.values[index]) : BLACK) };
-  },
+/** Give a picture's scale, fitted to the `samples`, and a function from a pixel's index to its colour. */
+function colouring(kind, shown, samples) {
+  const [first, second] = kind.layers.map((name) => shown.layers[name]);
+  if (kind.style === "source") return { scale: null, colourAt: (index) => legends.sources[first.values[index]].colour };
 
-  difference([first, second], truth, region) {
-    const scale = differenceScale(first, second, region);
-    const colourOf = lookUp(legends.differenceColours, scale);
-    const colourAt = (index) => {
-      if (!second.values[index]) return BLACK;
-      return first.values[index] ? colourOf(first.values[index] - second.values[index]) : legends.missingColour;
-    };
-    return { scale, relief: truth, colourAt };
-  },
+  const valueAt = millimetresOf(kind, shown);
+  const sampled = (at) => samples.map(at).filter(Number.isFinite);
+  let scale;
+  if (kind.style === "difference") {
+    scale = differenceScale(sampled(valueAt));
+  } else {
+    // All depth pictures take their scale from the ground truth, so that one colour is one depth in all of them.
+    const ofTruth = kind.style === "depth" && shown.layers.truth ? sampled((index) => depthAt(shown.layers.truth, index)) : [];
+    scale = spanningScale(ofTruth.length ? ofTruth : sampled(valueAt));
+  }
 
-  source([layer], truth) {
-    return { scale: null, relief: truth, colourAt: (index) => legends.sources[layer.values[index]].colour };
-  },
-};
+  const colours = kind.style === "difference" ? legends.differenceColours : legends.depthColours;
+  const colourAt = (index) => {
+    const share = (valueAt(index) - scale.low) / (scale.high - scale.low);
+    if (Number.isNaN(share)) return second?.values[index] ? legends.missingColour : BLACK;
+    return colours[Math.round(clamp(share, 0, 1) * (colours.length - 1))];
+  };
+  return { scale, colourAt };
+}
 
-/** Paint every `step`th pixel of a region. Gives the pixels and their scale. */
-export function paint(kind, { frame, layers, width }, region, step) {
-  const own = kind.layers.map((name) => layers[name]);
-  const { scale, relief, colourAt } = PAINTERS[kind.style](own, layers.truth, region);
+/** Paint every `step`th pixel of a region of the shown frame. Gives the pixels and their scale. */
+export function paint(kind, shown, { region, step, workspace }) {
+  const { frame, layers, width } = shown;
+  const { scale, colourAt } = colouring(kind, shown, samplePixels(shown, region, workspace));
+  const relief = kind.style === "depth" ? layers[kind.layers[0]] : layers.truth;
   const pixels = new ImageData(Math.ceil((region.right - region.left) / step), Math.ceil((region.bottom - region.top) / step));
   const { data } = pixels;
   let place = 0;
@@ -49,11 +52,6 @@ export function paint(kind, { frame, layers, width }, region, step) {
     }
   }
   return { pixels, scale };
-}
-
-function lookUp(colours, { low, high }) {
-  const last = colours.length - 1;
-  return (units) => colours[Math.round(clamp((units * MM_PER_UNIT - low) / (high - low), 0, 1) * last)];
 }
 
 /** How brightly the surface at a pixel is lit, up to 1. A neighbour that is a hole counts as level. */

@@ -52,12 +52,16 @@ export class PictureView {
     });
   }
 
+  get #size() {
+    return { width: this.#canvas.clientWidth, height: this.#canvas.clientHeight };
+  }
+
   get #viewport() {
-    return new Viewport(state.view, state.shown, { width: this.element.clientWidth, height: this.element.clientHeight });
+    return new Viewport(state.view, state.shown, this.#size);
   }
 
   get #isReady() {
-    return Boolean(this.#kind?.layers.every((name) => state.shown?.layers[name]) && this.element.clientWidth);
+    return Boolean(this.#kind?.layers.every((name) => state.shown?.layers[name]) && this.#size.width);
   }
 
   #pixelAt(place) {
@@ -67,8 +71,8 @@ export class PictureView {
 
   #draw() {
     // Setting the size also wipes the canvas.
-    this.#canvas.width = this.element.clientWidth * devicePixelRatio;
-    this.#canvas.height = this.element.clientHeight * devicePixelRatio;
+    this.#canvas.width = this.#size.width * devicePixelRatio;
+    this.#canvas.height = this.#size.height * devicePixelRatio;
     const error = this.#kind?.layers.map((name) => state.shown?.errors[name]).find(Boolean);
     fill(this.#cause, error && [element("p", {}, error), button("Try again", loadFrame)]);
     this.element.dataset.frame = this.#isReady ? state.shown.frame.id : "";
@@ -95,7 +99,7 @@ export class PictureView {
 
     const { region } = viewport;
     const step = Math.max(Math.floor(1 / magnification), 1);
-    const { pixels, scale } = paint(this.#kind, state.shown, region, step);
+    const { pixels, scale } = paint(this.#kind, state.shown, { region, step, workspace: state.scene.workspace });
     Object.assign(this.#buffer, { width: pixels.width, height: pixels.height });
     this.#buffer.getContext("2d").putImageData(pixels, 0, 0);
     context.drawImage(this.#buffer, region.left, region.top, pixels.width * step, pixels.height * step);
@@ -114,7 +118,7 @@ export class PictureView {
     const isShown = Boolean(state.cursor) && this.#isReady;
     this.#crosshair.hidden = !isShown;
     if (isShown) placed(this.#crosshair, this.#viewport.toPanel(state.cursor));
-    if (this.#kind) this.#readout.value = isShown ? readoutOf(this.#kind, state.shown.layers, state.cursor) : "";
+    if (this.#kind) this.#readout.value = isShown ? readoutOf(this.#kind, state.shown, state.cursor) : "";
   }
 }
 

@@ -1,6 +1,6 @@
 /** The bar at the top: where the reviewer is, how far they have come, and the decisions. */
 
-import { decide, mayDecide } from "../actions.js";
+import { decide } from "../actions.js";
 import { byId, element, fill, singleClick } from "../dom.js";
 import { openScene } from "../navigation.js";
 import { undo } from "../saving.js";
@@ -15,8 +15,8 @@ export function showBar() {
 
   watch(({ sceneName, datasetName, scenes }) => [sceneName, datasetName, scenes], showPlace);
   watch(({ scenes }) => [scenes], showProgress);
-  watch(({ isOnline }) => [isOnline], showConnection);
-  watch(({ undoSteps }) => [mayDecide(), undoSteps], showButtons);
+  watch(({ isOnline, isSaving }) => [isOnline, isSaving], showConnection);
+  watch(({ isSeen, undoSteps }) => [isSeen, undoSteps], showButtons);
 }
 
 function showPlace({ sceneName, datasetName, scenes }) {
@@ -35,12 +35,13 @@ function showProgress({ scenes }) {
   fill(byId("progress"), `${decided} of ${scenes.length} decided`, meter);
 }
 
-function showConnection({ isOnline }) {
-  fill(byId("connection"), !isOnline && element("span", {}, "Server not reachable"));
+function showConnection({ isOnline, isSaving }) {
+  const saving = isSaving && element("span.saving", {}, "Saving…");
+  fill(byId("connection"), isOnline ? saving : "Server not reachable");
 }
 
-function showButtons({ undoSteps }) {
-  byId("accept").disabled = byId("reject").disabled = !mayDecide();
+function showButtons({ isSeen, undoSteps }) {
+  byId("accept").disabled = byId("reject").disabled = !isSeen;
   byId("undo").disabled = !undoSteps.length;
-  byId("undo").title = undoSteps.length ? `Undo: ${undoSteps.at(-1).undoes}` : "Nothing to undo";
+  byId("undo").title = undoSteps.length ? `Undo: ${undoSteps.at(-1).description}` : "Nothing to undo";
 }

@@ -1,6 +1,6 @@
 /** All scenes at a glance, with sorting and filters. */
 
-import { sceneAddress } from "../address.js";
+import { linkTo } from "../address.js";
 import { legends } from "../api.js";
 import { byId, capitalised, element, fill, option, percent } from "../dom.js";
 import { openFirstUndecided } from "../navigation.js";
@@ -42,7 +42,7 @@ function card(scene) {
   const summary = scene.error ?? (scene.findings.join(" · ") || "Nothing found");
   const link = element(
     `a.card.${scene.decision ?? ""}`,
-    { href: sceneAddress(scene.name) },
+    linkTo(scene.name),
     element("div.cover", {}, !scene.error && thumbnail(scene), decisionBadge(scene)),
     element("header", {}, element("h2", { title: scene.name }, scene.name), verdictBadge(scene)),
     element("p", { title: summary }, summary),

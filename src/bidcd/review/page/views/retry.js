@@ -10,7 +10,7 @@ export function retrySection(scene) {
   const { job } = scene;
   if (job?.stage) {
     const text = `${job.stage}. You can go on with other scenes.`;
-    return element("article.note.busy", {}, element("h3", {}, job.title), element("p", {}, text), element("progress"));
+    return element("article.note.busy", {}, element("h3", {}, job.title), element("p", {}, text));
   }
   return [job?.error && element("article.failed", {}, job.error), scene.comparison ? comparison(scene) : offer(scene)];
 }
@@ -18,7 +18,7 @@ export function retrySection(scene) {
 function offer({ preset, otherPreset }) {
   const start = button([`Try ${otherPreset} `, element("kbd", {}, "S")], retry);
   start.title = "Fuses it again, to compare. Nothing is replaced.";
-  return element("div.offer", {}, element("p", { title: legends.glossary.Preset }, `Fused with the ${preset} preset.`), start);
+  return element("div.offer", {}, element("p", { title: legends.glossary.Preset }, `Preset: ${preset}`), start);
 }
 
 function comparison({ comparison: results, otherPreset }) {

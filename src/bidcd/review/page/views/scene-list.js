@@ -1,6 +1,6 @@
 /** The list of scenes beside the open one. */
 
-import { sceneAddress } from "../address.js";
+import { linkTo } from "../address.js";
 import { byId, element, fill } from "../dom.js";
 import { listedScenes } from "../ordering.js";
 import { watch } from "../state.js";
@@ -18,7 +18,7 @@ export function showSceneList() {
 
 function row({ name, verdict, decision, job }, openName) {
   const standing = job?.stage ? "busy" : (decision ?? "undecided");
-  const properties = { href: sceneAddress(name), title: `${name}: ${verdict}, ${standing}`, draggable: false };
+  const properties = { ...linkTo(name), title: `${name}: ${verdict}, ${standing}`, draggable: false };
   const link = element(`a.${standing}`, properties, element(`i.dot.${verdict}`), element("span", {}, name));
   if (name === openName) link.ariaCurrent = "page";
   return element("li", {}, link);
