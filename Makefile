@@ -5,16 +5,21 @@ CONSTRAINTS ?= requirements-lock.txt
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
 
-# Installs Debian packages as root; anyone else is shown the command.
-apt = if [ "$$(id -u)" = 0 ]; then apt-get update -qq && apt-get install -y -qq $(1); \
+# Installs Debian packages as root; anyone else is shown the command. The lock lets `make --jobs` take turns.
+apt = if [ "$$(id -u)" = 0 ]; then flock Makefile sh -c 'apt-get update -qq && apt-get install -y -qq $(1)'; \
 	else echo "Please run: sudo apt-get install $(1)" >&2; exit 1; fi
 
-.PHONY: demo setup test lint test-numpy1 lock bench weights shape-weights
+.PHONY: demo setup browser test lint test-numpy1 lock bench weights shape-weights
 
 demo: $(VENV)/.runtime
 	$(BIN)/bidcd demo -o out/demo
 
 setup: $(VENV)/.development
+
+# For the tests of the review page.
+browser:
+	@command -v chromium-headless-shell || command -v chromium || command -v google-chrome \
+		|| $(call apt,--no-install-recommends chromium-headless-shell)
 
 # Two processes share the tests, but for those of ROS, whose messages a busy machine would lose.
 test: lint

@@ -9,6 +9,8 @@ metal=$data/metal-synthetic box=(0.3 0.7 -0.2 0.2 -0.02 0.15)
 
 commands() { python "$bench/commands.py" "$out/commands"; }
 
+review() { python "$bench/review_page.py" "$out/review"; }
+
 node() {
   for width in 640 1920; do python "$bench/completion_node.py" --width $width --seconds 10; done
   python "$bench/completion_node.py" --points --seconds 10
@@ -59,7 +61,7 @@ gan() {
   if [ "$data" ]; then bidcd evaluate "$metal" --model sim-d415 --workspace "${box[@]}"; fi
 }
 
-for part in ${@:-commands node simulator calibration groundtruth completion training gan}; do
+for part in ${@:-commands review node simulator calibration groundtruth completion training gan}; do
   echo "== $part"
   "$part"
 done

@@ -14,7 +14,6 @@ import timeit
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from urllib.request import urlopen
 
 import numpy as np
 import psutil
@@ -27,7 +26,7 @@ from bidcd.config.cell import Cell, default_cell
 from bidcd.recordings import open_recording
 
 RECORDINGS = {"vga": (640, 1, 4), "720p": (1280, 2, 8), "1080p": (1920, 4, 4)}  # width, cameras and stops
-LONG, DATASET = 640, 319  # frames; and scenes, as in the paper
+LONG = 640  # frames
 
 
 def report(name, cost):
@@ -63,18 +62,6 @@ def peak_gb(pid):
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
 
 
-def review(dataset):
-    """Until the page has the list of scenes and the first pictures."""
-    start, command = time.perf_counter(), [sys.executable, "-m", "bidcd", "review", dataset, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        address = server.stdout.readline().split()[0]
-        for path in ("scenes", "scenes/0", "scenes/0/frames/0"):
-            urlopen(address + path).read()
-        peak = peak_gb(server.pid)
-        server.terminate()
-    return time.perf_counter() - start, peak
-
-
 def nodes(*command, seconds=np.inf):
     """Each node that the command runs: its processor time, and its peak memory."""
     start, costs = time.perf_counter(), {}
@@ -94,16 +81,12 @@ def nodes(*command, seconds=np.inf):
 
 
 def fixed(folder, out):
-    scene, many = folder / "720p/dataset/bag", out / "many"
-    many.mkdir(parents=True)
-    for number in range(DATASET):
-        (many / f"scene_{number}").symlink_to(scene.absolute())
-    two = many / "scene_1", folder / "vga/dataset/bag"
+    scene = folder / "720p/dataset/bag"
+    two = scene, folder / "vga/dataset/bag"
     report("floor: import numpy, cv2", run("-c", "import numpy, cv2"))
     report("--help", bidcd("--help"))
     report("doctor", bidcd("doctor", "--config", "panda", "--no-live"))
     report("calibrate --board", bidcd("calibrate", "--board", out / "board.pdf"))
-    report(f"review, {DATASET} scenes", review(many))
     report("export", bidcd("export", "-o", out / "model.onnx"))
     report("train scenes, 2", bidcd("train", "scenes", "-o", out / "varied", "--scenes", 2))
     report("train completion, 50 steps", bidcd("train", "completion", *two, "-o", out / "run", "--steps", 50))

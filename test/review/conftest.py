@@ -51,7 +51,10 @@ def bumped(tmp_path_factory):
 @pytest.fixture
 def scenes(bumped, tmp_path):
     """Three scenes, worst first: one that failed, the bumped one, and one that passed and has an awkward name."""
-    moved = {"findings": {"moved": "Something moved."}, "change": {"area_mm2": 90, "frame": 4, "place": (0.03, 0, 0.07)}}
+    moved = {
+        "findings": {"moved": "Something moved."},
+        "change": {"area_mm2": 90, "frame": 4, "place": (0.03, 0, 0.07)},
+    }
     qualities = {
         "failed": {"verdict": "failed", **moved},
         "bumped": {},

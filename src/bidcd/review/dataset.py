@@ -14,7 +14,7 @@ from typing import Any
 from bidcd.errors import BidcdError
 from bidcd.progress import Progress
 from bidcd.review.advice import ADVICE, UNKNOWN
-from bidcd.review.alternatives import alternative_path, is_alternative
+from bidcd.review.alternatives import ALTERNATIVES_FOLDER, alternative_path, is_alternative
 from bidcd.review.jobs import Jobs
 from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
@@ -110,9 +110,10 @@ class Dataset:
             log.warning("The report of %s is out of date. %s", path, error)
 
     def _outline(self, key: str, path: Path) -> dict[str, Any]:
-        latest_job, info_state = self._jobs.latest.get(key), _states(path / SCENE_FILE)
+        latest_job, info_state = self._jobs.latest.get(key), _states(path, SCENE_FILE)
         job, revision = latest_job and vars(latest_job).copy(), _revision(path)
-        images = _digest(revision, _states(path / Layer.DEPTH_COMPLETED, alternative_path(path) / CAMERAS_FILE))
+        other_cameras = f"../{ALTERNATIVES_FOLDER}/{path.name}/{CAMERAS_FILE}"
+        images = _digest(revision, _states(path, Layer.DEPTH_COMPLETED, other_cameras))
         return {
             "key": key,
             "name": os.fsencode(path.name).decode(errors="replace"),
@@ -128,7 +129,7 @@ def _is_result(path: Path) -> bool:
     """Whether a folder is a scene with ground truth, or a damaged scene that may be one."""
     with suppress(OSError):
         if SceneFolder.is_at(path):
-            return _standing(path, _states(path / SCENE_FILE))["verdict"] is not None
+            return _standing(path, _states(path, SCENE_FILE))["verdict"] is not None
     return False
 
 
@@ -154,7 +155,7 @@ def _standing(path: Path, info_file_state: object) -> dict[str, Any]:
 
 
 def _open(path: Path) -> SceneFolder:
-    return _open_once(path, _states(*(path / name for name in (SCENE_FILE, CAMERAS_FILE, *Layer))))
+    return _open_once(path, _states(path, SCENE_FILE, CAMERAS_FILE, *Layer))
 
 
 @lru_cache(16)
@@ -164,18 +165,20 @@ def _open_once(path: Path, states: object) -> SceneFolder:
 
 def _revision(path: Path) -> str:
     """Name one result of fusion. Decisions leave it as it is."""
-    return _digest(_states(path / CAMERAS_FILE, path / MESH_FILE))
+    return _digest(_states(path, CAMERAS_FILE, MESH_FILE))
 
 
-def _states(*paths: Path) -> tuple[tuple[int, int, int] | None, ...]:
-    def state(path: Path) -> tuple[int, int, int] | None:
+def _states(folder: Path, *names: str) -> tuple[tuple[int, int, int] | None, ...]:
+    """Tell apart the versions of some of a folder's entries, without reading them."""
+
+    def state(name: str) -> tuple[int, int, int] | None:
         try:
-            status = path.stat()
+            status = os.stat(f"{folder}/{name}")  # noqa: PTH116 - joining paths would take most of a listing's time
         except OSError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns
 
-    return tuple(map(state, paths))
+    return tuple(map(state, names))
 
 
 def _digest(*facts: object) -> str:

@@ -73,5 +73,11 @@ export function removePart(instance) {
 
 export function restorePart(part) {
   const { scene } = state;
-  save({ scene, label: `Putting ${part.name} back in`, subject: "parts", action: "placements", body: { restore: [part] } });
+  save({
+    scene,
+    label: `Putting ${part.name} back in`,
+    subject: "parts",
+    action: "placements",
+    body: { restore: [part] },
+  });
 }

@@ -6,7 +6,14 @@ import { USUAL_PICTURES, WHOLE_IMAGE, currentFrame, state, update } from "./stat
 const DETAIL_PANEL = 2; // where a finding's own picture goes
 
 /** Nothing of one scene may stay in view under another's name. */
-export const NO_SCENE_LOADED = { scene: null, sceneError: null, shown: null, cursor: null, target: null, isSeen: false };
+export const NO_SCENE_LOADED = {
+  scene: null,
+  sceneError: null,
+  shown: null,
+  cursor: null,
+  target: null,
+  isSeen: false,
+};
 
 /** Open a scene, by default at its worst frame. No name opens the overview. */
 export function openScene(sceneName, frameId = null) {
@@ -41,7 +48,9 @@ export function stepFrame(step) {
 }
 
 export function choosePicture(panel, name) {
-  update({ pictures: USUAL_PICTURES.map((usual, index) => (index === panel ? name : (state.pictures[index] ?? usual))) });
+  update({
+    pictures: USUAL_PICTURES.map((usual, index) => (index === panel ? name : (state.pictures[index] ?? usual))),
+  });
 }
 
 export function toggleLarge(panel) {

@@ -31,6 +31,11 @@ export function partMarks({ parts }, toScreen) {
 
 function frustumOf(frame) {
   const [right, bottom] = [2 * frame.lens.cx, 2 * frame.lens.cy];
-  const corners = [{ x: 0, y: 0 }, { x: right, y: 0 }, { x: right, y: bottom }, { x: 0, y: bottom }];
+  const corners = [
+    { x: 0, y: 0 },
+    { x: right, y: 0 },
+    { x: right, y: bottom },
+    { x: 0, y: bottom },
+  ];
   return [unproject(frame, corners[0], 0), ...corners.map((corner) => unproject(frame, corner, FRUSTUM_DEPTH))];
 }

@@ -25,18 +25,47 @@ export class MeshView {
   #loading = null;
   #zoomPlace = null;
 
-  element = element("div.stage.mesh", {}, this.#canvas, this.#marks, this.#crosshair, element("div.legend", {}, HINT), this.#cause);
+  element = element(
+    "div.stage.mesh",
+    {},
+    this.#canvas,
+    this.#marks,
+    this.#crosshair,
+    element("div.legend", {}, HINT),
+    this.#cause,
+  );
 
   /** `meshName` gives the kind of mesh to show, or null while the panel shows something else. */
   constructor(meshName) {
     this.#meshName = meshName;
-    watch(({ scene }) => [scene?.key], () => this.#reset());
-    watch(({ scene }) => [this.#path, scene?.imagesStamp], () => this.#load());
-    watch(({ isOnline }) => [isOnline], ({ isOnline }) => isOnline && this.#cause.hasChildNodes() && this.#load());
-    watch(() => [meshName()], () => this.#show());
-    watch(({ scene }) => [scene, currentFrame()], () => this.#drawMarks());
-    watch(({ cursor, shown }) => [cursor, shown], () => this.#showCursor());
-    watch(({ target }) => [target], ({ target }) => target && this.#move(() => this.#orbit.closeIn(target)));
+    watch(
+      ({ scene }) => [scene?.key],
+      () => this.#reset(),
+    );
+    watch(
+      ({ scene }) => [this.#path, scene?.imagesStamp],
+      () => this.#load(),
+    );
+    watch(
+      ({ isOnline }) => [isOnline],
+      ({ isOnline }) => isOnline && this.#cause.hasChildNodes() && this.#load(),
+    );
+    watch(
+      () => [meshName()],
+      () => this.#show(),
+    );
+    watch(
+      ({ scene }) => [scene, currentFrame()],
+      () => this.#drawMarks(),
+    );
+    watch(
+      ({ cursor, shown }) => [cursor, shown],
+      () => this.#showCursor(),
+    );
+    watch(
+      ({ target }) => [target],
+      ({ target }) => target && this.#move(() => this.#orbit.closeIn(target)),
+    );
     new ResizeObserver(() => this.#draw()).observe(this.element);
     addEventListener("reset-views", () => this.#reset());
 
@@ -71,7 +100,11 @@ export class MeshView {
       if (loading === this.#loading) this.#take(content);
     } catch (error) {
       if (loading !== this.#loading) return;
-      fill(this.#cause, element("p", {}, error.message), button("Try again", () => this.#load()));
+      fill(
+        this.#cause,
+        element("p", {}, error.message),
+        button("Try again", () => this.#load()),
+      );
     }
   }
 

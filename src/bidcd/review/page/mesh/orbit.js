@@ -25,7 +25,9 @@ export class Orbit {
     const positions = column(3);
 
     // No axis of the base frame needs to be up, but cameras look down on the whole.
-    const backwards = column(2).reduce((sum, axis) => sum.sub(axis), new Vector3()).normalize();
+    const backwards = column(2)
+      .reduce((sum, axis) => sum.sub(axis), new Vector3())
+      .normalize();
     this.#up = backwards.z > 0.5 ? new Vector3(0, 0, 1) : backwards;
 
     const side = positions[0].clone().sub(centre).cross(this.#up);

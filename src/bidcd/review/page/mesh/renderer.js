@@ -14,7 +14,8 @@ const positionMaterial = new THREE.ShaderMaterial({
     void main() { gl_FragColor = vec4(place, 1.0); }`,
 });
 
-const surfaceMaterial = (options) => new THREE.MeshLambertMaterial({ side: THREE.DoubleSide, flatShading: true, ...options });
+const surfaceMaterial = (options) =>
+  new THREE.MeshLambertMaterial({ side: THREE.DoubleSide, flatShading: true, ...options });
 
 export class MeshRenderer {
   camera = new THREE.PerspectiveCamera(40, 1, 0.002, 20);

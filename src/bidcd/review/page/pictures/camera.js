@@ -12,7 +12,9 @@ export function unproject({ lens, pose }, { x, y }, depth) {
 
 export function project({ lens, pose }, point) {
   const offset = AXES.map((axis) => point[axis] - pose[axis][3]);
-  const [across, down, depth] = AXES.map((column) => AXES.reduce((sum, row) => sum + pose[row][column] * offset[row], 0));
+  const [across, down, depth] = AXES.map((column) =>
+    AXES.reduce((sum, row) => sum + pose[row][column] * offset[row], 0),
+  );
   return { x: (across / depth) * lens.fx + lens.cx + 0.5, y: (down / depth) * lens.fy + lens.cy + 0.5, depth };
 }
 

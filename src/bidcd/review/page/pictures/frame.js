@@ -11,7 +11,8 @@ const GLANCE_MS = 500; // longer than a double click
 let isLoading = false;
 let glance;
 
-const wanted = () => state.scene && [state.scene.key, state.scene.imagesStamp, currentFrame().id, neededLayers()].join();
+const wanted = () =>
+  state.scene && [state.scene.key, state.scene.imagesStamp, currentFrame().id, neededLayers()].join();
 
 export function followFrame() {
   watch(() => [wanted()], loadFrame);

@@ -33,7 +33,9 @@ export function legendOf({ style }, scale) {
         swatch(legends.missingColour, "missing"),
       ];
     case "source":
-      return Object.values(legends.sources).reverse().map(({ colour, label }) => swatch(colour, label));
+      return Object.values(legends.sources)
+        .reverse()
+        .map(({ colour, label }) => swatch(colour, label));
     default:
       return [];
   }

@@ -20,7 +20,8 @@ function colouring(kind, shown, samples) {
     scale = differenceScale(sampled(valueAt));
   } else {
     // All depth pictures take their scale from the ground truth, so that one colour is one depth in all of them.
-    const ofTruth = kind.style === "depth" && shown.layers.truth ? sampled((index) => depthAt(shown.layers.truth, index)) : [];
+    const ofTruth =
+      kind.style === "depth" && shown.layers.truth ? sampled((index) => depthAt(shown.layers.truth, index)) : [];
     scale = spanningScale(ofTruth.length ? ofTruth : sampled(valueAt));
   }
 
@@ -38,7 +39,10 @@ export function paint(kind, shown, { region, step, workspace }) {
   const { frame, layers, width } = shown;
   const { scale, colourAt } = colouring(kind, shown, samplePixels(shown, region, workspace));
   const relief = kind.style === "depth" ? layers[kind.layers[0]] : layers.truth;
-  const pixels = new ImageData(Math.ceil((region.right - region.left) / step), Math.ceil((region.bottom - region.top) / step));
+  const pixels = new ImageData(
+    Math.ceil((region.right - region.left) / step),
+    Math.ceil((region.bottom - region.top) / step),
+  );
   const { data } = pixels;
   let place = 0;
   for (let y = region.top; y < region.bottom; y += step) {

@@ -37,8 +37,14 @@ export class PictureView {
       },
     );
     watch(({ view }) => [view], drawSoon);
-    watch(({ cursor }) => [cursor], () => this.#showCursor());
-    watch(() => [isStale()], () => this.element.classList.toggle("stale", isStale()));
+    watch(
+      ({ cursor }) => [cursor],
+      () => this.#showCursor(),
+    );
+    watch(
+      () => [isStale()],
+      () => this.element.classList.toggle("stale", isStale()),
+    );
     new ResizeObserver(() => this.#draw()).observe(this.element);
 
     listenToGestures(this.#canvas, {

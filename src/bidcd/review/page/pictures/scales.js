@@ -10,7 +10,8 @@ const MIN_SPAN_MM = 4;
 /** Choose the pixels that scales are fitted to: some of those in the workspace, or of all if it is out of view. */
 export function samplePixels(shown, { left, top, right, bottom }, workspace) {
   const step = Math.ceil(Math.sqrt(((right - left) * (bottom - top)) / SAMPLES));
-  const isInWorkspace = (coordinate, axis) => coordinate >= workspace[2 * axis] && coordinate <= workspace[2 * axis + 1];
+  const isInWorkspace = (coordinate, axis) =>
+    coordinate >= workspace[2 * axis] && coordinate <= workspace[2 * axis + 1];
   const [all, inWorkspace] = [[], []];
   for (let y = top; y < bottom; y += step) {
     for (let x = left; x < right; x += step) {

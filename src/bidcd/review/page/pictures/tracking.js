@@ -27,7 +27,8 @@ function placeInView(shown, view) {
   if (view.zoom === 1) return null;
   for (const offset of SEARCH_OFFSETS) {
     const point = surfacePoint(shown, { x: (view.x + offset / view.zoom) * shown.width, y: view.y * shown.height });
-    if (point) return { point, size: (shown.height / view.zoom / shown.frame.lens.fy) * project(shown.frame, point).depth };
+    if (point)
+      return { point, size: (shown.height / view.zoom / shown.frame.lens.fy) * project(shown.frame, point).depth };
   }
   return null;
 }

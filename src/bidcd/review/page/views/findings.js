@@ -6,7 +6,8 @@ import { currentFrame } from "../state.js";
 
 const MAX_CHIPS = 12; // the timeline marks all of a finding's frames
 const PLACE_SIZE = 0.2; // metres that are shown around a finding's place
-const NOTHING_FOUND = "The check cannot know of a part that is missing altogether, so compare colour with ground truth.";
+const NOTHING_FOUND =
+  "The check cannot know of a part that is missing altogether, so compare colour with ground truth.";
 
 export function findingCards({ problems }) {
   if (problems.length) return problems.map(card);
@@ -43,7 +44,11 @@ function where({ frames, picture, point }) {
     return element("button.chip", { value: frameId, onclick }, frameId);
   };
   const more = frames.length - MAX_CHIPS;
-  return [frames.length > 1 ? "Frames " : "Frame ", frames.slice(0, MAX_CHIPS).map(chip), more > 0 && ` and ${more} more`];
+  return [
+    frames.length > 1 ? "Frames " : "Frame ",
+    frames.slice(0, MAX_CHIPS).map(chip),
+    more > 0 && ` and ${more} more`,
+  ];
 }
 
 const withCommands = (text) => text.split("`").map((piece, index) => (index % 2 ? element("code", {}, piece) : piece));

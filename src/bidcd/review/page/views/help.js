@@ -22,7 +22,13 @@ const entry = (term, meaning) => [element("dt", {}, term), element("dd", {}, mea
 export function showHelp() {
   const keysOf = (names) => names.split(" ").map((name) => element("kbd", {}, name));
   const pictures = Object.values(legends.pictures).map(({ title, meaning }) => [title, meaning]);
-  fill(byId("help-keys"), Object.entries(KEYS).map(([names, meaning]) => entry(keysOf(names), meaning)));
-  fill(byId("help-words"), [...Object.entries(legends.glossary), ...pictures].map((pair) => entry(...pair)));
+  fill(
+    byId("help-keys"),
+    Object.entries(KEYS).map(([names, meaning]) => entry(keysOf(names), meaning)),
+  );
+  fill(
+    byId("help-words"),
+    [...Object.entries(legends.glossary), ...pictures].map((pair) => entry(...pair)),
+  );
   byId("open-help").onclick = () => byId("help").showModal();
 }

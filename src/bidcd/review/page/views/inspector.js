@@ -20,7 +20,10 @@ function showScene({ scene }) {
   fill(byId("retry"), scene && retrySection(scene));
   fill(byId("findings"), scene && findingCards(scene));
   fill(byId("parts"), scene?.parts && partsSection(scene.parts));
-  fill(byId("figures"), Object.entries(scene?.figures ?? {}).map(([heading, figures]) => section(heading, figures)));
+  fill(
+    byId("figures"),
+    Object.entries(scene?.figures ?? {}).map(([heading, figures]) => section(heading, figures)),
+  );
 }
 
 function showFrame() {
@@ -31,7 +34,10 @@ function showFrame() {
 
 function showError({ sceneError }) {
   const heading = element("h2", {}, "This scene cannot be shown");
-  fill(byId("scene-error"), sceneError && [heading, element("p", {}, sceneError), button("All scenes", () => openScene(null))]);
+  fill(
+    byId("scene-error"),
+    sceneError && [heading, element("p", {}, sceneError), button("All scenes", () => openScene(null))],
+  );
 }
 
 function standing({ key, use, decision }) {
@@ -44,7 +50,12 @@ function standing({ key, use, decision }) {
 /** Each figure opens to say what it means. */
 function section(heading, figures) {
   const row = ({ label, value, term }) => {
-    const summary = element("summary", { title: legends.glossary[term] }, element("span", {}, label), element("b", {}, value));
+    const summary = element(
+      "summary",
+      { title: legends.glossary[term] },
+      element("span", {}, label),
+      element("b", {}, value),
+    );
     return element("details", {}, summary, legends.glossary[term]);
   };
   return element("section", {}, element("h2", {}, heading), figures.map(row));

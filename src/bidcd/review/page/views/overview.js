@@ -9,7 +9,10 @@ import { update, watch } from "../state.js";
 import { decisionBadge, verdictBadge } from "./badges.js";
 
 export function showOverview() {
-  fill(byId("sort"), Object.entries(SORTS).map(([name, { label }]) => option(name, label)));
+  fill(
+    byId("sort"),
+    Object.entries(SORTS).map(([name, { label }]) => option(name, label)),
+  );
   byId("sort").onchange = ({ target }) => update({ sort: target.value });
   byId("search").oninput = ({ target }) => update({ search: target.value });
   byId("start").onclick = openFirstUndecided;

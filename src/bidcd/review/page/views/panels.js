@@ -8,14 +8,20 @@ import { PictureView } from "../pictures/picture-view.js";
 import { USUAL_PICTURES, watch } from "../state.js";
 
 export function showPanels() {
-  fill(byId("panels"), USUAL_PICTURES.map((_, index) => panel(index)));
+  fill(
+    byId("panels"),
+    USUAL_PICTURES.map((_, index) => panel(index)),
+  );
 }
 
 function panel(index) {
   const chooser = element("select", { ariaLabel: `Picture ${index + 1}` });
   chooser.onchange = () => choosePicture(index, chooser.value);
   const readout = element("output");
-  const enlarge = element("button.plain.enlarge", { ariaLabel: "Enlarge", title: `Enlarge, or go back (${index + 1})` });
+  const enlarge = element("button.plain.enlarge", {
+    ariaLabel: "Enlarge",
+    title: `Enlarge, or go back (${index + 1})`,
+  });
   enlarge.onclick = () => toggleLarge(index);
 
   const picture = new PictureView(() => (isMesh(pictureIn(index)) ? null : pictureIn(index)), readout);
@@ -24,7 +30,10 @@ function panel(index) {
   watch(
     ({ scene, pictures }) => [scene?.imagesStamp, pictures],
     () => {
-      fill(chooser, choicesFor(index).map((name) => option(name, titleOf(name))));
+      fill(
+        chooser,
+        choicesFor(index).map((name) => option(name, titleOf(name))),
+      );
       chooser.value = pictureIn(index);
       chooser.title = legends.pictures[chooser.value]?.meaning ?? "The fused scene, and where each frame was taken.";
     },

@@ -15,12 +15,19 @@ export function partsSection({ placed, removed }) {
 }
 
 function placedRow({ name, centre, diameter, frame, residuals }, instance) {
-  const show = () => showEvidence({ frameId: frame, picture: "source", target: { point: centre, size: VIEW_SIZE * diameter } });
-  const distances = DEPTHS.filter((depth) => residuals[depth]).map((depth) => `${depth} ${residuals[depth].mae_mm.toFixed(1)}`);
+  const show = () =>
+    showEvidence({ frameId: frame, picture: "source", target: { point: centre, size: VIEW_SIZE * diameter } });
+  const distances = DEPTHS.filter((depth) => residuals[depth]).map(
+    (depth) => `${depth} ${residuals[depth].mae_mm.toFixed(1)}`,
+  );
   const description = [
     element("b.number", {}, instance),
     element("span", {}, name),
-    element("small", { title: legends.glossary["Placed parts"] }, distances.length > 0 && `${distances.join(" · ")} mm off`),
+    element(
+      "small",
+      { title: legends.glossary["Placed parts"] },
+      distances.length > 0 && `${distances.join(" · ")} mm off`,
+    ),
   ];
   const remove = button("Remove", () => removePart(instance));
   remove.title = "Fuses the scene again without this model. It can be put back.";
@@ -28,5 +35,10 @@ function placedRow({ name, centre, diameter, frame, residuals }, instance) {
 }
 
 function removedRow(part) {
-  return element("li.removed", {}, element("span", {}, `${part.name}, removed`), button("Put back", () => restorePart(part)));
+  return element(
+    "li.removed",
+    {},
+    element("span", {}, `${part.name}, removed`),
+    button("Put back", () => restorePart(part)),
+  );
 }

@@ -23,7 +23,12 @@ function offer({ preset, otherPreset }) {
 
 function comparison({ comparison: results, otherPreset }) {
   const row = (label, cellOf) =>
-    element("tr", {}, element("th", {}, label), results.map((result) => element("td", {}, cellOf(result))));
+    element(
+      "tr",
+      {},
+      element("th", {}, label),
+      results.map((result) => element("td", {}, cellOf(result))),
+    );
   const figureRow = ({ label }) => row(label, ({ figures }) => figures.find((one) => one.label === label)?.value);
   const heading = (result) => [element("b", {}, capitalised(result.preset)), result === results[0] && " (in use)"];
   return element(

@@ -8,7 +8,12 @@ import { watch } from "../state.js";
 export function showSceneList() {
   watch(
     ({ scenes, sceneName, sort, filter, search }) => [scenes, sceneName, sort, filter, search],
-    ({ sceneName }) => sceneName !== null && fill(byId("scene-list"), listedScenes().map((scene) => row(scene, sceneName))),
+    ({ sceneName }) =>
+      sceneName !== null &&
+      fill(
+        byId("scene-list"),
+        listedScenes().map((scene) => row(scene, sceneName)),
+      ),
   );
   watch(
     ({ scenes, sceneName }) => [scenes === null, sceneName],

@@ -15,14 +15,18 @@ const MEASURES = {
 };
 
 export function showTimeline() {
-  fill(byId("frame-measure"), Object.entries(MEASURES).map(([name, { label }]) => option(name, label)));
+  fill(
+    byId("frame-measure"),
+    Object.entries(MEASURES).map(([name, { label }]) => option(name, label)),
+  );
   byId("frame-measure").onchange = showTracks;
   byId("frame-order").onchange = ({ target }) => update({ frameOrder: target.value });
   byId("mark-frame").onclick = singleClick(markFrame);
 
   watch(
     ({ scene }) => [scene?.key],
-    ({ scene }) => (byId("frame-measure").value = scene?.frames.some(({ isStray }) => isStray) ? "pose" : "unconfirmed"),
+    ({ scene }) =>
+      (byId("frame-measure").value = scene?.frames.some(({ isStray }) => isStray) ? "pose" : "unconfirmed"),
   );
   watch(({ scene, frameOrder }) => [scene, frameOrder], showTracks);
   watch(() => [currentFrame()], showCurrentFrame);
@@ -36,13 +40,21 @@ function showTracks() {
   const cameras = [...new Set(frames.map(({ camera }) => camera))].sort();
 
   const bars = frames.map((frame, index) => {
-    const made = bar(frame, `${measure.label.toLowerCase()} ${measure.text(values[index])}`, frames.length <= MAX_LABELLED);
+    const made = bar(
+      frame,
+      `${measure.label.toLowerCase()} ${measure.text(values[index])}`,
+      frames.length <= MAX_LABELLED,
+    );
     made.style.gridArea = `${cameras.indexOf(frame.camera) + 1} / ${index + 2}`;
     made.style.setProperty("--height", percent(values[index] / fullBar));
     return made;
   });
   byId("frame-order").value = state.frameOrder;
-  fill(byId("tracks"), cameras.map((camera) => element("span", { title: camera }, camera)), bars);
+  fill(
+    byId("tracks"),
+    cameras.map((camera) => element("span", { title: camera }, camera)),
+    bars,
+  );
   showCurrentFrame();
 }
 
