@@ -30,7 +30,7 @@ def decisions(scenes):
 
 def seen(page, name):
     expect(page.locator("#scene-name")).to_have_text(name)
-    page.wait_for_function("() => !document.getElementById('accept').disabled")
+    page.wait_for_function("() => document.getElementById('accept').ariaDisabled === 'false'")
 
 
 def after_two_polls(page):
@@ -104,14 +104,14 @@ def test_a_retry_replaces_nothing_until_it_is_chosen_and_can_be_taken_back(visit
     page = visit(scene="bumped")
     seen(page, "bumped")
     page.keyboard.press("s")
-    expect(page.locator(".comparison")).to_contain_text("Lenient (in use)")
+    expect(page.locator(".comparison")).to_contain_text("Use strict")
     titles = ["Ground truth, strict", "Ground truth, lenient", "Strict − lenient"]
     expect(page.locator(".panel option:checked")).to_contain_text(titles)
     expect(page.locator(".picture[data-frame='7']")).to_have_count(4)
     assert (scenes.bumped / "mesh.ply").read_bytes() == lenient_mesh
 
     page.get_by_role("button", name="Use strict").click()
-    expect(page.locator(".comparison")).to_contain_text("Strict (in use)")
+    expect(page.locator(".comparison")).to_contain_text("Use lenient")
     expect(page.locator("#findings")).to_contain_text("It was accepted as fused with lenient.")
     strict = make_ground_truth(SceneFolder(scenes.bumped).info.source, scenes.folder, workspace=WORKSPACE)
     assert (strict.info.preset, strict.curation.decision, strict.curation.frames) == ("strict", None, {2: False})
@@ -119,7 +119,7 @@ def test_a_retry_replaces_nothing_until_it_is_chosen_and_can_be_taken_back(visit
 
     (scenes.bumped / "notes.txt").write_text("second")
     page.keyboard.press("u")
-    expect(page.locator(".comparison")).to_contain_text("Lenient (in use)")
+    expect(page.locator(".comparison")).to_contain_text("Use strict")
     back = SceneFolder(scenes.bumped)
     assert (back.curation.decision, back.curation.preset, back.curation.lapsed) == ("accepted", None, ())
     assert (scenes.bumped / "mesh.ply").read_bytes() == lenient_mesh

@@ -17,7 +17,7 @@ from bidcd.scenes.quality import MAX_STRAY_SHARE, FrameMeasures
 LEVELS = "failed", "suspect", "note"
 EXAMPLE_FRAMES = 3  # for a fault that all frames have to some degree
 PLACE = re.compile(r"\((-?\d+\.\d+), (-?\d+\.\d+), (-?\d+\.\d+)\) m")  # as a finding's sentence gives it
-SAID_BY_ADVICE = re.compile(r"^The depth scale is off: | (It is corrected here, .*|Run bidcd calibrate\.)$")
+SAID_BY_ADVICE = re.compile(r" (It is corrected here, .*|Run bidcd calibrate\.)$")
 
 
 @dataclass(frozen=True)

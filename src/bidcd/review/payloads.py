@@ -9,8 +9,10 @@ import numpy as np
 from bidcd.depth_units import depth_to_units
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
+from bidcd.image_files import encode_png
 from bidcd.review.report_pictures import jpeg
 from bidcd.scenes import images
+from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MM_PER_UNIT, Layer
 from bidcd.scenes.meshes import PLY_HEADER, read_mesh
 
@@ -25,6 +27,13 @@ def packed_layer(image: Array) -> bytes:
     """Pack the width, the height and then each pixel as uint16. Depth is in steps of 0.1 mm."""
     values = image if image.dtype == np.uint8 else depth_to_units(image, MM_PER_UNIT)
     return np.array(image.shape[::-1], "<u2").tobytes() + values.astype("<u2", copy=False).tobytes()
+
+
+def colour_png(scene: SceneFolder, frame_id: int) -> bytes:
+    """Give a frame's colour as a PNG. A browser would turn a JPEG by its EXIF tag, out of line with depth."""
+    scene.require(Layer.RGB, frame_id)
+    file = scene.files(Layer.RGB)[frame_id]
+    return file.read_bytes() if file.suffix == ".png" else encode_png(scene.read(Layer.RGB, frame_id))
 
 
 def thumbnail(scene: Path, frame_id: int) -> bytes:

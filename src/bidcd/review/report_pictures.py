@@ -62,7 +62,7 @@ def jpeg(picture: Rgb) -> bytes:
     _, content = cv2.imencode(
         ".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
     )
-    return content.tobytes()
+    return bytes(content)
 
 
 def _window_around(parts: Array) -> tuple[slice, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from flask import Blueprint, Response, abort, jsonify, request, send_file
+from flask import Blueprint, Response, abort, jsonify, request
 
 from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError
@@ -12,10 +12,10 @@ from bidcd.review.alternatives import other_preset
 from bidcd.review.dataset import Dataset
 from bidcd.review.details import legends, scene_details
 from bidcd.review.layers import read_layer
-from bidcd.review.payloads import packed_layer, packed_mesh, thumbnail
+from bidcd.review.payloads import colour_png, packed_layer, packed_mesh, thumbnail
 from bidcd.review.report import render_report
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import MESH_FILE, Layer
+from bidcd.scenes.layout import MESH_FILE
 from bidcd.scenes.placed_parts import PartPlace
 
 SCENE = "/scenes/<key>"
@@ -89,8 +89,7 @@ def reading_routes(dataset: Dataset) -> Blueprint:
 
     @routes.get(f"{SCENE}/frames/<int:frame_id>/colour")
     def colour(key: str, frame_id: int) -> Response:
-        (scene := dataset.scene(key)).require(Layer.RGB, frame_id)
-        return send_file(scene.files(Layer.RGB)[frame_id], etag=False, download_name="colour.png")
+        return Response(colour_png(dataset.scene(key), frame_id), mimetype="image/png")
 
     @routes.get(f"{SCENE}/frames/<int:frame_id>/<name>")
     def layer(key: str, frame_id: int, name: str) -> Response:

@@ -35,7 +35,7 @@ function resetViews() {
 
 function onKey(event) {
   const key = event.key.toLowerCase();
-  const isTyping = event.target.matches("input") || byId("help").open;
+  const isTyping = (event.target.matches("input") && key !== "enter") || byId("help").open;
   const isPressing = key === "enter" && event.target.matches("a, button, select");
   if (isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey) return;
   if (key.startsWith("arrow") && event.target.matches("select")) return;

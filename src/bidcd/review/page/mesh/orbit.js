@@ -34,7 +34,7 @@ export class Orbit {
     if (side.length() < MIN_DISTANCE) side.set(1, 0.5, 0.25).projectOnPlane(this.#up);
     const direction = side.setLength(Math.cos(START_ELEVATION)).addScaledVector(this.#up, Math.sin(START_ELEVATION));
     const reach = Math.max(...positions.map((position) => position.distanceTo(centre)));
-    this.#lookAt(centre.addScaledVector(this.#up, 0.22 * reach), direction, 1.7 * reach);
+    this.#lookAt(centre.addScaledVector(this.#up, 0.25 * reach), direction, 1.5 * reach);
   }
 
   /** Close in on a point, so that `size` metres fill the view. */

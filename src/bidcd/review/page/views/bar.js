@@ -40,8 +40,9 @@ function showConnection({ isOnline, isSaving }) {
   fill(byId("connection"), isOnline ? saving : "Server not reachable");
 }
 
+/** A button that is really disabled while it has the focus swallows the keys in some browsers. */
 function showButtons({ isSeen, undoSteps }) {
-  byId("accept").disabled = byId("reject").disabled = !isSeen;
-  byId("undo").disabled = !undoSteps.length;
+  byId("accept").ariaDisabled = byId("reject").ariaDisabled = !isSeen;
+  byId("undo").ariaDisabled = !undoSteps.length;
   byId("undo").title = undoSteps.length ? `Undo: ${undoSteps.at(-1).description}` : "Nothing to undo";
 }

@@ -3,19 +3,19 @@
 import { legends } from "../api.js";
 import { byId, element, fill } from "../dom.js";
 
-const KEYS = {
-  "↑ ↓": "Another scene",
-  "← →": "Another frame. Once you have zoomed in, the pictures stay on that part",
-  "A X C": "Accept the scene, reject it, or clear the decision",
-  F: "Reject the frame, or keep it",
-  U: "Undo your last change",
-  S: "Fuse with the other preset, to compare",
-  "1 2 3 4": "Enlarge a panel",
-  0: "Reset the zoom and the 3D view",
-  Esc: "Back to four panels, or to all scenes",
-  Wheel: "Zoom to the pointer",
-  Drag: "Pan the pictures, or turn the mesh. The right button or Shift pans the mesh",
-};
+const KEYS = [
+  ["↑ ↓", "Another scene"],
+  ["← →", "Another frame. Once you have zoomed in, the pictures stay on that part"],
+  ["A X C", "Accept the scene, reject it, or clear the decision"],
+  ["F", "Reject the frame, or keep it"],
+  ["U", "Undo your last change"],
+  ["S", "Fuse with the other preset, to compare"],
+  ["1 2 3 4", "Enlarge a panel"],
+  ["0", "Reset the zoom and the 3D view"],
+  ["Esc", "Back to four panels, or to all scenes"],
+  ["Wheel", "Zoom to the pointer"],
+  ["Drag", "Pan the pictures, or turn the mesh. The right button or Shift pans the mesh"],
+];
 
 const entry = (term, meaning) => [element("dt", {}, term), element("dd", {}, meaning)];
 
@@ -24,7 +24,7 @@ export function showHelp() {
   const pictures = Object.values(legends.pictures).map(({ title, meaning }) => [title, meaning]);
   fill(
     byId("help-keys"),
-    Object.entries(KEYS).map(([names, meaning]) => entry(keysOf(names), meaning)),
+    KEYS.map(([names, meaning]) => entry(keysOf(names), meaning)),
   );
   fill(
     byId("help-words"),
