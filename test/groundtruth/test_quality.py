@@ -56,6 +56,7 @@ def test_a_moved_part_fails_the_scene(tmp_path):
     assert scene.verdict == "failed"
     assert "moved" in scene.quality.findings
     assert abs(scene.quality.change.frame - 11) <= 1
+    assert scene.quality.change.place[:2] == pytest.approx((-0.06, 0.015), abs=0.02)  # between where it was and is
 
 
 def test_a_wrong_mount_is_measured_and_the_scene_stays_usable(tmp_path):

@@ -49,7 +49,15 @@ def revise_placements(
     scene: SceneFolder, remove: Sequence[int], restore: Sequence[PartPlace], progress: Progress = silent
 ) -> None:
     """Fuse a scene again without some of its placed parts, by instance, and with some that were removed earlier."""
-    raise NotImplementedError
+    from bidcd.workflows.groundtruth import remove_placements
+
+    removed = scene.curation.removed_parts
+    scene.curate(removed_parts=[part for part in removed if part not in restore])
+    try:
+        remove_placements(scene, remove)
+    except Exception:
+        scene.curate(removed_parts=removed)
+        raise
 
 
 def _prepare_to_replace(old: SceneFolder, new: SceneFolder) -> None:
