@@ -7,6 +7,7 @@ const { Quaternion, Vector3 } = THREE;
 const TURN_PER_VIEW = 4; // radians, for a drag across the whole view
 const [MIN_DISTANCE, MAX_DISTANCE] = [0.01, 10]; // metres
 const START_ELEVATION = 0.7; // radians
+const FIT_MARGIN = 1.15;
 const MIN_UPRIGHTNESS = 0.02; // the camera stops short of turning over
 
 export class Orbit {
@@ -32,14 +33,21 @@ export class Orbit {
 
     const side = positions[0].clone().sub(centre).cross(this.#up);
     if (side.length() < MIN_DISTANCE) side.set(1, 0.5, 0.25).projectOnPlane(this.#up);
-    const direction = side.setLength(Math.cos(START_ELEVATION)).addScaledVector(this.#up, Math.sin(START_ELEVATION));
-    const reach = Math.max(...positions.map((position) => position.distanceTo(centre)));
-    this.#lookAt(centre.addScaledVector(this.#up, 0.25 * reach), direction, 1.5 * reach);
+    const direction = side
+      .clone()
+      .setLength(Math.cos(START_ELEVATION))
+      .addScaledVector(this.#up, Math.sin(START_ELEVATION));
+    const front = centre.clone().addScaledVector(side.normalize(), (workspace[1] - workspace[0]) / 2);
+    this.#fit([...positions, centre, front], direction);
   }
 
   /** Close in on a point, so that `size` metres fill the view. */
   closeIn({ point, size }) {
-    this.#lookAt(new Vector3(...point), this.#camera.getWorldDirection(new Vector3()).negate(), size);
+    this.#lookAt(
+      new Vector3(...point),
+      this.#camera.getWorldDirection(new Vector3()).negate(),
+      size / 2 / this.#halfHeight,
+    );
   }
 
   /** Choose the point to move about: that of the surface, or else one as far away as the last. */
@@ -72,8 +80,25 @@ export class Orbit {
     camera.updateMatrixWorld();
   }
 
-  #lookAt(point, direction, size) {
-    const distance = size / 2 / Math.tan(THREE.MathUtils.degToRad(this.#camera.fov / 2));
+  /** Half of the view's height, one metre away. */
+  get #halfHeight() {
+    return Math.tan(THREE.MathUtils.degToRad(this.#camera.fov / 2));
+  }
+
+  /** Look from a direction, and from just far enough that all points are in view. */
+  #fit(points, direction) {
+    this.#lookAt(points[0], direction, 1);
+    const seen = new THREE.Box3().setFromPoints(points.map((point) => this.#camera.worldToLocal(point.clone())));
+    const middle = this.#camera.localToWorld(seen.getCenter(new Vector3()));
+    this.#lookAt(middle, direction, 1);
+    const distances = points.map((point) => {
+      const { x, y, z } = this.#camera.worldToLocal(point.clone());
+      return (FIT_MARGIN * Math.max(Math.abs(x) / this.#camera.aspect, Math.abs(y))) / this.#halfHeight + z + 1;
+    });
+    this.#lookAt(middle, direction, Math.max(...distances));
+  }
+
+  #lookAt(point, direction, distance) {
     this.#pivot = point;
     this.#camera.up.copy(this.#up);
     this.#camera.position.copy(point).addScaledVector(direction, distance);

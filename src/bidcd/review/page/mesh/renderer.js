@@ -18,7 +18,7 @@ const surfaceMaterial = (options) =>
   new THREE.MeshLambertMaterial({ side: THREE.DoubleSide, flatShading: true, ...options });
 
 export class MeshRenderer {
-  camera = new THREE.PerspectiveCamera(40, 1, 0.002, 20);
+  camera = new THREE.PerspectiveCamera(40, 16 / 10, 0.002, 20);
 
   #materials = { coloured: surfaceMaterial({ vertexColors: true }), plain: surfaceMaterial({ color: PLAIN_COLOUR }) };
   #mesh = new THREE.Mesh(new THREE.BufferGeometry(), this.#materials.coloured);

@@ -30,7 +30,10 @@ function comparison({ comparison: results, otherPreset }) {
       results.map((result) => element("td", {}, cellOf(result))),
     );
   const figureRow = ({ label }) => row(label, ({ figures }) => figures.find((one) => one.label === label)?.value);
-  const heading = (result) => [element("b", {}, capitalised(result.preset)), result === results[0] && element("div", {}, "in use")];
+  const heading = (result) => [
+    element("b", {}, capitalised(result.preset)),
+    result === results[0] && element("div", {}, "in use"),
+  ];
   return element(
     "article.note.comparison",
     {},
