@@ -193,6 +193,11 @@ def test_the_overview_sorts_and_filters_and_a_link_leads_back_to_the_same_place(
     expect(page.locator("#scene-name")).to_have_text("failed")
     expect(page.get_by_label("Picture 2")).to_have_value("raw")
 
+    page.evaluate("location.hash = 'scene=failed&frame=5&view=0.4,0.6,3&pictures=raw,raw,raw,raw'")  # a pasted link
+    shown_frame(page, 5)
+    page.keyboard.press("1")
+    page.wait_for_url(re.compile("frame=5.*large=0&view=0.4,0.6,3"))
+
 
 def test_all_is_in_view_and_still_in_a_small_window(visit, server):
     page = visit(scene="failed", pictures="raw,truth,raw-error,source")

@@ -59,8 +59,7 @@ function readAddress() {
 }
 
 function goToAddress() {
-  const place = readAddress();
-  update({ ...(place.sceneName !== state.sceneName && NO_SCENE_LOADED), ...place });
+  update({ ...NO_SCENE_LOADED, ...readAddress(), addressVisits: state.addressVisits + 1 });
 }
 
 function writeAddress() {

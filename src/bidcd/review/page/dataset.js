@@ -13,7 +13,7 @@ const stampsOf = (scenes) => scenes?.map(({ key, stamp }) => key + stamp).join()
 
 export function followDataset() {
   poll();
-  watch(({ sceneName, scenes, isOnline }) => [sceneName, scenes, isOnline], loadScene);
+  watch(({ sceneName, scenes, isOnline, addressVisits }) => [sceneName, scenes, isOnline, addressVisits], loadScene);
 }
 
 /** Take in the details with which the server answered a change. */
@@ -44,7 +44,8 @@ async function loadListing() {
 function announceEndedJobs(scenes) {
   const wereBusy = new Set(state.scenes?.filter(({ job }) => job?.stage).map(({ key }) => key));
   for (const { key, name, job } of scenes) {
-    if (!wereBusy.has(key) || job?.stage || name === state.sceneName) continue;
+    const isSaidInInspector = job && name === state.sceneName;
+    if (!wereBusy.has(key) || job?.stage || isSaidInInspector) continue;
     const text = job ? (job.error ?? `${job.title} is done.`) : "The server stopped while it fused this scene.";
     const choices = { Show: () => openScene(name), Dismiss: () => {} };
     notify(`${key} job`, { title: `${name}:`, text, isFault: !job || Boolean(job.error), choices });

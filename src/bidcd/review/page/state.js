@@ -23,6 +23,7 @@ export const state = {
   filter: "all",
   search: "",
 
+  addressVisits: 0, // each loads the scene afresh, even if it is the open one
   cursor: null, // in pixels of the image
   target: null, // a place that the reviewer asked to see: a point in the base frame and a size, in metres
   isSeen: false, // whether the open scene has been in view for long enough to be judged
