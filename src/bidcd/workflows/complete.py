@@ -17,7 +17,7 @@ from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import COMPLETION_LAYERS, Layer
 from bidcd.scenes.manifest import folder_entries, record_written
-from bidcd.scoring import accuracy_summary
+from bidcd.scoring import accuracy_summary, record_completed_residuals
 from bidcd.workflows.carrying import carry_into_layers
 from bidcd.workflows.deriving import DerivedScene, derived_info
 
@@ -43,7 +43,8 @@ def complete_recording(
         writer = DerivedScene(recording, staged, replaces=COMPLETION_LAYERS)
         _complete_frames(recording, completer, writer, progress, copies_frames=True)
         writer.finish(derived_info(recording))
-    return _reported(output)
+        _score_and_report(staged)
+    return SceneFolder(output)
 
 
 def add_completion(
@@ -64,16 +65,17 @@ def add_completion(
             for layer in COMPLETION_LAYERS:
                 replace_folder(scene / layer, staged / layer, scratch)
             record_written(stored, results)
-    return _reported(scene)
+    _score_and_report(scene)
+    return SceneFolder(scene)
 
 
-def _reported(path: Path) -> SceneFolder:
-    """Bring the scores and the report that `bidcd gt` left in a scene up to date with its completion."""
+def _score_and_report(path: Path) -> None:
+    """Bring the figures and the report that `bidcd gt` left in a scene up to date with its completion."""
     scene = SceneFolder(path)
+    record_completed_residuals(scene)
     if scene.info.accuracy and scene.truth:
         scene.update_info(accuracy=accuracy_summary(scene))
     refresh_report(path)
-    return scene
 
 
 def _complete_frames(

@@ -17,11 +17,15 @@ from bidcd.workflows.carrying import carry_over
 
 def fuse_alternative(scene: SceneFolder, progress: Progress = silent) -> None:
     """Fuse a scene's input with the other preset. The result waits beside the scene, which stays as it is."""
-    from bidcd.workflows.groundtruth import fuse_again
+    from bidcd.workflows.groundtruth import make_aside
 
-    path, preset = alternative_path(scene.path), other_preset(scene.info)
-    fuse_again(scene, preset, path, progress)
-    SceneFolder(path).curate(preset=preset)  # so that later runs of `bidcd gt` keep to it, once it is the scene
+    preset = other_preset(scene.info)
+    discard_alternative(scene)  # the page offers a retry only where any that is there is out of date
+    other = make_aside(scene, preset, alternative_path(scene.path), progress)
+    if not is_alternative(other.info, scene.info):
+        discard_alternative(scene)
+        raise BidcdError("Its input or its CAD files have changed since it was fused. Run bidcd gt first.")
+    other.curate(preset=preset)  # so that later runs of `bidcd gt` keep to it, once it is the scene
 
 
 def switch_to_alternative(scene: SceneFolder) -> None:
@@ -49,15 +53,13 @@ def revise_placements(
     scene: SceneFolder, remove: Sequence[int], restore: Sequence[PartPlace], progress: Progress = silent
 ) -> None:
     """Fuse a scene again without some of its placed parts, by instance, and with some that were removed earlier."""
-    from bidcd.workflows.groundtruth import remove_placements
+    from bidcd.workflows.groundtruth import make_again, remove_placements
 
-    removed = scene.curation.removed_parts
-    scene.curate(removed_parts=[part for part in removed if part not in restore])
-    try:
-        remove_placements(scene, remove)
-    except Exception:
-        scene.curate(removed_parts=removed)
-        raise
+    if remove:
+        scene = remove_placements(scene, remove)
+    if restore:
+        still_removed = [part for part in scene.curation.removed_parts if part not in restore]
+        make_again(scene, removed_parts=still_removed, progress=progress)
 
 
 def _prepare_to_replace(old: SceneFolder, new: SceneFolder) -> None:
