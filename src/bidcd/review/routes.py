@@ -117,6 +117,8 @@ def changing_routes(dataset: Dataset, revising: Revising) -> Blueprint:
 
     @routes.post(f"{SCENE}/retry")
     def retry(key: str) -> dict[str, Any]:
+        if dataset.alternative(key):
+            raise BidcdError("This scene already has a result with the other preset.")
         title = f"Fusing with {other_preset(dataset.scene(key).info)}"
         dataset.start(key, revision(), title, revising.fuse_alternative)
         return _details(dataset, key)
