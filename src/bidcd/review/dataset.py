@@ -13,12 +13,11 @@ from typing import Any
 
 from bidcd.errors import BidcdError
 from bidcd.progress import Progress
-from bidcd.review.advice import ADVICE, UNKNOWN
 from bidcd.review.alternatives import ALTERNATIVES_FOLDER, alternative_path, is_alternative
 from bidcd.review.jobs import Jobs
 from bidcd.review.report import refresh_report
+from bidcd.review.standing import standing_of
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.info import read_info
 from bidcd.scenes.layout import CAMERAS_FILE, MESH_FILE, SCENE_FILE, Layer
 
 log = logging.getLogger(__name__)
@@ -135,23 +134,7 @@ def _is_result(path: Path) -> bool:
 
 @lru_cache(2**14)
 def _standing(path: Path, info_file_state: object) -> dict[str, Any]:
-    """Sum up scene.json alone, since reading the cameras of hundreds of scenes would take seconds."""
-    try:
-        info = read_info(path)
-    except (BidcdError, OSError) as error:
-        return {"verdict": "damaged", "error": str(error)}
-    if (quality := info.quality) is None:
-        return {"verdict": None}
-    return {
-        "verdict": quality.verdict,
-        "decision": info.curation.decision,
-        "findings": [ADVICE.get(name, UNKNOWN).title for name in quality.findings],
-        "frameCount": len(quality.frames),
-        "agreement": quality.agreement,
-        "holes": quality.inner_holes,
-        "estimate": quality.estimate and quality.estimate.parts_within_2mm,
-        "cover": max(quality.frames, key=lambda frame_id: quality.frames[frame_id].parts, default=0),
-    }
+    return standing_of(path)
 
 
 def _open(path: Path) -> SceneFolder:

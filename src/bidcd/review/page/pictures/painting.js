@@ -3,10 +3,10 @@
 import { legends } from "../api.js";
 import { clamp } from "../dom.js";
 import { differenceScale, samplePixels, spanningScale } from "./scales.js";
+import { shading } from "./shading.js";
 import { depthAt, millimetresOf } from "./values.js";
 
 const BLACK = [0, 0, 0];
-const [LIGHT_X, LIGHT_Y, LIGHT_Z] = legends.towardsLight;
 
 /** Give a picture's scale, fitted to the `samples`, and a function from a pixel's index to its colour. */
 function colouring(kind, shown, samples) {
@@ -38,39 +38,27 @@ function colouring(kind, shown, samples) {
 export function paint(kind, shown, { region, step, workspace }) {
   const { frame, layers, width } = shown;
   const { scale, colourAt } = colouring(kind, shown, samplePixels(shown, region, workspace));
+  const grid = {
+    ...region,
+    step,
+    columns: Math.ceil((region.right - region.left) / step),
+    rows: Math.ceil((region.bottom - region.top) / step),
+  };
   const relief = kind.style === "depth" ? layers[kind.layers[0]] : layers.truth;
-  const pixels = new ImageData(
-    Math.ceil((region.right - region.left) / step),
-    Math.ceil((region.bottom - region.top) / step),
-  );
+  const lights = relief && shading(relief, grid, frame.lens.fx);
+
+  const pixels = new ImageData(grid.columns, grid.rows);
   const { data } = pixels;
   let place = 0;
   for (let y = region.top; y < region.bottom; y += step) {
-    for (let x = region.left; x < region.right; x += step) {
+    for (let x = region.left; x < region.right; x += step, place += 1) {
       const colour = colourAt(y * width + x);
-      const light = relief ? shading(relief, x, y, step, frame.lens.fx) : 1;
-      data[place++] = colour[0] * light;
-      data[place++] = colour[1] * light;
-      data[place++] = colour[2] * light;
-      data[place++] = 255;
+      const light = lights ? lights[place] : 1;
+      data[4 * place] = colour[0] * light;
+      data[4 * place + 1] = colour[1] * light;
+      data[4 * place + 2] = colour[2] * light;
+      data[4 * place + 3] = 255;
     }
   }
   return { pixels, scale };
-}
-
-/** How brightly the surface at a pixel is lit, up to 1. A neighbour that is a hole counts as level. */
-function shading({ width, values }, x, y, reach, focalLength) {
-  const index = y * width + x;
-  const depth = values[index];
-  if (!depth) return 1;
-  const left = (x >= reach && values[index - reach]) || depth;
-  const right = (x + reach < width && values[index + reach]) || depth;
-  const above = (y >= reach && values[index - reach * width]) || depth;
-  const below = values[index + reach * width] || depth;
-
-  const span = (2 * reach * depth) / focalLength;
-  const across = (right - left) / span;
-  const down = (below - above) / span;
-  const facing = (LIGHT_X * across + LIGHT_Y * down - LIGHT_Z) / Math.sqrt(across * across + down * down + 1);
-  return legends.ambientLight + (1 - legends.ambientLight) * clamp(facing, 0, 1);
 }

@@ -104,7 +104,7 @@ export class PictureView {
     }
 
     const { region } = viewport;
-    const step = Math.max(Math.floor(1 / magnification), 1);
+    const step = Math.max(Math.round(1 / magnification), 1);
     const { pixels, scale } = paint(this.#kind, state.shown, { region, step, workspace: state.scene.workspace });
     Object.assign(this.#buffer, { width: pixels.width, height: pixels.height });
     this.#buffer.getContext("2d").putImageData(pixels, 0, 0);
