@@ -13,7 +13,7 @@ class PlainFusion:
         self.quality = SceneFolder(Path(__file__).parent / "version_1/gt/dataset/fused").quality.model_dump()
         self.results, self.runs, self.meanwhile = {}, 0, lambda: None
 
-    def __call__(self, recording, settings, workspace, writer, progress):
+    def __call__(self, recording, settings, workspace, writer, progress, catalogue):
         self.runs += 1
         self.meanwhile()
         for frame in recording:

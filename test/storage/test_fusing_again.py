@@ -18,7 +18,7 @@ from bidcd.geometry.transforms import from_rpy
 from bidcd.review.dataset import Dataset
 from bidcd.review.summary import summarise
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import FORMAT_VERSION, Layer
+from bidcd.scenes.layout import NO_KNOWN_PARTS_VERSION, Layer
 from bidcd.scenes.manifest import record_written
 from bidcd.scenes.writer import SceneWriter
 from bidcd.workflows.groundtruth import make_ground_truth
@@ -213,7 +213,7 @@ def test_a_scene_of_version_1_opens_whole_and_is_saved_whole(released):
         return all(holds(whole[key], part[key]) for key in part) if isinstance(part, dict) else whole == part
 
     released.curate(decision="accepted")
-    assert holds(json.loads((released.path / "scene.json").read_text()), stored | {"version": FORMAT_VERSION})
+    assert holds(json.loads((released.path / "scene.json").read_text()), stored | {"version": NO_KNOWN_PARTS_VERSION})
     assert SceneFolder(released.path).info.request.method_version == 1
 
 
