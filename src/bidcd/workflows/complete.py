@@ -13,10 +13,11 @@ from bidcd.learning.model_files import COMPLETION_MODEL
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording
+from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import COMPLETION_LAYERS, Layer
 from bidcd.scenes.manifest import folder_entries, record_written
-from bidcd.scoring import record_completed_residuals
+from bidcd.scoring import accuracy_summary, record_completed_residuals
 from bidcd.workflows.carrying import carry_into_layers
 from bidcd.workflows.deriving import DerivedScene, derived_info
 
@@ -42,7 +43,7 @@ def complete_recording(
         writer = DerivedScene(recording, staged, replaces=COMPLETION_LAYERS)
         _complete_frames(recording, completer, writer, progress, copies_frames=True)
         writer.finish(derived_info(recording))
-        record_completed_residuals(SceneFolder(staged))
+        _score_and_report(staged)
     return SceneFolder(output)
 
 
@@ -64,8 +65,17 @@ def add_completion(
             for layer in COMPLETION_LAYERS:
                 replace_folder(scene / layer, staged / layer, scratch)
             record_written(stored, results)
-    record_completed_residuals(SceneFolder(scene))
+    _score_and_report(scene)
     return SceneFolder(scene)
+
+
+def _score_and_report(path: Path) -> None:
+    """Bring the figures and the report that `bidcd gt` left in a scene up to date with its completion."""
+    scene = SceneFolder(path)
+    record_completed_residuals(scene)
+    if scene.info.accuracy and scene.truth:
+        scene.update_info(accuracy=accuracy_summary(scene))
+    refresh_report(path)
 
 
 def _complete_frames(

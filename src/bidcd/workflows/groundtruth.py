@@ -17,12 +17,12 @@ from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.cad.library import cad_files, fingerprint
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording, open_recording, recording_name
-from bidcd.review.report import write_report
+from bidcd.review.report import refresh_report, write_report
 from bidcd.scenes.bop_models import has_models
 from bidcd.scenes.curation import Curation
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import FusionRequest, PartsRequest, SceneInfo, read_info
-from bidcd.scenes.layout import ANNOTATIONS, FUSION_LAYERS, MESH_FILE, REPORT_FILE
+from bidcd.scenes.layout import ANNOTATIONS, FUSION_LAYERS, MESH_FILE, REPORT_FILE, Layer
 from bidcd.scenes.placed_parts import PartPlace
 from bidcd.scoring import accuracy_summary
 from bidcd.workflows.carrying import carry_over
@@ -42,6 +42,7 @@ def make_ground_truth(
     workspace: Workspace | None = None,
     parts: PartsFolder | Path | str | Literal[False] | None = None,
     removed_parts: Sequence[PartPlace] | None = None,
+    aside: Path | None = None,
     progress: Progress = silent,
 ) -> SceneFolder:
     """Fuse a bag or a posed scene folder into `dataset/<its name>/`, which appears whole or not at all.
@@ -50,6 +51,7 @@ def make_ground_truth(
     `lenient` is tried with `strict`. If another run is at work on the scene, this one waits for it.
     `parts` is a folder of CAD models to place, which by default is the cell's; `False` places none. `removed_parts`
     are the places to leave as they were fused, which by default are those of the earlier result.
+    With `aside`, the result goes to that new folder instead, and the earlier one stays.
     """
     source, dataset = Path(source), Path(dataset)
     target = dataset / recording_name(source)
@@ -72,7 +74,7 @@ def make_ground_truth(
             workspace=workspace.limits.ravel().tolist() if workspace else None,
         )
         # The recording's own cell may name the folder. While the rest is unchanged, the old result has that cell.
-        if old and old.info.request and old.info.request.model_copy(update={"parts": None}) == request:
+        if old and not aside and old.info.request and old.info.request.model_copy(update={"parts": None}) == request:
             with_parts = _with_parts(request, _chosen_folder(parts, old.cell), removed_parts)
             if old.info.request == with_parts and not _lacks_weights(old) and not _lacks_models(old):
                 return old
@@ -83,16 +85,18 @@ def make_ground_truth(
         request = _with_parts(request, folder, removed_parts)
         catalogue = Catalogue.of(folder, target, removed_parts) if folder else None
         fusion = _Fusion(recording, request, workspace, catalogue, Curation(removed_parts=removed_parts), progress)
-        with scratch_beside(target) as scratch:
-            _publish(fusion.best_attempt(scratch, target.name), target, scratch, replaces=old is not None)
-        return SceneFolder(target)
+        output = aside or target
+        with scratch_beside(output) as scratch:
+            _publish(fusion.best_attempt(scratch, target.name), output, scratch, replaces=old is not None and not aside)
+        return SceneFolder(output)
 
 
-def retry_strict(scene: SceneFolder) -> SceneFolder:
-    """Make a scene again from its source, as it was asked for but with `strict`, which later runs then keep to."""
-    strict = _make_again(scene, preset="strict")
-    strict.curate(preset="strict")
-    return strict
+def make_aside(scene: SceneFolder, preset: Preset, aside: Path, progress: Progress = silent) -> SceneFolder:
+    """Fuse a scene's input as it was asked for, but with `preset`, into the new folder `aside`."""
+    source = Path(scene.info.source or "")
+    if scene.info.request and source.exists() and _fingerprint(source, scene.path.parent) != scene.info.request.input:
+        raise BidcdError(f"{source} has changed since it was fused. Run bidcd gt on it first.")
+    return make_again(scene, preset=preset, aside=aside, progress=progress)
 
 
 def remove_placements(scene: SceneFolder, instances: Sequence[int]) -> SceneFolder:
@@ -103,10 +107,10 @@ def remove_placements(scene: SceneFolder, instances: Sequence[int]) -> SceneFold
     if [part.place for part in stored.placed_parts] != [part.place for part in scene.placed_parts]:
         raise BidcdError(f"{scene.path} has changed since it was opened, so nothing was removed. Open it again.")
     removed = (scene.placed_parts[instance].place for instance in sorted(set(instances)))
-    return _make_again(stored, removed_parts=(*stored.curation.removed_parts, *removed))
+    return make_again(stored, removed_parts=(*stored.curation.removed_parts, *removed))
 
 
-def _make_again(scene: SceneFolder, **changes: Any) -> SceneFolder:
+def make_again(scene: SceneFolder, **changes: Any) -> SceneFolder:
     """Make a scene as it was asked for, but for these options of `make_ground_truth`."""
     request, source = scene.info.request, Path(scene.info.source or "")
     if request is None or recording_name(source) != scene.path.name:
@@ -229,3 +233,5 @@ def _publish(new: SceneFolder, target: Path, scratch: Path, *, replaces: bool) -
         clear_abandoned(target)  # a killed `complete` may have moved the user's files aside
         carry_over(SceneFolder(target), new)
         replace_folder(target, new.path, scratch)
+    if new.curation != Curation() or (target / Layer.DEPTH_COMPLETED).exists():
+        refresh_report(target)  # for what was carried over
