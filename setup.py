@@ -24,7 +24,7 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "src"},
     packages=find_packages("src"),
-    package_data={"": ["py.typed", "*.html", "page/*", "*.json", "*.xml", "cells/*.yaml", *MODEL_FILES]},
+    package_data={"": ["py.typed", "*.html", "page/*", "page/*/*", "*.json", "*.xml", "cells/*.yaml", *MODEL_FILES]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bidcd"]),
         ("share/bidcd", ["package.xml"]),
@@ -37,6 +37,7 @@ setup(
         "apsw>=3.45",
         "flask>=3.1",
         "jinja2>=3.1",
+        "k3d>=3.2,<4",  # for the three.js that it carries
         "mcap>=1.2",
         "open3d-cpu>=0.20; platform_system == 'Linux' and platform_machine == 'x86_64'",
         "open3d>=0.20; platform_system != 'Linux' or platform_machine != 'x86_64'",

@@ -13,11 +13,13 @@ from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import Accuracy
 from bidcd.scenes.layout import Layer
+from bidcd.scenes.placed_parts import Residual
 
 CLOSE_TOLERANCE = 0.002  # metres
 # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side of a tolerance one falls.
 ROUNDING_MARGIN = 1e-6
 SUMMARY_FRAMES = 8
+RESIDUAL_FRAMES = 32
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,30 @@ def accuracy_summary(scene: SceneFolder) -> Accuracy:
         layer: {region: _rounded_figures(score) for region, score in by_region.items() if score.valid}
         for layer, by_region in scores.items()
     }
+
+
+def residual_of(score: Score) -> Residual:
+    return Residual(**_rounded_figures(score))
+
+
+def record_completed_residuals(scene: SceneFolder) -> None:
+    """Save how far a scene's completed depth is from each of its placed CAD models, if it has both."""
+    known = scene.info.known_parts
+    if known is None or not (known.placed and scene.has(Layer.DEPTH_COMPLETED)):
+        return
+
+    def score_frame(frame_id: int) -> list[Score]:
+        completed, truth = scene.read(Layer.DEPTH_COMPLETED, frame_id), scene.read(Layer.DEPTH_GT, frame_id)
+        masks = (scene.visible_mask(frame_id, instance) for instance in range(len(scene.placed_parts)))
+        return [Score.of(completed, truth, mask) for mask in masks]
+
+    placed = []
+    by_instance = zip(*parallel_map(score_frame, scene.spread_ids(RESIDUAL_FRAMES)), strict=True)
+    for part, scores in zip(known.placed, by_instance, strict=True):
+        total = sum(scores, Score())
+        completed = {"completed": residual_of(total)} if total.valid else {}
+        placed.append(part.model_copy(update={"residuals": part.residuals | completed}))
+    scene.update_info(known_parts=known.model_copy(update={"placed": tuple(placed)}))
 
 
 def _rounded_figures(score: Score) -> dict[str, float]:

@@ -18,7 +18,7 @@ from bidcd.geometry.transforms import from_rpy
 from bidcd.review.dataset import Dataset
 from bidcd.review.summary import summarise
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import FORMAT_VERSION, Layer
+from bidcd.scenes.layout import NO_KNOWN_PARTS_VERSION, Layer
 from bidcd.scenes.manifest import record_written
 from bidcd.scenes.writer import SceneWriter
 from bidcd.workflows.groundtruth import make_ground_truth
@@ -186,18 +186,19 @@ def test_of_two_runs_on_one_scene_the_second_waits_and_finds_it_done(fuse, fusio
 
 def test_a_review_page_reaches_only_the_scene_and_the_data_that_it_shows(fuse, fusion, tmp_path):
     scene = fuse(FRAMES)
-    before = Dataset(tmp_path / "dataset", retry=print)
-    (shown,) = map(before.outline, before.paths)
+    before = Dataset(tmp_path / "dataset")
+    (shown,) = before.outlines()
 
     fusion.quality |= {"verdict": "failed"}
     worse = make_ground_truth(write_bag(FRAMES, tmp_path / "worse"), tmp_path / "dataset")
-    restarted = Dataset(tmp_path / "dataset", retry=print)
-    assert list(restarted.paths.values()) == [worse.path, scene.path]
+    restarted = Dataset(tmp_path / "dataset")
+    assert len(restarted) == 2
     restarted.decide(shown["key"], shown["revision"], {"decision": "rejected"})
+    restarted.close()
     assert [SceneFolder(one.path).curation.decision for one in (worse, scene)] == [None, "rejected"]
 
     with pytest.raises(BidcdError, match="not in the dataset"):
-        Dataset(worse.path, retry=print).decide(shown["key"], shown["revision"], {"decision": "accepted"})
+        Dataset(worse.path).decide(shown["key"], shown["revision"], {"decision": "accepted"})
     fuse(FRAMES[1:])
     with pytest.raises(BidcdError, match="has changed since"):
         restarted.decide(shown["key"], shown["revision"], {"frames": {"0": False}})
@@ -212,7 +213,7 @@ def test_a_scene_of_version_1_opens_whole_and_is_saved_whole(released):
         return all(holds(whole[key], part[key]) for key in part) if isinstance(part, dict) else whole == part
 
     released.curate(decision="accepted")
-    assert holds(json.loads((released.path / "scene.json").read_text()), stored | {"version": FORMAT_VERSION})
+    assert holds(json.loads((released.path / "scene.json").read_text()), stored | {"version": NO_KNOWN_PARTS_VERSION})
     assert SceneFolder(released.path).info.request.method_version == 1
 
 
