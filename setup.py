@@ -18,7 +18,7 @@ def requirements(path: str) -> list[str]:
 
 setup(
     name="bidcd",
-    version="0.5.0",
+    version="0.6.0",
     description="Correct depth on shiny industrial parts, for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.11",
