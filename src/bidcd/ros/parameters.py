@@ -1,16 +1,13 @@
 """A settings class as a node's typed and described ROS parameters."""
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
 from rclpy.node import Node
 
-from bidcd.config.parameter_values import ParameterSchema, from_parameters, schemas_of, to_parameters
-from bidcd.config.settings import Settings
+from bidcd.config.parameter_values import AnySettings, ParameterSchema, from_parameters, schemas_of, to_parameters
 from bidcd.errors import BidcdError
-
-AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 def declare_settings(node: Node, model: type[AnySettings], writable: Collection[str] = ()) -> AnySettings:
