@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from bidcd.completion import Completer
-from bidcd.completion.evaluation import Case, fill_plainly
+from bidcd.completion.evaluation import CompletionCase, fill_plainly
 from bidcd.completion.speckles import without_speckles
 from bidcd.learning.grid import fill_nearest
 from bidcd.scenes.folder import SceneFolder
@@ -53,7 +53,9 @@ def measure(scene, complete, pictures=None):
         moves.append(np.abs(whole.depth - frame.depth)[good_pixels(frame.depth)])
         holes.append([np.mean(frame.depth == 0), np.isnan(whole.trusted()).mean()])
         if pictures:
-            picture = Case(frame.rgb, frame.depth, frame.depth, None, whole, fill_plainly(frame.depth)).picture()
+            picture = CompletionCase(
+                frame.rgb, frame.depth, frame.depth, None, whole, fill_plainly(frame.depth)
+            ).picture()
             cv2.imwrite(str(pictures / f"{scene.path.name}_{frame.id:06d}.jpg"), picture[..., ::-1])
         for _ in range(CUTS // FRAMES):
             cut = patches(frame.depth.shape, rng)

@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from measure import shown
+from measure import run_shown
 
 from bidcd.adaptation import Adapter
 from bidcd.adaptation.evaluation import ADAPTED, REAL
@@ -33,7 +33,7 @@ def simulated(folder, name):
     seed, count = SCENES[name]
     for index, layout in enumerate(("table", "bin")):
         options = "--views", 1, "--format", "folder", "--depth-error", 0, "--layout", layout
-        shown("simulate", "-o", folder / name, *options, "--seed", seed + 100 * index, "--scenes", count)
+        run_shown("simulate", "-o", folder / name, *options, "--seed", seed + 100 * index, "--scenes", count)
     return list(recordings_in([folder / name]))
 
 
@@ -74,7 +74,7 @@ def completion_error(folder, data, seed):
     """Train completion from scratch on one kind of raw depth, and give its mean error on fresh parts, in mm."""
     if not ((run := folder / f"completion_{data}_{seed}") / "model.onnx").exists():
         schedule = "--steps", COMPLETION_STEPS, "--save-every", COMPLETION_STEPS, "--seed", seed
-        shown("train", "completion", folder / data, "-o", run, "--from-scratch", *schedule)
+        run_shown("train", "completion", folder / data, "-o", run, "--from-scratch", *schedule)
     completer, score = Completer(run), Score()
     for scene in map(SceneFolder, recordings_in([folder / "fresh"])):
         for frame in scene:
@@ -102,9 +102,9 @@ def completion_rows(folder, model):
 
 def tracebot_rows(folder, recordings):
     for recording in recordings:
-        shown("gt", recording, "-o", folder / "tracebot")
+        run_shown("gt", recording, "-o", folder / "tracebot")
     learned, scored = (folder / "tracebot" / recording.name for recording in recordings)
-    shown("train", "gan", "--real", learned, "-o", folder / "tracebot_gan", "--steps", TRACEBOT_STEPS)
+    run_shown("train", "gan", "--real", learned, "-o", folder / "tracebot_gan", "--steps", TRACEBOT_STEPS)
     return error_rows("TraceBot (real)", folder / "tracebot_gan", [scored])
 
 

@@ -27,7 +27,7 @@ def bidcd(*arguments, output=subprocess.DEVNULL):
     return run("-m", "bidcd", *arguments, output=output)
 
 
-def shown(*arguments):
+def run_shown(*arguments):
     """Run a bidcd command, and show it and its output."""
     print("$ bidcd", *arguments, flush=True)
     bidcd(*arguments, output=None)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bidcd.bags.index import BagIndex
 from bidcd.bags.storage import Storage
-from bidcd.bags.survey import Survey
 from bidcd.capture.ordering import travel
 from bidcd.capture.tour import viewpoints_of
 from bidcd.messages import topics
@@ -21,8 +21,8 @@ SHUFFLES = 1000
 
 def measure(path: Path) -> None:
     storage = Storage(path)
-    survey = Survey(storage)
-    cell, robot = survey.cell, survey.cell.robot
+    bag_index = BagIndex(storage)
+    cell, robot = bag_index.cell, bag_index.cell.robot
     states = [message for message in storage.messages() if message.topic == topics.JOINT_STATES]
     angles = [dict(zip(state.name, state.position, strict=True)) for state in (one.decoded() for one in states)]
     stops = np.array([[by_name[name] for name in robot.joints] for by_name in angles])
@@ -34,7 +34,7 @@ def measure(path: Path) -> None:
     ordered, shuffled = travel(park, stops), np.mean([travel(park, rng.permutation(stops)) for _ in range(SHUFFLES)])
     print(f"  joint travel: {ordered:.1f} rad, {ordered / shuffled:.0%} of a random order's {shuffled:.1f} rad")
 
-    flanges = np.array([survey.tree.lookup(cell.base_frame, robot.flange, stamp) for stamp in stamps])
+    flanges = np.array([bag_index.tree.lookup(cell.base_frame, robot.flange, stamp) for stamp in stamps])
     views = viewpoints_of(flanges @ cell.flange_from_rig, cell.workspace.focus) * (1000, 180 / np.pi, 180 / np.pi)
     for (name, paper), found in zip(TABLE_1.items(), np.percentile(views, (10, 90), axis=0).T, strict=True):
         print(f"  {name}: {found[0]:.1f} to {found[1]:.1f}; the paper has {paper[0]} to {paper[1]}")

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from bidcd.completion.networks import Network
+from bidcd.completion.networks import CompletionNetwork
 from bidcd.completion.samples import Samples
 from bidcd.completion.training import typical_inputs
 from bidcd.learning.model_files import FLOAT_ONNX_FILE, ONNX_FILE, SHIPPED, WEIGHTS_FILE, model_file
@@ -38,7 +38,7 @@ def store_in_half_precision(path: Path) -> None:
 
 
 def main(run: Path, scenes: list[Path]) -> None:
-    network = Network.load(model_file(run, WEIGHTS_FILE))
+    network = CompletionNetwork.load(model_file(run, WEIGHTS_FILE))
     folder = SHIPPED[network.architecture]
     network.module.half()
     network.save(folder / WEIGHTS_FILE)

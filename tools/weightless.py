@@ -6,7 +6,7 @@ import struct
 import onnx
 import onnxscript.optimizer
 
-from bidcd.learning.pretrained import WEIGHTS_FILE
+from bidcd.learning.pretrained import HUB_FILE
 
 HEADER_LENGTH = struct.Struct("<Q")  # how a safetensors file starts
 
@@ -38,7 +38,7 @@ def without_weights(model: onnx.ModelProto, ranges: dict[str, range]) -> onnx.Mo
     for tensor in weights:
         if tensor.name in used:
             stored = ranges[tensor.name]
-            onnx.external_data_helper.set_external_data(tensor, WEIGHTS_FILE, stored.start, len(stored))
+            onnx.external_data_helper.set_external_data(tensor, HUB_FILE, stored.start, len(stored))
             tensor.ClearField("raw_data")
             model.graph.initializer.append(tensor)
 

@@ -10,7 +10,7 @@ import pytest
 from known_scene import CAMERA, orbit, render, write_bag, write_folder
 
 from bidcd.adaptation import Adapter
-from bidcd.adaptation.evaluation import ADAPTED, REAL, UNCHANGED, Case, Evaluation, GrossErrors
+from bidcd.adaptation.evaluation import ADAPTED, REAL, UNCHANGED, AdaptationCase, AdaptationEvaluation, GrossErrors
 from bidcd.completion import Completer
 from bidcd.errors import BidcdError
 from bidcd.scenes.folder import SceneFolder
@@ -162,9 +162,11 @@ def test_scores_by_hand():
     real, fake = exact + np.float32(0.001), exact.copy()
     real[30:32, :2] = 0
     fake[:20, :20], fake[:20, 30:50] = 0, 0.5  # one object becomes a hole, and another the table
-    evaluation = Evaluation()
+    evaluation = AdaptationEvaluation()
     evaluation.add(
-        Case(np.zeros((40, 100, 3), np.uint8), {REAL: real, UNCHANGED: exact, ADAPTED: fake}, exact > 0, is_part)
+        AdaptationCase(
+            np.zeros((40, 100, 3), np.uint8), {REAL: real, UNCHANGED: exact, ADAPTED: fake}, exact > 0, is_part
+        )
     )
     tallies = evaluation.tallies
     assert [tallies[name].e_med_mm for name in (REAL, UNCHANGED, ADAPTED)] == pytest.approx([0, 1, 1])

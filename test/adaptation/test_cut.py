@@ -13,7 +13,7 @@ from bidcd.adaptation.cut.presets import PRESETS
 from bidcd.adaptation.cut.surface import surface_features
 from bidcd.adaptation.cut.training import CutTask
 from bidcd.adaptation.limits import CameraLimits
-from bidcd.adaptation.networks import Network
+from bidcd.adaptation.networks import AdaptationNetwork
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
 from bidcd.learning.loop import fit
@@ -32,17 +32,17 @@ REAL = [replace(frame, depth=frame.depth * (np.arange(320) < 280)) for frame in 
 def task_for(name, batch_size=2):
     torch.manual_seed(0)
     preset = replace(PRESETS[name], crop=(48, 48), batch_size=batch_size)
-    network = Network.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
+    network = AdaptationNetwork.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
     return CutTask(network, [*map(View.of, EXACT)], [*map(View.of, REAL)], CPU, preset, Preservation())
 
 
 def test_bags_without_truth_train_cut_and_give_it_the_cameras_limits(tmp_path, monkeypatch):
     monkeypatch.setattr("bidcd.adaptation.cut.training.VALIDATION_BATCHES", 1)
-    monkeypatch.setattr(Network, "export", lambda *_: None)  # which takes longer than all the rest
+    monkeypatch.setattr(AdaptationNetwork, "export", lambda *_: None)  # which takes longer than all the rest
     bags = [write_bag([frame], tmp_path / f"bag_{frame.id}") for frame in REAL]
     options = GanOptions(schedule=Schedule(steps=1, crop=(48, 48)), depth_range=(0.25, 2.0))
     train_gan(bags, [write_folder(EXACT, tmp_path / "scene")], tmp_path / "run", options)
-    network = Network.load(tmp_path / "run" / "model.safetensors")
+    network = AdaptationNetwork.load(tmp_path / "run" / "model.safetensors")
     limits = CameraLimits.in_notes(network.notes)
     assert (network.architecture, limits.inverse_near, limits.inverse_far) == ("cut", 4, 0.5)
     assert np.array_equal(limits.in_sight(EXACT[0].depth, CAMERA.fx).all(axis=0), np.arange(320) < 280)

@@ -12,7 +12,7 @@ from bidcd.adaptation import Adapter
 from bidcd.adaptation.inputs import ERROR_KINDS, GRAIN_PX, Surface
 from bidcd.adaptation.limits import CameraLimits
 from bidcd.adaptation.mixture import Mixture
-from bidcd.adaptation.networks import Network
+from bidcd.adaptation.networks import AdaptationNetwork
 from bidcd.adaptation.pairs import Pair
 from bidcd.adaptation.training import PairedTask
 from bidcd.config.cell import default_cell
@@ -20,7 +20,7 @@ from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
 from bidcd.learning.loop import fit
 from bidcd.learning.model_files import SHIPPED
-from bidcd.learning.serving import Served
+from bidcd.learning.serving import OnnxNetwork
 from bidcd.recordings import open_recording
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
@@ -52,7 +52,7 @@ def write_glass_balls(frames, path):
 def new_task():
     torch.manual_seed(0)
     pairs = [Pair.of(frame, render(frame.pose)[1], is_ball(frame)) for frame in FRAMES[:2]]
-    network = Network.new("mixture")
+    network = AdaptationNetwork.new("mixture")
     return PairedTask(network, pairs, CameraLimits(), CPU, batch_size=2, crop=(48, 48), learning_rate=2e-3)
 
 
@@ -160,10 +160,10 @@ def test_a_rejected_scene_gives_no_pairs(tmp_path):
 
 
 def test_the_shipped_files_are_one_network_and_small():
-    network = Network.load(SHIPPED["sim-d415"] / "model.safetensors")
+    network = AdaptationNetwork.load(SHIPPED["sim-d415"] / "model.safetensors")
     inputs = network.example(80, 64)
     with torch.no_grad():
         expected = network.module(**network.tensors(inputs))
-    for served, exact in zip(Served(SHIPPED["sim-d415"] / "model.onnx")(inputs), expected, strict=True):
+    for served, exact in zip(OnnxNetwork(SHIPPED["sim-d415"] / "model.onnx")(inputs), expected, strict=True):
         np.testing.assert_allclose(served, exact[0], atol=0.01)
     assert sum(path.stat().st_size for path in SHIPPED["sim-d415"].iterdir()) < 3.6e6

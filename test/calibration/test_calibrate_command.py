@@ -9,7 +9,7 @@ import pytest
 from bidcd.bags.bag import Bag
 from bidcd.bags.writer import BagWriter
 from bidcd.calibration.board import Board
-from bidcd.calibration.recording import BoardBag
+from bidcd.calibration.board_bag import BoardBag
 from bidcd.cli.commands.calibrate import calibrate
 from bidcd.config.cell import SHIPPED_CELLS, Cell, default_cell
 from bidcd.errors import BidcdError

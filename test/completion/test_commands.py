@@ -7,7 +7,7 @@ import pytest
 from known_scene import orbit, render, write_bag, write_folder
 
 from bidcd.completion import Completion, Source
-from bidcd.completion.evaluation import COMPLETED, RAW, RAW_MEASURED, Case, Evaluation
+from bidcd.completion.evaluation import COMPLETED, RAW, RAW_MEASURED, CompletionCase, CompletionEvaluation
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.scenes.folder import SceneFolder
@@ -74,8 +74,10 @@ def test_scores_by_hand():
     truth, raw, depth = np.float32([[[0.4, 0.4, 0.4, 0]], [[0.4, 0, 0.45, 0.3]], [[0.4, 0.41, 0.402, 0.3]]])
     source = np.uint8([[Source.MEASURED, Source.FILLED, Source.CORRECTED, Source.MEASURED]])
     completion = Completion(depth, np.ones_like(depth), source)
-    evaluation = Evaluation()
-    evaluation.add(Case(np.zeros((1, 4, 3), np.uint8), raw, truth, np.array([[0, 0, 1, 1]], bool), completion, raw))
+    evaluation = CompletionEvaluation()
+    evaluation.add(
+        CompletionCase(np.zeros((1, 4, 3), np.uint8), raw, truth, np.array([[0, 0, 1, 1]], bool), completion, raw)
+    )
     expected = {
         (RAW, "all"): 150,
         (RAW_MEASURED, "all"): 25,

@@ -6,7 +6,14 @@ import pytest
 from known_scene import CAMERA
 
 from bidcd.completion import Completion, Source
-from bidcd.completion.evaluation import COMPLETED, PLAIN_FILL, RAW_MEASURED, TRUSTED, Case, Evaluation
+from bidcd.completion.evaluation import (
+    COMPLETED,
+    PLAIN_FILL,
+    RAW_MEASURED,
+    TRUSTED,
+    CompletionCase,
+    CompletionEvaluation,
+)
 from bidcd.completion.grasps.scoring import JAWS, SUCTION
 from bidcd.geometry.frame import Frame
 from bidcd.workflows.evaluate import Labelled, completion_case
@@ -25,7 +32,7 @@ def glass_case(confidence, scored=TRUTH > 0):
 
 
 def evaluated(*cases):
-    evaluation = Evaluation()
+    evaluation = CompletionEvaluation()
     for case in cases:
         evaluation.add(case)
     return evaluation
@@ -42,7 +49,7 @@ def test_coverage_by_hand():
     source = np.uint8([[Source.MEASURED, Source.FILLED, Source.CORRECTED, Source.MEASURED, Source.MEASURED]])
     completion = Completion(dense, np.float32([[1, 0, 1, 1, 1]]), source)
     is_part = np.array([[0, 1, 1, 0, 1]], bool)
-    case = Case(np.zeros((1, 5, 3), np.uint8), raw, truth, is_part, completion, np.full_like(raw, 0.45))
+    case = CompletionCase(np.zeros((1, 5, 3), np.uint8), raw, truth, is_part, completion, np.full_like(raw, 0.45))
     evaluation = evaluated(case, case)
     expected = {
         (RAW_MEASURED, "all"): (3 / 4, 1 / 3, 1 / 4),

@@ -7,7 +7,7 @@ from known_scene import CAMERA, orbit, render
 from bidcd.completion.grasps.jaws import choose_jaws
 from bidcd.completion.grasps.outcomes import GraspScore
 from bidcd.completion.grasps.probing import DepthProbe
-from bidcd.completion.grasps.scoring import JAWS, SUCTION, score_grasps, standing_out
+from bidcd.completion.grasps.scoring import JAWS, SUCTION, raised_regions, score_grasps
 from bidcd.completion.grasps.suction import choose_suction
 from bidcd.geometry.transforms import transform_points
 
@@ -146,7 +146,7 @@ def test_gaps_in_the_truth_of_a_part_are_neither_success_nor_failure(gripper):
 
 def test_without_a_mask_the_parts_are_what_stands_out_from_a_slanted_table():
     depth = (slope(35) - 0.02 * PART).astype(np.float32)
-    assert np.array_equal(standing_out(depth, CAMERA), PART)
+    assert np.array_equal(raised_regions(depth, CAMERA), PART)
     assert score(SUCTION, TRUTH, parts=None) == score(SUCTION, TRUTH)
 
 

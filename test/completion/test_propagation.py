@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bidcd.completion.networks import Network
+from bidcd.completion.networks import CompletionNetwork
 from bidcd.completion.propagation import RING, Propagation
 
 
@@ -54,7 +54,7 @@ def test_mixed_precision_does_not_round_depth_or_coordinates():
 
 @pytest.mark.parametrize(("confidence", "millions"), [(False, 26.19), (True, 26.23)])
 def test_nlspn_has_the_size_of_the_original(confidence, millions):
-    module = Network.new("nlspn-paper", confidence=confidence).module
+    module = CompletionNetwork.new("nlspn-paper", confidence=confidence).module
     assert sum(parameter.numel() for parameter in module.parameters()) / 1e6 == pytest.approx(millions, abs=0.005)
     depth, logits = module(torch.randn(2, 3, 32, 48), torch.rand(2, 1, 32, 48))
     assert (depth.shape, logits.shape, module.propagation.steps) == ((2, 1, 32, 48), (2, 2, 32, 48), 18)

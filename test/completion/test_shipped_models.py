@@ -13,14 +13,14 @@ from known_scene import CAMERA, orbit, render
 from bidcd.completion import Completer
 from bidcd.completion.evaluation import fill_plainly
 from bidcd.completion.known_cameras import KnownCameras
-from bidcd.completion.networks import Network
+from bidcd.completion.networks import CompletionNetwork
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.learning import serving
 from bidcd.learning.description import METADATA_KEY, describe
 from bidcd.learning.image_encoder import ImageEncoder
 from bidcd.learning.model_files import SHIPPED
 from bidcd.learning.quantise import quantise
-from bidcd.learning.serving import Served
+from bidcd.learning.serving import OnnxNetwork
 from bidcd.sim.simulation import SimOptions, Simulation
 
 (FRAME,) = orbit(1)
@@ -29,7 +29,7 @@ FAST = SHIPPED["nlspn-fast"]
 
 
 def inputs_and_outputs(name):
-    network = Network.load(SHIPPED[name] / "model.safetensors")
+    network = CompletionNetwork.load(SHIPPED[name] / "model.safetensors")
     inputs = network.feed.encode(FRAME.rgb, HOLED, CAMERA.fx)
     with torch.no_grad():
         depth, logits = network.module.eval()(**network.with_features(network.tensors(inputs)))
@@ -38,9 +38,9 @@ def inputs_and_outputs(name):
 
 def test_the_fast_models_files_are_one_network():
     inputs, exact, confidence = inputs_and_outputs("nlspn-fast")
-    np.testing.assert_allclose(Served(FAST / "model-float.onnx")(inputs)[0][0], exact, atol=1e-4)
+    np.testing.assert_allclose(OnnxNetwork(FAST / "model-float.onnx")(inputs)[0][0], exact, atol=1e-4)
     # In 8 bits a guess may come out otherwise, but no worse, and what is sure must stay.
-    (served,) = Served(FAST / "model.onnx")(inputs)[0]
+    (served,) = OnnxNetwork(FAST / "model.onnx")(inputs)[0]
     assert np.quantile(np.abs(served - exact)[confidence >= 0.98], 0.99) < 1e-4
     assert np.abs(served - FRAME.depth).mean() < 1.05 * np.abs(exact - FRAME.depth).mean()
 
@@ -48,7 +48,7 @@ def test_the_fast_models_files_are_one_network():
 def test_the_accurate_models_files_are_one_network():
     inputs, exact, _ = inputs_and_outputs("nlspn")
     inputs["features"] = ImageEncoder()(inputs["rgb"])
-    np.testing.assert_allclose(Served(SHIPPED["nlspn"] / "model.onnx")(inputs)[0][0], exact, atol=1e-4)
+    np.testing.assert_allclose(OnnxNetwork(SHIPPED["nlspn"] / "model.onnx")(inputs)[0][0], exact, atol=1e-4)
 
 
 def test_all_weights_together_are_under_30_mb():
@@ -57,7 +57,7 @@ def test_all_weights_together_are_under_30_mb():
 
 
 def test_every_level_of_the_fast_network_is_in_use():
-    network, levels = Network.load(FAST / "model.safetensors"), []
+    network, levels = CompletionNetwork.load(FAST / "model.safetensors"), []
     for layer in (*network.module.unet.stages, *network.module.unet.merges):
         layer.register_forward_hook(lambda *arguments: levels.append(arguments[-1].max().item()))
     network.module(**network.tensors(network.feed.encode(FRAME.rgb, FRAME.depth, CAMERA.fx)))

@@ -12,9 +12,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from bidcd.adaptation import Adapter
 from bidcd.completion import Completer
-from bidcd.completion.evaluation import COMPLETED, Evaluation
+from bidcd.completion.evaluation import COMPLETED, CompletionEvaluation
 from bidcd.completion.losses import INFERRED_WEIGHT, Targets
-from bidcd.completion.networks import Network
+from bidcd.completion.networks import CompletionNetwork
 from bidcd.completion.training import TARGET, CompletionTask
 from bidcd.errors import BidcdError
 from bidcd.learning.batches import batches_from_processes, batches_from_threads
@@ -51,7 +51,7 @@ def dataset(tmp_path_factory):
 def task_for(dataset, network=None, batch_size=2):
     torch.manual_seed(0)
     train, validation = train_and_validation(list(labelled_scenes([dataset], dataset)))
-    network = network or Network.new("nlspn-fast")
+    network = network or CompletionNetwork.new("nlspn-fast")
     return CompletionTask(network, train, validation, CPU, batch_size=batch_size, crop=(32, 48), learning_rate=2e-3)
 
 
@@ -92,7 +92,7 @@ def train_briefly(dataset, run, model="nlspn-fast", steps=1):
 
 
 def test_a_run_begun_from_another_model_does_not_resume_as_the_shipped_one(dataset, tmp_path):
-    Network.new("nlspn-fast").save(tmp_path / "other.safetensors")
+    CompletionNetwork.new("nlspn-fast").save(tmp_path / "other.safetensors")
     train_briefly(dataset, tmp_path / "run", tmp_path / "other.safetensors")
     with pytest.raises(BidcdError, match="different starting model"):
         train_briefly(dataset, tmp_path / "run")
@@ -103,7 +103,7 @@ def test_a_run_begun_from_another_model_does_not_resume_as_the_shipped_one(datas
     [("nlspn-fast", "nlspn-fast-1", "nlspn-fast", 3e-3 * 0.15), ("nlspn", "nlspn-paper", None, 1e-3)],
 )
 def test_a_run_of_checkpoint_format_2_resumes_with_its_own_command(dataset, tmp_path, model, architecture, start, rate):
-    task = task_for(dataset, Network.new(architecture))
+    task = task_for(dataset, CompletionNetwork.new(architecture))
     recipe = {
         "model": {"architecture": model, "options": {}},
         "scenes": [(NAMES["train"], SceneFolder(dataset / NAMES["train"]).ids)],
@@ -123,7 +123,7 @@ def test_a_run_of_checkpoint_format_2_resumes_with_its_own_command(dataset, tmp_
 
 @pytest.mark.parametrize("architecture", ["nlspn", "nlspn-fast", "nlspn-paper"])
 def test_every_layer_of_ours_trains_and_none_of_the_encoder_is_stored(dataset, architecture):
-    task = task_for(dataset, Network.new(architecture))
+    task = task_for(dataset, CompletionNetwork.new(architecture))
     before = {name: parameter.clone() for name, parameter in task.network.module.named_parameters()}
     for step in range(3):  # zero-initialised layers block some gradients at first
         task.step(CPU.tensors(task.batch(np.random.default_rng(step))))
@@ -214,7 +214,9 @@ def test_a_few_scenes_are_all_trained_on_whatever_their_names(tmp_path):
 def test_the_verdict_goes_by_the_parts(after_mm, words):
     def evaluation(parts_mm, all_mm):
         errors = {"parts": parts_mm, "all": all_mm}
-        return Evaluation(scores={(COMPLETED, name): Score(1, 1, 0, mm / 1000) for name, mm in errors.items()})
+        return CompletionEvaluation(
+            scores={(COMPLETED, name): Score(1, 1, 0, mm / 1000) for name, mm in errors.items()}
+        )
 
     said = verdict(evaluation(4, 2), evaluation(after_mm, 1), "nlspn")
     assert said.startswith(f"Fine-tuning {words}: the mean error on parts went from 4.00 to {after_mm:.2f} mm.")

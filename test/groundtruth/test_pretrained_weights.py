@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from bidcd.learning.pretrained import FOLDER_VARIABLE, WEIGHTS_FILE, PretrainedWeights, WeightsUnavailableError
+from bidcd.learning.pretrained import FOLDER_VARIABLE, HUB_FILE, PretrainedWeights, WeightsUnavailableError
 
 CONTENT = b"weights" * 1000
 WEIGHTS = PretrainedWeights("someone/network", "a" * 40, hashlib.sha256(CONTENT).hexdigest())
@@ -70,7 +70,7 @@ def test_a_named_folder_is_used_and_checked(tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
     with pytest.raises(WeightsUnavailableError, match=r"Cannot read .*bidcd weights -o FOLDER"):
         WEIGHTS.read()
-    path = tmp_path / WEIGHTS.repository / WEIGHTS_FILE
+    path = tmp_path / WEIGHTS.repository / HUB_FILE
     path.parent.mkdir(parents=True)
     path.write_bytes(CONTENT[:-1])
     with pytest.raises(WeightsUnavailableError, match="cut off"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from known_scene import CAMERA, assert_same_frames, bag_messages, orbit, write_bag
 
 from bidcd.bags.bag import Bag
-from bidcd.bags.survey import Survey
+from bidcd.bags.index import BagIndex
 from bidcd.errors import BidcdError
 
 FRAMES = orbit(2, CAMERA.resized(16, 12))
@@ -60,7 +60,7 @@ def test_a_message_that_was_wrong_when_it_was_recorded(index, start, new):
     messages = list(MESSAGES)
     messages[index] = replace(messages[index], cdr=overwritten(messages[index].cdr, start, new))
     storage = SimpleNamespace(path="bag", metadata={}, messages=lambda: messages, warn=lambda _: None)
-    for frame in frames_of(lambda: Bag("bag", survey=Survey(storage))):
+    for frame in frames_of(lambda: Bag("bag", bag_index=BagIndex(storage))):
         assert frame.rgb.shape == (*frame.depth.shape, 3)
         assert np.isfinite(frame.pose).all()
         assert frame.depth.min() >= 0

@@ -13,7 +13,7 @@ from bidcd.adaptation.cut.inputs import View
 from bidcd.adaptation.cut.preservation import Preservation
 from bidcd.adaptation.cut.presets import PRESETS
 from bidcd.adaptation.cut.training import CutTask
-from bidcd.completion.networks import Network
+from bidcd.completion.networks import CompletionNetwork
 from bidcd.completion.training import CompletionTask
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
@@ -42,7 +42,7 @@ def test_weights_of_the_same_names_and_shapes_load(tmp_path):
     stored = {name: torch.rand(shape) for name, shape in json.loads((STORED / "nlspn-fast.json").read_text()).items()}
     description = '{"architecture": "nlspn-fast", "options": {}, "version": 1}'
     save_file(stored, tmp_path / "model.safetensors", {"bidcd": description})
-    loaded = Network.load(tmp_path / "model.safetensors").module.state_dict()
+    loaded = CompletionNetwork.load(tmp_path / "model.safetensors").module.state_dict()
     assert all(torch.equal(loaded[name], stored[name]) for name in stored)
 
 
@@ -60,12 +60,12 @@ def stored_checkpoint(name, path):
 
 def gan_task():
     preset, views = PRESETS["compact"], [View.of(frame) for frame in orbit(1)]
-    network = gan.Network.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
+    network = gan.AdaptationNetwork.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
     return CutTask(network, views, views, CPU, preset, Preservation())
 
 
 def completion_task():
-    network = Network.new("nlspn-fast-1")
+    network = CompletionNetwork.new("nlspn-fast-1")
     return CompletionTask(network, [], [], CPU, batch_size=8, crop=(128, 160), learning_rate=3e-3)
 
 

@@ -33,7 +33,7 @@ class Adapter:
         `depth_range` is the camera's nearest and farthest reading, in metres. Without it, the model's own range is
         used, and is shifted for a frame that would be mostly outside it.
         """
-        self._network = serve(model, ARCHITECTURES, "bidcd.adaptation.networks:Network")
+        self._network = serve(model, ARCHITECTURES, "bidcd.adaptation.networks:AdaptationNetwork")
         self._is_cut = self._network.description["architecture"] == cut.ARCHITECTURE
         limits = CameraLimits.in_notes(self._network.description.get("notes", {}))
         self._limits = limits.with_range(*depth_range) if depth_range else limits

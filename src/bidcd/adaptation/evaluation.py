@@ -22,7 +22,7 @@ STEP_MM, STEPS = 0.01, 100_000  # of the histogram that gives the median in flat
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class AdaptationCase:
     rgb: Rgb
     depths: dict[str, Depth]  # REAL, UNCHANGED and ADAPTED
     scored: Mask
@@ -85,7 +85,7 @@ class Tally:
     objects: int = 0
     erased: int = 0
 
-    def add(self, depth: Depth, case: Case) -> None:
+    def add(self, depth: Depth, case: AdaptationCase) -> None:
         steps = np.rint(np.abs(depth - case.depths[REAL])[case.scored] * (1000 / STEP_MM))
         self.differences += np.bincount(np.minimum(steps, STEPS).astype(int), minlength=STEPS + 1)
         if case.is_part is not None:
@@ -111,11 +111,11 @@ class Tally:
 
 
 @dataclass
-class Evaluation:
+class AdaptationEvaluation:
     frames: int = 0
     tallies: dict[str, Tally] = field(default_factory=lambda: {name: Tally() for name in (REAL, UNCHANGED, ADAPTED)})
 
-    def add(self, case: Case) -> None:
+    def add(self, case: AdaptationCase) -> None:
         self.frames += 1
         for name, tally in self.tallies.items():
             tally.add(case.depths[name], case)

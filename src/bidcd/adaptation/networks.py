@@ -15,12 +15,12 @@ from bidcd.geometry.arrays import Array
 from bidcd.learning.network import StoredNetwork, example_frame
 
 
-class Network(StoredNetwork):
+class AdaptationNetwork(StoredNetwork):
     ARCHITECTURES = inputs.ARCHITECTURE, cut_inputs.ARCHITECTURE
     OUTPUTS: ClassVar[tuple[str, ...]] = Draw._fields
 
     @classmethod
-    def new(cls, architecture: str, **options: Any) -> "Network":
+    def new(cls, architecture: str, **options: Any) -> "AdaptationNetwork":
         if architecture == cut_inputs.ARCHITECTURE:
             return _CutNetwork(architecture, options, CutGenerator(**options))
         return cls(architecture, options, Generator())
@@ -30,7 +30,7 @@ class Network(StoredNetwork):
         return surface.inputs(0, 0, rows, columns, np.random.default_rng(0))
 
 
-class _CutNetwork(Network):
+class _CutNetwork(AdaptationNetwork):
     OUTPUTS = "change", "hole"
 
     def example(self, rows: int, columns: int) -> dict[str, Array]:

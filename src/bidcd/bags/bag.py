@@ -7,14 +7,14 @@ from typing import Literal, TypeAlias
 
 from bidcd.bags.cameras import find_cameras
 from bidcd.bags.clocks import describe_offsets, suspected_offset
+from bidcd.bags.exposures import Exposure, group_into_frames
+from bidcd.bags.index import BagIndex
 from bidcd.bags.pairing import StampPair, pair_images
 from bidcd.bags.reading import read_frames
 from bidcd.bags.rests import Track, ever_moves, find_rests, is_continuous
 from bidcd.bags.rig import MOUNT_REMEDY, check_chain, default_base_frame, mount_frame, with_mounts
 from bidcd.bags.selection import is_sweep, keyframes, stops_at
 from bidcd.bags.storage import Storage
-from bidcd.bags.survey import Survey
-from bidcd.bags.views import Exposure, group_into_frames
 from bidcd.config.cell import Mount
 from bidcd.config.streams import Streams
 from bidcd.geometry.arrays import Transform
@@ -32,27 +32,27 @@ class Bag:
     """A bag's frames, with depth as the cameras gave it.
 
     Opening reads stamps, camera_info and tf. Iterating reads the images, a stop at a time.
-    `streams` and `mounts` are a cell's. A bag that `is_trial` keeps its warnings until `warn` is called.
+    `streams` and `mounts` are a cell's. A bag that `defers_warnings` keeps its warnings until `warn` is called.
     """
 
     def __init__(
         self,
         path: Path | str,
         base_frame: str | None = None,
-        survey: Survey | None = None,
+        bag_index: BagIndex | None = None,
         exposures: Exposures = "averaged",
         *,
         streams: Streams | None = None,
         mounts: Mapping[str, Mount] | None = None,
         has_poses: bool = True,
-        is_trial: bool = False,
+        defers_warnings: bool = False,
     ) -> None:
         self.path = Path(path)
-        self._survey = survey or Survey(Storage(self.path))
-        self.cell = self._survey.cell
-        self.cameras = find_cameras(self._survey, streams or Streams())
+        self._bag_index = bag_index or BagIndex(Storage(self.path))
+        self.cell = self._bag_index.cell
+        self.cameras = find_cameras(self._bag_index, streams or Streams())
         self.optical_frames = {name: camera.colour.frame for name, camera in self.cameras.items()}
-        self.tree = with_mounts(self._survey, self.optical_frames, mounts or {}, base_frame)
+        self.tree = with_mounts(self._bag_index, self.optical_frames, mounts or {}, base_frame)
         self.base_frame = self._checked_base_frame(base_frame) if has_poses else None
         self.motion: Literal["shots", "rests", "sweep"] = "shots"
         self._warnings: list[str] = []
@@ -60,7 +60,7 @@ class Bag:
         self.frame_exposures = self._each_exposure_alone() if exposures == "every" else self._exposures_by_stop()
         burst_length = 1 if exposures == "single" else MAX_BURST
         self.bursts = [at_stop[-burst_length:] for at_stop in self.frame_exposures]
-        if not is_trial:
+        if not defers_warnings:
             self.warn()
 
     def __len__(self) -> int:
@@ -71,12 +71,12 @@ class Bag:
 
     def read(self, ids: Sequence[int]) -> Iterator[Frame]:
         """Read these frames, without decoding the others."""
-        return read_frames(self._survey, self.cameras, [(frame_id, self.bursts[frame_id]) for frame_id in ids])
+        return read_frames(self._bag_index, self.cameras, [(frame_id, self.bursts[frame_id]) for frame_id in ids])
 
     def warn(self) -> None:
         """Log what was left out."""
         for text in self._warnings:
-            self._survey.storage.warn(text)
+            self._bag_index.storage.warn(text)
 
     def sample(self, camera: str, count: int) -> Iterator[Frame]:
         """Read up to `count` single exposures of a camera, from different stops if it moves."""
@@ -89,7 +89,9 @@ class Bag:
             exposures = exposures[:count]
         earlier, last = exposures[:-1], exposures[-1:]
         chosen = sample_evenly(dict.fromkeys(earlier, camera), count - 1) + last
-        return read_frames(self._survey, self.cameras, [(index, [exposure]) for index, exposure in enumerate(chosen)])
+        return read_frames(
+            self._bag_index, self.cameras, [(index, [exposure]) for index, exposure in enumerate(chosen)]
+        )
 
     def posed_frame(self, camera: str) -> str:
         """Name the tf frame whose pose the camera's images get."""
@@ -116,7 +118,7 @@ class Bag:
         if self.cell or self.base_frame is None:  # our recorder stores each pose with its image
             return {}
         offsets = {
-            name: suspected_offset(self.cameras[name], self._survey, self.posed_frame(name)) for name in self.cameras
+            name: suspected_offset(self.cameras[name], self._bag_index, self.posed_frame(name)) for name in self.cameras
         }
         return {name: offset for name, offset in offsets.items() if offset is not None}
 
@@ -126,17 +128,17 @@ class Bag:
 
     def _checked_base_frame(self, given: str | None) -> str | None:
         """Choose the base frame, and raise unless tf gives each camera a sound frame of its own."""
-        if not (self.tree.frames or self._survey.tf_faults):
+        if not (self.tree.frames or self._bag_index.tf_faults):
             return given
         frames = [self.posed_frame(camera) for camera in self.cameras]
         for frame in frames:
-            check_chain(self._survey, self.tree, frame)
+            check_chain(self._bag_index, self.tree, frame)
         camera_frames = self.optical_frames | self._mounted_frames
         if len(set(camera_frames.values())) < len(self.cameras):
             found = ", ".join(f"{camera}: {frame}" for camera, frame in self.optical_frames.items())
             raise TransformError(f"In {self.path}, cameras share a tf frame ({found}). Give each its own camera_name.")
         stored = self.cell.base_frame if self.cell else None
-        return given or stored or default_base_frame(self._survey, self.tree, frames)
+        return given or stored or default_base_frame(self._bag_index, self.tree, frames)
 
     def _each_exposure_alone(self) -> list[list[Exposure]]:
         exposures = [self._exposure(camera, pair) for camera in self.cameras for pair in self._posed_pairs(camera)]
@@ -174,7 +176,7 @@ class Bag:
 
     def _posed_pairs(self, camera: str) -> list[StampPair]:
         """Pair a camera's images, and keep those that have a pose, if the bag has poses at all."""
-        pairs = pair_images(camera, self.cameras[camera], self._survey.storage)
+        pairs = pair_images(camera, self.cameras[camera], self._bag_index.storage)
         if self.base_frame is None:
             return pairs
         try:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from os.path import commonpath
 from typing import NamedTuple
 
+from bidcd.bags.index import BagIndex, ImageStream, shared_prefix_length
 from bidcd.bags.lens import Lens
-from bidcd.bags.survey import ImageStream, Survey, shared_prefix_length
 from bidcd.config.streams import CameraStreams, Streams
 from bidcd.errors import BidcdError
 from bidcd.geometry.aligned_depth import depth_imager_frame
@@ -52,57 +52,63 @@ class _Affinity(NamedTuple):
     uncompressed_count: int
 
 
-def find_cameras(survey: Survey, given: Streams) -> dict[str, RecordedCamera]:
+def find_cameras(bag_index: BagIndex, given: Streams) -> dict[str, RecordedCamera]:
     """Pair a bag's depth topics with its colour topics, and return the cameras by name."""
-    streams = [stream for stream in survey.streams.values() if COMPLETION_OUTPUT not in stream.topic]
+    streams = [stream for stream in bag_index.streams.values() if COMPLETION_OUTPUT not in stream.topic]
     depths = [stream for stream in streams if stream.kind == "depth"]
     colours = [stream for stream in streams if stream.kind == "colour"]
     greys = [stream for stream in streams if stream.kind == "grey"]
     if not depths:
-        raise BidcdError(f"{survey.path} has no depth images (16UC1, 32FC1 or compressedDepth). {survey.topic_listing}")
+        raise BidcdError(
+            f"{bag_index.path} has no depth images (16UC1, 32FC1 or compressedDepth). {bag_index.topic_listing}"
+        )
     if not (colours or greys):
-        raise BidcdError(f"{survey.path} has no colour images. {survey.topic_listing}")
+        raise BidcdError(f"{bag_index.path} has no colour images. {bag_index.topic_listing}")
     depths_by_colour = defaultdict(list)
     for depth in depths:
-        best_colour = _best_partner(depth, {colour: _affinity(colour, depth) for colour in colours or greys}, survey)
+        best_colour = _best_partner(depth, {colour: _affinity(colour, depth) for colour in colours or greys}, bag_index)
         depths_by_colour[best_colour].append(depth)
-    cameras = [_camera(colour, candidates, survey) for colour, candidates in depths_by_colour.items()]
+    cameras = [_camera(colour, candidates, bag_index) for colour, candidates in depths_by_colour.items()]
     named = dict(zip(_names(cameras), cameras, strict=True))
-    return {name: _with_settings(named[name], given.of(name), survey) for name in sorted(named)}
+    return {name: _with_settings(named[name], given.of(name), bag_index) for name in sorted(named)}
 
 
-def _with_settings(camera: RecordedCamera, given: CameraStreams, survey: Survey) -> RecordedCamera:
+def _with_settings(camera: RecordedCamera, given: CameraStreams, bag_index: BagIndex) -> RecordedCamera:
     """Add the depth unit, clock offset and extrinsics: the given ones, or else those that the bag states."""
-    if len(survey.depth_units_mm) > 1:
-        units = " and ".join(f"{unit:g}" for unit in sorted(survey.depth_units_mm))
-        raise BidcdError(f"The depth unit changes within {survey.path}, between {units} mm. Record it with one unit.")
-    colour_from_depth = given.depth_pose.colour_from_depth if given.depth_pose else _recorded_extrinsics(camera, survey)
+    if len(bag_index.depth_units_mm) > 1:
+        units = " and ".join(f"{unit:g}" for unit in sorted(bag_index.depth_units_mm))
+        raise BidcdError(
+            f"The depth unit changes within {bag_index.path}, between {units} mm. Record it with one unit."
+        )
+    colour_from_depth = (
+        given.depth_pose.colour_from_depth if given.depth_pose else _recorded_extrinsics(camera, bag_index)
+    )
     if colour_from_depth is None and not camera.is_aligned:
         raise BidcdError(
-            f"In {survey.path}, {camera.depth.topic} is not aligned to colour, and nothing relates its frame "
+            f"In {bag_index.path}, {camera.depth.topic} is not aligned to colour, and nothing relates its frame "
             f"'{camera.depth.frame}' to '{camera.colour.frame}'. Record /tf_static or the driver's "
             f"{topics.EXTRINSICS}, or give streams.depth_pose in a cell file."
         )
     return replace(
         camera,
-        stated_unit_mm=given.depth_unit_mm or max(survey.depth_units_mm, default=None),
-        clock_offset_ns=0 if survey.cell else round(given.clock_offset * 1e9),  # our recorder gives tf their stamps
+        stated_unit_mm=given.depth_unit_mm or max(bag_index.depth_units_mm, default=None),
+        clock_offset_ns=0 if bag_index.cell else round(given.clock_offset * 1e9),  # our recorder gives tf their stamps
         colour_from_depth=colour_from_depth,
     )
 
 
-def _recorded_extrinsics(camera: RecordedCamera, survey: Survey) -> Transform | None:
+def _recorded_extrinsics(camera: RecordedCamera, bag_index: BagIndex) -> Transform | None:
     """Find `colour_from_depth` in tf, or else on the driver's topic."""
     if camera.is_aligned and not camera.keeps_depth_imager_z:
         return None
-    tree, colour_frame = survey.tree, camera.colour.frame
+    tree, colour_frame = bag_index.tree, camera.colour.frame
     depth_frame = depth_imager_frame(colour_frame) if camera.is_aligned else camera.depth.frame
     if tree.connects(colour_frame, depth_frame):
         # The imagers are fixed to each other, so any moment that tf covers will do.
         start_ns, end_ns = tree.span(colour_frame, depth_frame)
         stamp_ns = int(min(max(camera.depth.stamps[0], start_ns), end_ns))
         return tree.lookup(colour_frame, depth_frame, stamp_ns)
-    for namespace, message in survey.extrinsics.items():
+    for namespace, message in bag_index.extrinsics.items():
         if camera.depth.topic.startswith(namespace):
             return decoding.decode_extrinsics(message.decoded())
     return None
@@ -117,45 +123,45 @@ def _affinity(colour: ImageStream, depth: ImageStream) -> _Affinity:
     )
 
 
-def _best_partner(stream: ImageStream, affinities: Mapping[ImageStream, _Affinity], survey: Survey) -> ImageStream:
+def _best_partner(stream: ImageStream, affinities: Mapping[ImageStream, _Affinity], bag_index: BagIndex) -> ImageStream:
     """Choose the candidate with the most affinity to `stream`, and refuse a tie."""
     best = max(affinities.values())
     first, *tied = (candidate for candidate, affinity in affinities.items() if affinity == best)
     if tied:
         raise BidcdError(
-            f"In {survey.path}, {stream.topic} could belong to {' or '.join(one.topic for one in (first, *tied))}. "
+            f"In {bag_index.path}, {stream.topic} could belong to {' or '.join(one.topic for one in (first, *tied))}. "
             "Leave one out, with ros2 bag convert."
         )
     return first
 
 
-def _camera(colour: ImageStream, depths: Sequence[ImageStream], survey: Survey) -> RecordedCamera:
+def _camera(colour: ImageStream, depths: Sequence[ImageStream], bag_index: BagIndex) -> RecordedCamera:
     """Make a camera of a colour topic and the best of the depth topics that chose it."""
-    depth = _best_partner(colour, {depth: _affinity(colour, depth) for depth in depths}, survey)
+    depth = _best_partner(colour, {depth: _affinity(colour, depth) for depth in depths}, bag_index)
     for other in depths:
         if len(_namespace(colour, other)) < len(_namespace(colour, depth)):
-            survey.storage.warn(f"{other.topic} is left out: it has no colour topic of its own.")
-    return RecordedCamera(colour, depth, _lens(colour, survey), _lens(depth, survey))
+            bag_index.storage.warn(f"{other.topic} is left out: it has no colour topic of its own.")
+    return RecordedCamera(colour, depth, _lens(colour, bag_index), _lens(depth, bag_index))
 
 
-def _lens(stream: ImageStream, survey: Survey) -> Lens:
+def _lens(stream: ImageStream, bag_index: BagIndex) -> Lens:
     """Read a topic's lens from the camera_info beside it, or else the one in its frame with the most similar name."""
     namespace, _, image_name = stream.raw_topic.rpartition("/")
     beside = f"{namespace}/camera_info"
 
     def is_in_frame(topic: str) -> bool:
-        return decoding.frame_name(survey.camera_infos[topic].header.frame_id) == stream.frame
+        return decoding.frame_name(bag_index.camera_infos[topic].header.frame_id) == stream.frame
 
     def rank(topic: str) -> tuple[bool, bool, int]:
         return is_in_frame(topic), topic == beside, shared_prefix_length(topic, stream.topic)
 
-    candidates = [topic for topic in survey.camera_infos if topic == beside or is_in_frame(topic)]
+    candidates = [topic for topic in bag_index.camera_infos if topic == beside or is_in_frame(topic)]
     if not candidates:
         raise BidcdError(
-            f"{survey.path} has no camera_info for {stream.topic}, such as {beside}. {survey.topic_listing}"
+            f"{bag_index.path} has no camera_info for {stream.topic}, such as {beside}. {bag_index.topic_listing}"
         )
     topic = max(candidates, key=rank)
-    return Lens.of(survey.camera_infos[topic], topic, is_rectified="rect" in image_name.split("_"))
+    return Lens.of(bag_index.camera_infos[topic], topic, is_rectified="rect" in image_name.split("_"))
 
 
 def _namespace(colour: ImageStream, depth: ImageStream) -> str:

@@ -5,23 +5,23 @@ from collections.abc import Mapping
 import numpy as np
 
 from bidcd.bags.cameras import RecordedCamera
-from bidcd.bags.survey import Survey
+from bidcd.bags.index import BagIndex
 
 MIN_OFFSET_NS = 150_000_000  # an image takes up to about this much longer than a transform to reach the recorder
 
 
-def suspected_offset(camera: RecordedCamera, survey: Survey, frame: str) -> float | None:
+def suspected_offset(camera: RecordedCamera, bag_index: BagIndex, frame: str) -> float | None:
     """Estimate the seconds to add to the stamps of a camera on this tf frame, if they seem to be off by more.
 
     The estimate is the whole offset, with any that was given. A slow link to the recorder looks just the same.
     """
-    moving = survey.tree.moving_frames
-    links = [link for link in survey.tree.ancestry(frame) if link in moving] or moving
+    moving = bag_index.tree.moving_frames
+    links = [link for link in bag_index.tree.ancestry(frame) if link in moving] or moving
     if not links:
         return None
-    image_stamps, tf_stamps = camera.depth.stamps, survey.tree.stamps(links[0])
+    image_stamps, tf_stamps = camera.depth.stamps, bag_index.tree.stamps(links[0])
     image_latency_ns = np.median(np.subtract(camera.depth.arrivals, image_stamps))
-    tf_latency_ns = np.median(survey.tf_latencies[links[0]])
+    tf_latency_ns = np.median(bag_index.tf_latencies[links[0]])
     offset_ns = image_latency_ns - tf_latency_ns
     if abs(offset_ns) < MIN_OFFSET_NS:
         # A converted bag has lost its arrival times, but images and tf still start and end at about the same time.

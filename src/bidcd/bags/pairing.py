@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from bidcd.bags.cameras import RecordedCamera
+from bidcd.bags.index import ImageStream
 from bidcd.bags.storage import Storage
-from bidcd.bags.survey import ImageStream
 from bidcd.errors import BidcdError
 from bidcd.messages.matching import MAX_RECORDED_GAP_NS, match_stamps
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from bidcd.bags.cameras import RecordedCamera
-from bidcd.bags.survey import Survey
-from bidcd.bags.views import Exposure
+from bidcd.bags.exposures import Exposure
+from bidcd.bags.index import BagIndex
 from bidcd.errors import BidcdError
 from bidcd.geometry.aligned_depth import to_colour_z
 from bidcd.geometry.arrays import Depth
@@ -33,14 +33,14 @@ class _PendingFrame(NamedTuple):
 
 
 def read_frames(
-    survey: Survey, cameras: Mapping[str, RecordedCamera], bursts: Sequence[tuple[int, list[Exposure]]]
+    bag_index: BagIndex, cameras: Mapping[str, RecordedCamera], bursts: Sequence[tuple[int, list[Exposure]]]
 ) -> Iterator[Frame]:
     """Make a frame of each id and burst, in that order and in one pass over the bag."""
     pending = deque(_pending_frame(frame_id, burst, cameras[burst[0].camera]) for frame_id, burst in bursts)
     wanted = {key for frame in pending for key in frame.image_keys}
     image_topics = {topic for topic, _ in wanted}
     images: dict[ImageKey, Any] = {}
-    for message in survey.storage.messages():
+    for message in bag_index.storage.messages():
         if not pending:
             return
         if message.topic not in image_topics:
@@ -57,10 +57,10 @@ def read_frames(
                 cameras[first.camera],
                 colour_images=[images.pop(key) for key in colour_keys],
                 depth_images=[images.pop(key) for key in depth_keys],
-                is_known_still=survey.cell is not None,  # our recorder takes its bursts of a still scene
+                is_known_still=bag_index.cell is not None,  # our recorder takes its bursts of a still scene
             )
     if pending:
-        raise BidcdError(f"{survey.path} changed while it was read: {len(pending)} frames are gone.")
+        raise BidcdError(f"{bag_index.path} changed while it was read: {len(pending)} frames are gone.")
 
 
 def _pending_frame(frame_id: int, burst: list[Exposure], camera: RecordedCamera) -> _PendingFrame:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bidcd.bags.views import REST_ANGLE, REST_DISTANCE
+from bidcd.bags.exposures import REST_ANGLE, REST_DISTANCE
 from bidcd.geometry.arrays import Array, Transform
 
 MIN_REST_NS = 500_000_000

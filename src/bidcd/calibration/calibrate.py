@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from bidcd.calibration.board import Board
+from bidcd.calibration.board_bag import BoardBag
 from bidcd.calibration.cell_file import calibrated_values, save_with_backup, with_values
 from bidcd.calibration.other_board import describe_other_board
-from bidcd.calibration.recording import BoardBag
 from bidcd.calibration.result import Calibration
 from bidcd.calibration.solve import solve
 from bidcd.errors import BidcdError

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from bidcd.calibration.board_bag import BoardBag
 from bidcd.calibration.board_size import UNKNOWN_SCALE_DEVIATION, size_tolerance
 from bidcd.calibration.cell_file import depth_values, pose_values, rounded
 from bidcd.calibration.pose_errors import Separation
-from bidcd.calibration.recording import BoardBag
 from bidcd.calibration.result import Calibration, CameraCalibration
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transforms import separation
 
 
-def describe(calibration: Calibration, bag: BoardBag) -> str:
+def format_report(calibration: Calibration, bag: BoardBag) -> str:
     """Write the report that `bidcd calibrate` prints."""
     start_ns = bag.bursts[0][0].depth_ns
     sections = [_residual_table(name, camera, start_ns) for name, camera in calibration.cameras.items()]

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import replace
 from itertools import pairwise
 
-from bidcd.bags.views import MAX_BURST_GAP_NS
+from bidcd.bags.exposures import MAX_BURST_GAP_NS
 from bidcd.capture.network import NO_CLOCK, CellNetwork
 from bidcd.capture.waiting import NotReadyError
 from bidcd.config.recording import RecordingSettings

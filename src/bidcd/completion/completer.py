@@ -27,7 +27,7 @@ class Completer:
 
     def __init__(self, model: str | Path = COMPLETION_MODEL) -> None:
         """Load `model`: a shipped one's name, a training run's folder, or a .onnx or .safetensors file."""
-        self._network = serve(model, FEEDS, "bidcd.completion.networks:Network")
+        self._network = serve(model, FEEDS, "bidcd.completion.networks:CompletionNetwork")
         description = self._network.description
         self.architecture: str = description["architecture"]
         self.device = self._network.device

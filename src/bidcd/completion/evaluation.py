@@ -32,7 +32,7 @@ COVERAGE_WIDTH = 13  # of each of a region's three columns
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class CompletionCase:
     """One frame to be scored: its inputs, its truth and its completion. Depth is in metres."""
 
     rgb: Rgb
@@ -93,7 +93,7 @@ class Coverage(Sums):
 
 
 @dataclass
-class Evaluation:
+class CompletionEvaluation:
     """Totals over frames.
 
     `coverage` has the methods RAW_MEASURED, PLAIN_FILL, COMPLETED and TRUSTED, on "parts" and "all". `grasps` has the
@@ -106,7 +106,7 @@ class Evaluation:
     coverage: defaultdict[tuple[str, str], Coverage] = field(default_factory=lambda: defaultdict(Coverage))
     grasps: defaultdict[tuple[str, str], GraspScore] = field(default_factory=lambda: defaultdict(GraspScore))
 
-    def add(self, case: Case) -> None:
+    def add(self, case: CompletionCase) -> None:
         self.frames += 1
         outputs = {RAW_MEASURED: case.raw, PLAIN_FILL: case.plain, TRUSTED: case.completion.trusted()}
         self._add_errors(case)
@@ -115,7 +115,7 @@ class Evaluation:
         if case.intrinsics:
             self._add_grasps(case, outputs, case.intrinsics)
 
-    def _add_errors(self, case: Case) -> None:
+    def _add_errors(self, case: CompletionCase) -> None:
         regions = {"all": case.truth > 0, "holes": case.raw == 0}
         if case.is_part is not None:
             regions |= {"parts": case.is_part, "background": ~case.is_part}
@@ -129,13 +129,13 @@ class Evaluation:
             for name, region in regions.items():
                 self.scores[method, name] += Score.of(depth, case.truth, region)
 
-    def _add_invented(self, case: Case, trusted_depth: Depth) -> None:
+    def _add_invented(self, case: CompletionCase, trusted_depth: Depth) -> None:
         invented = (case.truth > 0) & (case.completion.source > Source.MEASURED)
         trusted = invented & (trusted_depth > 0)
         too_far = trusted & (case.completion.depth > case.truth + CONFIDENCE_TOLERANCE)
         self.invented.update(all=int(invented.sum()), trusted=int(trusted.sum()), too_far=int(too_far.sum()))
 
-    def _add_coverage(self, case: Case, outputs: dict[str, Depth]) -> None:
+    def _add_coverage(self, case: CompletionCase, outputs: dict[str, Depth]) -> None:
         regions = {"all": case.truth > 0}
         if case.is_part is not None:
             regions["parts"] = case.is_part
@@ -143,7 +143,7 @@ class Evaluation:
             for name, region in regions.items():
                 self.coverage[method, name] += Coverage.of(depth, case.truth, region)
 
-    def _add_grasps(self, case: Case, outputs: dict[str, Depth], intrinsics: Intrinsics) -> None:
+    def _add_grasps(self, case: CompletionCase, outputs: dict[str, Depth], intrinsics: Intrinsics) -> None:
         truth = case.truth if case.whole_truth is None else case.whole_truth
         is_outside_workspace = (truth > 0) & (case.truth == 0)
         for key, score in score_grasps(outputs, truth, case.is_part, intrinsics, ~is_outside_workspace).items():
@@ -158,13 +158,13 @@ class Evaluation:
         """Of the filled and corrected pixels that pass the default threshold: the share that could hide an obstacle."""
         return self.invented["too_far"] / max(self.invented["trusted"], 1)
 
-    def table(self, others: dict[str, "Evaluation"] | None = None) -> str:
+    def table(self, others: dict[str, "CompletionEvaluation"] | None = None) -> str:
         """Tabulate errors, coverage and grasps. `others` adds rows for their completed depth, above this one's."""
         models = {**(others or {}), COMPLETED: self}
         tables = self._error_lines(models), self._coverage_lines(models), self._grasp_lines(models)
         return "\n\n".join("\n".join(lines) for lines in tables if lines)
 
-    def _error_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
+    def _error_lines(self, models: dict[str, "CompletionEvaluation"]) -> list[str]:
         regions = list(dict.fromkeys(region for _, region in self.scores))
         rows = [(method, self, method) for method in (RAW, RAW_MEASURED, PLAIN_FILL)]
         rows += [(name, other, COMPLETED) for name, other in models.items()]
@@ -181,7 +181,7 @@ class Evaluation:
         )
         return lines
 
-    def _coverage_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
+    def _coverage_lines(self, models: dict[str, "CompletionEvaluation"]) -> list[str]:
         regions = [region for region in ("parts", "all") if (COMPLETED, region) in self.coverage]
         rows = [("raw", self, RAW_MEASURED), (PLAIN_FILL, self, PLAIN_FILL)]
         for name, model in models.items():
@@ -198,7 +198,7 @@ class Evaluation:
         )
         return lines
 
-    def _grasp_lines(self, models: dict[str, "Evaluation"]) -> list[str]:
+    def _grasp_lines(self, models: dict[str, "CompletionEvaluation"]) -> list[str]:
         if not self.grasps:
             return []
         rows = [("raw", self, RAW_MEASURED), (PLAIN_FILL, self, PLAIN_FILL)]

@@ -19,7 +19,7 @@ MODULES = {"nlspn-fast": FastNlspn, "nlspn": Nlspn, "nlspn-fast-1": PrefilledNls
 EXAMPLE_FOCAL_PX = 360.0
 
 
-class Network(StoredNetwork):
+class CompletionNetwork(StoredNetwork):
     """A completion network of any architecture in `FEEDS`."""
 
     ARCHITECTURES = FEEDS

@@ -12,7 +12,7 @@ from torch import Tensor
 from bidcd.completion.augment import augmented
 from bidcd.completion.inputs import Feed, Inputs
 from bidcd.completion.losses import Targets, confidence_loss, depth_loss, paper_loss
-from bidcd.completion.networks import Network
+from bidcd.completion.networks import CompletionNetwork
 from bidcd.completion.overlay import overlaid
 from bidcd.completion.samples import Sample, Samples
 from bidcd.geometry.arrays import Array, Depth, Rgb
@@ -37,7 +37,7 @@ Camera = Callable[[Rgb, Depth, float, Generator], Depth]  # from colour, exact d
 class CompletionTask:
     def __init__(
         self,
-        network: Network,
+        network: CompletionNetwork,
         train: Sequence[SceneFolder],
         validation: Sequence[SceneFolder],
         devices: Devices,

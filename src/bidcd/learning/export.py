@@ -14,7 +14,7 @@ from bidcd.atomic import move_durably, scratch_beside
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.learning.description import METADATA_KEY, Description, describe
-from bidcd.learning.serving import Served
+from bidcd.learning.serving import OnnxNetwork
 
 MAX_DIFFERENCE = 1e-3  # of an output's largest value
 
@@ -73,7 +73,7 @@ def write_checked(
     differences = dict.fromkeys(expected[0], 0.0)
     with scratch_beside(path) as scratch:
         onnx.save(model, scratch / path.name)
-        served = Served(scratch / path.name, on_cpu=True)
+        served = OnnxNetwork(scratch / path.name, on_cpu=True)
         for example, outputs in zip(examples, expected, strict=True):
             for (name, wanted), got in zip(outputs.items(), served(example), strict=False):
                 errors = np.abs(got - wanted[0].numpy())

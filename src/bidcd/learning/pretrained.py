@@ -13,7 +13,7 @@ from bidcd.errors import BidcdError
 from bidcd.learning.serving import onnx_session
 
 FOLDER_VARIABLE = "BIDCD_PRETRAINED"
-WEIGHTS_FILE = "model.safetensors"
+HUB_FILE = "model.safetensors"
 GRAPHS = Path(__file__).parent / "graphs"
 REMEDY = f"With internet access, run `bidcd weights -o FOLDER`, and set {FOLDER_VARIABLE}=FOLDER here."
 
@@ -43,7 +43,7 @@ class PretrainedWeights:
         return path
 
     def _path_in(self, folder: Path) -> Path:
-        return folder / self.repository / WEIGHTS_FILE
+        return folder / self.repository / HUB_FILE
 
     def _checked(self, path: Path) -> bytes:
         try:
@@ -60,7 +60,7 @@ class PretrainedWeights:
         from huggingface_hub import hf_hub_download  # slow to import, and most scenes never need it
 
         try:
-            return Path(hf_hub_download(self.repository, WEIGHTS_FILE, revision=self.revision))
+            return Path(hf_hub_download(self.repository, HUB_FILE, revision=self.revision))
         except Exception as error:  # the hub's client lets through the errors of whichever transport it uses
             raise WeightsUnavailableError(
                 f"Cannot download the weights of {self.repository} ({type(error).__name__}). {REMEDY}"
@@ -71,5 +71,5 @@ def filled_graph(name: str, weights: bytes) -> onnxruntime.InferenceSession:
     """Load a shipped graph, whose tensors are byte ranges of the weights file that it was exported from."""
     options = onnxruntime.SessionOptions()
     content = np.frombuffer(weights, np.uint8)
-    options.add_external_initializers_from_files_in_memory([WEIGHTS_FILE], [content], [len(content)])
+    options.add_external_initializers_from_files_in_memory([HUB_FILE], [content], [len(content)])
     return onnx_session((GRAPHS / name).read_bytes(), options)

@@ -11,7 +11,7 @@ from onnxruntime.quantization import CalibrationDataReader, QuantType, quant_pre
 from bidcd.atomic import move_durably, scratch_beside, write_atomically
 from bidcd.geometry.arrays import Array
 from bidcd.learning.model_files import FLOAT_ONNX_FILE
-from bidcd.learning.serving import Served
+from bidcd.learning.serving import OnnxNetwork
 
 MAX_ERROR_GROWTH = 0.02  # as a share of the float network's error against the truth
 ERROR_UNIT = 0.001  # errors far beyond it count by their logarithm, so that wild guesses do not decide
@@ -35,8 +35,8 @@ def quantise(path: Path, examples: Sequence[Mapping[str, Array]], truths: Sequen
         folded, quantised = scratch / "folded.onnx", scratch / "quantised.onnx"
         quant_pre_process(path, folded, skip_symbolic_shape=True)
         _write_quantised(folded, quantised, examples)
-        float_error = _error(Served(path, on_cpu=True), examples, truths)
-        quantised_error = _error(Served(quantised, on_cpu=True), examples, truths)
+        float_error = _error(OnnxNetwork(path, on_cpu=True), examples, truths)
+        quantised_error = _error(OnnxNetwork(quantised, on_cpu=True), examples, truths)
         is_accurate = quantised_error <= (1 + MAX_ERROR_GROWTH) * float_error
         if is_accurate:
             write_atomically(path.with_name(FLOAT_ONNX_FILE), path.read_bytes())
@@ -65,7 +65,7 @@ def _write_quantised(source: Path, target: Path, examples: Sequence[Mapping[str,
     onnx.save(model, target)
 
 
-def _error(network: Served, examples: Sequence[Mapping[str, Array]], truths: Sequence[Array]) -> float:
+def _error(network: OnnxNetwork, examples: Sequence[Mapping[str, Array]], truths: Sequence[Array]) -> float:
     errors = []
     for example, truth in zip(examples, truths, strict=True):
         first_output = network(example)[0]

@@ -37,7 +37,7 @@ def onnx_session(
     return onnxruntime.InferenceSession(model, options, [cuda, CPU] if has_cuda() and not on_cpu else [CPU])
 
 
-class Served:
+class OnnxNetwork:
     """An exported network, loaded into ONNX Runtime. Threads may share one."""
 
     def __init__(self, path: Path, *, on_cpu: bool = False) -> None:
@@ -59,7 +59,7 @@ class Served:
         return [output[0] for output in self._session.run(None, batch)]
 
 
-def serve(model: str | Path, architectures: Collection[str], network_class: str) -> Served:
+def serve(model: str | Path, architectures: Collection[str], network_class: str) -> OnnxNetwork:
     """Load a model that is one of `architectures`, from whatever `model_file` takes.
 
     `network_class`, as "module:Class", is imported only to convert a .safetensors file, since it needs torch.
@@ -69,18 +69,18 @@ def serve(model: str | Path, architectures: Collection[str], network_class: str)
         with needs_torch(), tempfile.TemporaryDirectory() as folder:
             converted = Path(folder) / ONNX_FILE
             pkgutil.resolve_name(network_class).load(path).export(converted)
-            return Served(converted)
-    served = Served(path)
+            return OnnxNetwork(converted)
+    served = OnnxNetwork(path)
     float_path = path.with_name(FLOAT_ONNX_FILE)
     if served.device == "CUDA" and path.name == ONNX_FILE and float_path.is_file():
-        served = Served(float_path)  # CUDA lacks the 8-bit operators, and leaves them to the CPU
+        served = OnnxNetwork(float_path)  # CUDA lacks the 8-bit operators, and leaves them to the CPU
     require_architecture(served.description, architectures, path)
     return served
 
 
 def describe_provider() -> str:
     """Say what the shipped model runs on, or raise if onnxruntime-gpu is installed and yet CUDA is not used."""
-    device = Served(model_file(COMPLETION_MODEL, ONNX_FILE)).device
+    device = OnnxNetwork(model_file(COMPLETION_MODEL, ONNX_FILE)).device
     if device != "CUDA" and (problem := cuda_problem()):
         raise BidcdError(problem)
     return f"run on {device}, with ONNX Runtime {onnxruntime.__version__}"
@@ -100,7 +100,7 @@ def cuda_problem() -> str | None:
 
 def architecture_of(path: Path) -> str:
     if path.suffix.lower() != ".safetensors":
-        return str(Served(path).description["architecture"])
+        return str(OnnxNetwork(path).description["architecture"])
     with needs_torch():
         from bidcd.learning.checkpoints import load_weights
     return str(load_weights(path)[1]["architecture"])

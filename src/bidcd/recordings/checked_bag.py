@@ -8,7 +8,7 @@ from typing import Self
 from bidcd.bags.bag import Bag, Exposures
 from bidcd.bags.cameras import find_cameras
 from bidcd.bags.clocks import describe_offsets
-from bidcd.bags.survey import Survey
+from bidcd.bags.index import BagIndex
 from bidcd.config.cell import Cell
 from bidcd.config.streams import Streams
 from bidcd.geometry.arrays import Transform
@@ -33,17 +33,17 @@ class CheckedBag:
 
 
 def open_bag(
-    survey: Survey, cell: Cell | None = None, *, exposures: Exposures = "averaged", needs_poses: bool = True
+    bag_index: BagIndex, cell: Cell | None = None, *, exposures: Exposures = "averaged", needs_poses: bool = True
 ) -> CheckedBag:
     """Choose a bag's frames and their poses, and refuse a clock or a depth unit that its images contradict.
 
     The arguments are those of `open_recording`.
     """
     cell = cell or Cell()
-    hypothesis = _Hypothesis(survey, cell, cell.base_frame, cell.streams, exposures)
-    cameras = find_cameras(survey, cell.streams)
-    cell.check_stream_names(cameras, survey.path)
-    require_listed(cell, cameras, survey.path)  # or else a misnamed camera would be said to lack its mount
+    hypothesis = _Hypothesis(bag_index, cell, cell.base_frame, cell.streams, exposures)
+    cameras = find_cameras(bag_index, cell.streams)
+    cell.check_stream_names(cameras, bag_index.path)
+    require_listed(cell, cameras, bag_index.path)  # or else a misnamed camera would be said to lack its mount
     try:
         _check_clocks(hypothesis)
         hypothesis, fault = _with_sound_poses(hypothesis, needs_poses)
@@ -55,7 +55,7 @@ def open_bag(
 
     for name, views in hypothesis.views.items():
         camera = hypothesis.bag.cameras[name]
-        check_depth_unit(views, camera.depth_unit_mm, survey.path, is_assumed=camera.stated_unit_mm is None)
+        check_depth_unit(views, camera.depth_unit_mm, bag_index.path, is_assumed=camera.stated_unit_mm is None)
 
     has_no_use_for_stops = not needs_poses and exposures == "averaged" and not hypothesis.is_tour
     if fault or has_no_use_for_stops:
@@ -68,7 +68,7 @@ def open_bag(
 class _Hypothesis:
     """One way to read a bag, which its images may bear out or not."""
 
-    survey: Survey
+    bag_index: BagIndex
     cell: Cell
     base_frame: str | None
     streams: Streams
@@ -82,14 +82,14 @@ class _Hypothesis:
     def bag(self) -> Bag:
         mounts = {name: camera.mount for name, camera in self.cell.cameras.items()}
         return Bag(
-            self.survey.path,
+            self.bag_index.path,
             self.base_frame,
-            self.survey,
+            self.bag_index,
             self.exposures,
             streams=self.streams,
             mounts=mounts,
             has_poses=self.has_poses,
-            is_trial=True,
+            defers_warnings=True,
         )
 
     @cached_property
@@ -135,13 +135,13 @@ def _check_clocks(hypothesis: _Hypothesis) -> None:
         return
     if wrong := {camera: offset for camera, offset in offsets.items() if gains[camera] > MIN_AGREEMENT_GAIN}:
         raise TransformError(
-            f"In {hypothesis.survey.path}, the images do not fit their poses. {describe_offsets(wrong)}"
+            f"In {hypothesis.bag_index.path}, the images do not fit their poses. {describe_offsets(wrong)}"
         )
 
 
 def _with_sound_poses(hypothesis: _Hypothesis, needs_poses: bool) -> tuple[_Hypothesis, str | None]:
     """Return the hypothesis whose poses the images bear out, and why it cannot be fused, if that is so."""
-    bag, path = hypothesis.bag, hypothesis.survey.path
+    bag, path = hypothesis.bag, hypothesis.bag_index.path
     if bag.base_frame is None:
         return hypothesis, f"The camera poses are missing: {path} has no tf. Record /tf and /tf_static too."
     if bag.cell:  # our recorder has checked tf

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bidcd.bags.bag import Exposures
+from bidcd.bags.index import BagIndex
 from bidcd.bags.storage import Storage, is_bag
-from bidcd.bags.survey import Survey
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
@@ -45,7 +45,7 @@ def open_recording(
     if (scene := open_scene(path)) is not None:
         recording = _FolderRecording(scene, cell, needs_poses)
     elif is_bag(path):
-        checked = open_bag(Survey(Storage(path)), cell, exposures=exposures, needs_poses=needs_poses)
+        checked = open_bag(BagIndex(Storage(path)), cell, exposures=exposures, needs_poses=needs_poses)
         recording = _BagRecording(checked, cell, needs_poses)
     elif ImageFolder.is_at(path):
         recording = ImageFolderRecording(path, cell, needs_poses)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
+from bidcd.bags.index import BagIndex
 from bidcd.bags.storage import Storage, is_bag
-from bidcd.bags.survey import Survey
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.recordings import Recording, open_recording, open_scene, recording_name
@@ -40,7 +40,7 @@ def describe_briefly(path: Path, cell: Cell | None = None) -> str:
     if (scene := open_scene(path)) is None:
         if not is_bag(path):
             return describe(path, cell)  # which also says what is wrong with it
-        checked = open_bag(Survey(Storage(path)), cell)
+        checked = open_bag(BagIndex(Storage(path)), cell)
         bag = checked.bag
         return f"{path}: {len(bag)} frames, {MOTIONS[bag.motion]}; usable for {_uses_unless_faulty(checked)}"
     state = "".join(f"{word}, " for word in (scene.verdict, scene.curation.decision) if word)
@@ -54,12 +54,12 @@ def describe_dataset(paths: Sequence[Path]) -> str:
 
 
 def _describe_bag(path: Path, cell: Cell | None) -> str:
-    survey = Survey(Storage(path))
-    files = survey.storage.files
+    bag_index = BagIndex(Storage(path))
+    files = bag_index.storage.files
     heading = f"{path}: {sum(file.stat().st_size for file in files) / 1e6:.1f} MB in {len(files)} file(s)"
-    topics = listed(heading, {topic: f"{count} × {kind}" for (topic, kind), count in sorted(survey.counts.items())})
+    topics = listed(heading, {topic: f"{count} × {kind}" for (topic, kind), count in sorted(bag_index.counts.items())})
     try:
-        checked = open_bag(survey, cell)
+        checked = open_bag(bag_index, cell)
     except BidcdError as error:
         raise BidcdError(f"{error}\n{topics}") from None
     bag = checked.bag

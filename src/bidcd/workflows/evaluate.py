@@ -11,7 +11,7 @@ from bidcd.adaptation import evaluation as gan
 from bidcd.adaptation.adapter import ARCHITECTURES
 from bidcd.atomic import write_atomically
 from bidcd.completion import Completer
-from bidcd.completion.evaluation import Case, Evaluation, fill_plainly
+from bidcd.completion.evaluation import CompletionCase, CompletionEvaluation, fill_plainly
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth, Mask
 from bidcd.geometry.frame import Frame
@@ -28,7 +28,7 @@ from bidcd.scoring import true_regions
 from bidcd.workflows.adapt import frame_seed
 
 Result = TypeVar("Result")
-Totals = TypeVar("Totals", Evaluation, gan.Evaluation)
+Totals = TypeVar("Totals", CompletionEvaluation, gan.AdaptationEvaluation)
 
 PICTURES_PER_SCENE = 4
 
@@ -41,16 +41,18 @@ class Labelled:
     is_part: Mask | None
 
 
-def completion_case(completer: Completer, one: Labelled) -> Case:
+def completion_case(completer: Completer, one: Labelled) -> CompletionCase:
     rgb, raw, intrinsics = one.frame.rgb, one.frame.depth, one.frame.intrinsics
     completion = completer.complete_frame(one.frame)
-    return Case(rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw), intrinsics, one.truth)
+    return CompletionCase(
+        rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw), intrinsics, one.truth
+    )
 
 
-def adaptation_case(adapter: Adapter, one: Labelled) -> gan.Case:
+def adaptation_case(adapter: Adapter, one: Labelled) -> gan.AdaptationCase:
     fake = adapter(one.frame.rgb, one.truth, one.frame.intrinsics, frame_seed(0, one.frame))
     depths = {gan.REAL: one.frame.depth, gan.UNCHANGED: one.truth, gan.ADAPTED: fake}
-    return gan.Case(one.frame.rgb, depths, one.scored, one.is_part)
+    return gan.AdaptationCase(one.frame.rgb, depths, one.scored, one.is_part)
 
 
 def evaluate_any(model: str, recordings: Sequence[Recording], **options: Any) -> str:
@@ -60,12 +62,12 @@ def evaluate_any(model: str, recordings: Sequence[Recording], **options: Any) ->
     return evaluate_model(Completer(model), recordings, **options).table()
 
 
-def evaluate_model(completer: Completer, recordings: Sequence[Recording], **options: Any) -> Evaluation:
-    return _evaluate(Evaluation(), partial(completion_case, completer), recordings, **options)
+def evaluate_model(completer: Completer, recordings: Sequence[Recording], **options: Any) -> CompletionEvaluation:
+    return _evaluate(CompletionEvaluation(), partial(completion_case, completer), recordings, **options)
 
 
-def evaluate_gan(adapter: Adapter, recordings: Sequence[Recording], **options: Any) -> gan.Evaluation:
-    return _evaluate(gan.Evaluation(), partial(adaptation_case, adapter), recordings, **options)
+def evaluate_gan(adapter: Adapter, recordings: Sequence[Recording], **options: Any) -> gan.AdaptationEvaluation:
+    return _evaluate(gan.AdaptationEvaluation(), partial(adaptation_case, adapter), recordings, **options)
 
 
 def _evaluate(

@@ -10,7 +10,7 @@ import torch
 
 from bidcd.adaptation import Adapter
 from bidcd.completion.known_cameras import KnownCameras
-from bidcd.completion.networks import Network
+from bidcd.completion.networks import CompletionNetwork
 from bidcd.completion.training import CompletionTask, typical_inputs
 from bidcd.errors import BidcdError
 from bidcd.learning.checkpoints import read_checkpoint
@@ -122,7 +122,7 @@ def train_completion(
         say(final_report(run, options.model if options.start else None, train, validation, progress))
 
 
-def _starting_point(run: Path, options: TrainOptions) -> tuple[Network, TrainOptions, Split]:
+def _starting_point(run: Path, options: TrainOptions) -> tuple[CompletionNetwork, TrainOptions, Split]:
     """Choose the network and the split. A run of checkpoint format 1 or 2 keeps those that its command then meant."""
     recipe = read_checkpoint(run / CHECKPOINT_FILE)["recipe"] if (run / CHECKPOINT_FILE).exists() else {}
     split = split_by_name if recipe and SPLIT_KEY not in recipe else train_and_validation
@@ -130,13 +130,13 @@ def _starting_point(run: Path, options: TrainOptions) -> tuple[Network, TrainOpt
     if model.get("architecture") == PAPER_MODEL and options.model == ACCURATE_MODEL:
         options = replace(options, model=PAPER_MODEL)
     if model.get("architecture") == "nlspn-fast-1" and options.model == COMPLETION_MODEL:
-        return Network.new("nlspn-fast-1", **model["options"]), options, split
+        return CompletionNetwork.new("nlspn-fast-1", **model["options"]), options, split
     if options.start:
-        return Network.load(options.start), options, split
-    return Network.new(options.model, imagenet=not options.from_scratch), options, split
+        return CompletionNetwork.load(options.start), options, split
+    return CompletionNetwork.new(options.model, imagenet=not options.from_scratch), options, split
 
 
-def _note_cameras(network: Network, scenes: Sequence[SceneFolder], say: Say) -> None:
+def _note_cameras(network: CompletionNetwork, scenes: Sequence[SceneFolder], say: Say) -> None:
     """Store the depth error that these scenes' cameras have, beside those that the model already knows."""
     findings = []
     for scene in scenes:

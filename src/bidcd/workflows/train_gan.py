@@ -12,7 +12,7 @@ from bidcd.adaptation.cut.preservation import Preservation
 from bidcd.adaptation.cut.presets import PRESETS
 from bidcd.adaptation.cut.training import CutTask
 from bidcd.adaptation.limits import CameraLimits
-from bidcd.adaptation.networks import Network
+from bidcd.adaptation.networks import AdaptationNetwork
 from bidcd.adaptation.training import PairedTask
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth
@@ -83,11 +83,11 @@ class _Training:
     say: Say
     progress: Progress
 
-    def paired(self, recordings: Sequence[Recording]) -> Network:
+    def paired(self, recordings: Sequence[Recording]) -> AdaptationNetwork:
         pairs, schedule = read_pairs(recordings, self.progress), self.options.schedule
         self.say(f"Training on {self.devices.device}: {len(pairs)} pairs of truth and raw depth")
         limits = self._limits(recordings, [(pair.reading, pair.focal) for pair in pairs])
-        network = Network.new(inputs.ARCHITECTURE)
+        network = AdaptationNetwork.new(inputs.ARCHITECTURE)
         network.notes.update(limits.as_notes())
         task = PairedTask(
             network,
@@ -102,7 +102,7 @@ class _Training:
         replace(schedule, steps=schedule.steps or STEPS).fit(task, self.run, self.devices, self.say, self.progress)
         return network
 
-    def unpaired(self, real: Sequence[Recording], synthetic: Sequence[Recording]) -> Network:
+    def unpaired(self, real: Sequence[Recording], synthetic: Sequence[Recording]) -> AdaptationNetwork:
         schedule = self.options.schedule
         chosen = {name: value for name in ("batch_size", "crop", "learning_rate") if (value := getattr(schedule, name))}
         preset = replace(PRESETS[self.options.preset], **chosen)
@@ -110,7 +110,7 @@ class _Training:
         measured = read_views(real, Recording.read, "real", self.progress)
         self.say(f"Training CUT on {self.devices.device}: {len(exact)} synthetic and {len(measured)} real frames")
         self.say("It learns holes and noise. Gross errors are learned from pairs: see bidcd gt.")
-        network = Network.new(cut.ARCHITECTURE, width=preset.width, blocks=preset.blocks, lean=preset.lean)
+        network = AdaptationNetwork.new(cut.ARCHITECTURE, width=preset.width, blocks=preset.blocks, lean=preset.lean)
         network.notes.update(self._limits(real, [(view.depth, view.focal) for view in measured]).as_notes())
         task = CutTask(network, exact, measured, self.devices, preset, self.options.preservation)
         for side, recordings in {"synthetic": synthetic, "real": real}.items():

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from bidcd.completion import Completer
-from bidcd.completion.evaluation import COMPLETED, Evaluation
+from bidcd.completion.evaluation import COMPLETED, CompletionEvaluation
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress
 from bidcd.scenes.folder import SceneFolder
@@ -35,7 +35,7 @@ def final_report(
     return "\n".join(lines)
 
 
-def verdict(earlier: Evaluation, later: Evaluation, earlier_name: str) -> str:
+def verdict(earlier: CompletionEvaluation, later: CompletionEvaluation, earlier_name: str) -> str:
     """Say whether fine-tuning helped, by the mean error on parts, or on all pixels where parts are not marked."""
     has_parts = later.scores.get((COMPLETED, "parts"), Score()).valid
     old, new = (one.scores[COMPLETED, "parts" if has_parts else "all"].mae_mm for one in (earlier, later))
@@ -46,8 +46,8 @@ def verdict(earlier: Evaluation, later: Evaluation, earlier_name: str) -> str:
     return f"Fine-tuning {outcome}: {change}. Keep using {earlier_name}, and check the ground truth in bidcd review."
 
 
-def _evaluation(completer: Completer, frames: Frames, progress: Progress) -> Evaluation:
-    evaluation = Evaluation()
+def _evaluation(completer: Completer, frames: Frames, progress: Progress) -> CompletionEvaluation:
+    evaluation = CompletionEvaluation()
     cases = parallel_map(partial(completion_case, completer), (_labelled(*frame) for frame in frames))
     for case in progress(cases, "Evaluating", len(frames)):
         evaluation.add(case)

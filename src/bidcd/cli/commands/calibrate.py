@@ -55,11 +55,11 @@ def calibrate(
     if board or not bag:
         raise BidcdError("Give either --board PDF by itself, to print the board, or a bag that shows the board.")
 
+    from bidcd.calibration.board_bag import BoardBag
     from bidcd.calibration.board_options import board_from_options
     from bidcd.calibration.calibrate import calibrate_bag, write_cell
     from bidcd.calibration.checks import check_table
-    from bidcd.calibration.recording import BoardBag
-    from bidcd.calibration.report import describe
+    from bidcd.calibration.report import format_report
     from bidcd.config.cell import Cell
 
     if output and output.is_dir():
@@ -71,7 +71,7 @@ def calibrate(
     measured = nominal.measured_as(board_size[0] / 1000, board_size[1] / 1000) if board_size else None
     recording = BoardBag(bag, Cell.load(source) if source else None, flange)
     calibration = calibrate_bag(recording, measured, progress_bar, nominal)
-    print(describe(calibration, recording), end="\n\n", flush=True)
+    print(format_report(calibration, recording), end="\n\n", flush=True)
     if not off_table:
         check_table(calibration, recording.settings.workspace)
     if target is None:

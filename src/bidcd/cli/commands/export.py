@@ -26,10 +26,12 @@ def export(
         raise BidcdError(f"{output} already exists. Choose another name, or remove it.")
     weights = model_file(model, WEIGHTS_FILE)
     with needs_torch():
-        from bidcd.adaptation.networks import Network as Gan
-        from bidcd.completion.networks import Network
+        from bidcd.adaptation.networks import AdaptationNetwork
+        from bidcd.completion.networks import CompletionNetwork
         from bidcd.learning.serving import architecture_of
 
-    network = (Gan if architecture_of(weights) in Gan.ARCHITECTURES else Network).load(weights)
+    network = (
+        AdaptationNetwork if architecture_of(weights) in AdaptationNetwork.ARCHITECTURES else CompletionNetwork
+    ).load(weights)
     differences = network.export_for_others(output)
     print(f"{output} differs from PyTorch by at most:", ", ".join(f"{k} {v:.2g}" for k, v in differences.items()))

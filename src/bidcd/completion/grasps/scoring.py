@@ -27,7 +27,7 @@ def score_grasps(
     Depth is in metres, with 0 or NaN for none. The choice sees nothing of the truth but which pixels are parts.
     It is limited to `region`, while the gripper may reach beyond that.
     """
-    parts = standing_out(truth, intrinsics) if is_part is None else is_part
+    parts = raised_regions(truth, intrinsics) if is_part is None else is_part
     if region is not None:
         parts = parts & region
     known = DepthProbe(np.fmax(truth, 0), intrinsics)
@@ -45,7 +45,7 @@ def score_grasps(
     return scores
 
 
-def standing_out(depth: Depth, intrinsics: Intrinsics) -> Mask:
+def raised_regions(depth: Depth, intrinsics: Intrinsics) -> Mask:
     """Stand in for a parts mask: find what is narrow, and nearer than the surface around it."""
     is_known = depth > 0
     if not is_known.any():

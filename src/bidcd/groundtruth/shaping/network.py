@@ -10,7 +10,7 @@ from bidcd.geometry.arrays import Array
 from bidcd.geometry.blocks import SIDE, Blocks
 from bidcd.groundtruth.shaping.evidence import FULL_SCALE
 from bidcd.groundtruth.shaping.tiles import tiles, to_blocks, to_cells
-from bidcd.learning.serving import Served
+from bidcd.learning.serving import OnnxNetwork
 from bidcd.progress import Progress, silent
 
 WEIGHTS = Path(__file__).parent / "weights" / "model.onnx"
@@ -36,5 +36,5 @@ def predict(blocks: Blocks, evidence: Array, progress: Progress = silent) -> Pre
 
 
 @cache
-def _network() -> Served:
-    return Served(WEIGHTS)
+def _network() -> OnnxNetwork:
+    return OnnxNetwork(WEIGHTS)

@@ -41,7 +41,7 @@ class ImageStream:
         return "grey" if pixels in ("mono8", "8UC1", "mono16") else "colour"
 
 
-class Survey:
+class BagIndex:
     """All that a bag holds but its pixels: topics, image stamps, camera_info, tf and any stored cell."""
 
     def __init__(self, storage: Storage) -> None:
