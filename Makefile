@@ -5,6 +5,9 @@ CONSTRAINTS ?= requirements-lock.txt
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
 
+# `setup` leaves Python to compile what is imported, and that must then be kept. Containers often forbid it.
+unexport PYTHONDONTWRITEBYTECODE
+
 # Installs Debian packages as root; anyone else is shown the command. The lock lets `make --jobs` take turns.
 apt = if [ "$$(id -u)" = 0 ]; then flock Makefile sh -c 'apt-get update -qq && apt-get install -y -qq $(1)'; \
 	else echo "Please run: sudo apt-get install $(1)" >&2; exit 1; fi
