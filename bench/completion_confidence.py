@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from bidcd.completion import Completer, Source
-from bidcd.completion.merge import CONFIDENCE_TOLERANCE
+from bidcd.completion.result import CONFIDENCE_TOLERANCE
 from bidcd.recordings import open_recording, recordings_in
 from bidcd.scenes.splits import split_of
 from bidcd.workflows.evaluate import cases, completion_case

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from bidcd.completion.inputs import FEEDS, standalone_inputs
 from bidcd.completion.known_cameras import KnownCameras
-from bidcd.completion.merge import Completion, merge
+from bidcd.completion.merge import merge
+from bidcd.completion.result import Completion
 from bidcd.geometry.arrays import Array, Depth, Rgb
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.depth_correction import NO_CORRECTION

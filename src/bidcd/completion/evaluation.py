@@ -9,7 +9,7 @@ import numpy as np
 
 from bidcd.completion.grasps.outcomes import GraspScore
 from bidcd.completion.grasps.scoring import GRIPPERS, score_grasps
-from bidcd.completion.merge import CONFIDENCE_TOLERANCE, Completion, Source
+from bidcd.completion.result import CONFIDENCE_TOLERANCE, Completion, Source
 from bidcd.completion.speckles import without_speckles
 from bidcd.geometry.arrays import Depth, Mask, Rgb
 from bidcd.geometry.camera import Intrinsics

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from bidcd.completion.merge import MIN_CONFIDENCE
+from bidcd.completion.result import MIN_CONFIDENCE
 from bidcd.config.cell import Cell
 from bidcd.config.settings import Settings
 from bidcd.errors import BidcdError
@@ -37,9 +37,11 @@ class Parameters(Settings):
         """Read the camera's depth correction from the cell file, and its depth unit in millimetres if that has one."""
         if not self.cell:
             return NO_CORRECTION, None
-        cell, camera = Cell.load(self.cell), self.camera or namespace.split("/")[-1]
+        cell = Cell.load(self.cell)
+        camera = self.camera or namespace.split("/")[-1]
         unit_mm = cell.streams.of(camera).depth_unit_mm
-        if camera not in cell.cameras and (cell.cameras or unit_mm is None):
+        gives_only_a_unit = not cell.cameras and unit_mm is not None
+        if camera not in cell.cameras and not gives_only_a_unit:
             names = ", ".join({**cell.cameras, **cell.streams.cameras})
             raise BidcdError(f"{self.cell} has no camera '{camera}'. Set `camera` to one of: {names}.")
         return cell.depth_correction(camera), unit_mm
@@ -47,14 +49,17 @@ class Parameters(Settings):
 
 @dataclass(frozen=True)
 class Pair:
+    """The colour and depth messages of one exposure."""
+
     colour: Any
     depth: Any
     arrived_ns: int  # by the node's clock: when the earlier of the two did
 
     def is_after(self, moment_ns: int) -> bool:
-        """Whether it was taken after that moment, and so not still on its way while the arm was moving."""
+        """Say whether it was taken after that moment, and so not still on its way while the arm was moving."""
         taken_ns = min(stamp_ns(self.colour), stamp_ns(self.depth))
-        return self.arrived_ns >= moment_ns and (taken_ns >= moment_ns or self.arrived_ns - taken_ns > SAME_CLOCK_NS)
+        has_another_clock = self.arrived_ns - taken_ns > SAME_CLOCK_NS
+        return self.arrived_ns >= moment_ns and (taken_ns >= moment_ns or has_another_clock)
 
 
 class Pairing:
@@ -74,6 +79,8 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Request:
+    """A call of the trigger service. `answer` takes its success and its message."""
+
     made_ns: int
     answer: Callable[[bool, str], None]
     deadline: float = field(default_factory=lambda: time.monotonic() + TRIGGER_TIMEOUT_S)
@@ -89,7 +96,8 @@ class Scheduler:
         self._work, self.stream = work, stream
         self._newest: Pair | None = None
         self._request: Request | None = None
-        self._changed, self._running = threading.Condition(), True
+        self._changed = threading.Condition()
+        self._running = True
         self._last_done = threading.Event()  # set once the pair that was taken last has been dealt with
         self._last_done.set()
         self._pool = ThreadPoolExecutor(workers)
@@ -101,7 +109,7 @@ class Scheduler:
             self._changed.notify()
 
     def request(self, request: Request) -> None:
-        """One at a time. Its answer is the completed pair's stamp, or why there is none."""
+        """Ask for the next fresh pair, one request at a time. The answer is its stamp, or why there is none."""
         with self._changed:
             self._request = request
 
@@ -153,11 +161,12 @@ class Scheduler:
             return False, str(error)
         finally:
             done.set()
-        return True, "{}.{:09d}".format(*divmod(stamp_ns(pair.depth), 10**9))
+        seconds, nanoseconds = divmod(stamp_ns(pair.depth), 10**9)
+        return True, f"{seconds}.{nanoseconds:09d}"
 
 
 class Statistics:
-    """Counts since the start; rate and times over the last few seconds."""
+    """Keeps counts since the start, and the rate and times of the last few seconds."""
 
     def __init__(self) -> None:
         self.received = self.completed = self.malformed = 0
@@ -180,4 +189,5 @@ class Statistics:
                 "processing_ms": round(1000 * np.median(processing), 1),
             }
         counts = {"received": self.received, "completed": self.completed, "malformed": self.malformed}
-        return {**values, **counts, "dropped": max(self.received - self.completed - self.malformed, 0)}
+        dropped = max(self.received - self.completed - self.malformed, 0)
+        return {**values, **counts, "dropped": dropped}

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from bidcd.completion.merge import CONFIDENCE_TOLERANCE, ESTIMATE_TOLERANCE_GROWTH, READING_TOLERANCE_GROWTH
+from bidcd.completion.result import CONFIDENCE_TOLERANCE, ESTIMATE_TOLERANCE_GROWTH, READING_TOLERANCE_GROWTH
 
 PART_WEIGHT = 4.0
 INFERRED_WEIGHT = 0.2  # of ground truth that no view measured, except on parts, where it is the whole point

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from bidcd.completion.inputs import BLUR_PER_STEP, MAX_BLUR, Feed
-from bidcd.completion.merge import EDGE_STEP, MAX_ESTIMATE, Source, judge_reading
+from bidcd.completion.merge import EDGE_STEP, MAX_ESTIMATE, judge_reading
+from bidcd.completion.result import Source
 from bidcd.learning.grid import MAX_PIXELS, SIDE_MULTIPLE
 from bidcd.learning.rgbd import READING_RANGE
 
