@@ -50,6 +50,7 @@ test-numpy1:
 
 # Every figure in the docs that needs no full ROS 2. It takes hours. BENCH=gan picks a part.
 bench: setup
+	@test -x /usr/bin/time || $(call apt,time)
 	PATH="$(abspath $(BIN)):$$PATH" bench/all.sh out/bench $(BENCH)
 
 # Trains the shipped completion models again from nothing, and puts them in the package.

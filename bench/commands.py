@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from measure import bidcd, repeated, run
+from measure import as_tum_folder, bidcd, repeated
 
 from bidcd.adaptation import Adapter
 from bidcd.completion import Completer
@@ -26,15 +26,18 @@ from bidcd.config.cell import Cell, default_cell
 from bidcd.recordings import open_recording
 
 RECORDINGS = {"vga": (640, 1, 4), "720p": (1280, 2, 8), "1080p": (1920, 4, 4)}  # width, cameras and stops
-LONG = 640  # frames
+LONG_FRAMES = 640
+FIRST_SEED = 700
+CALLS = 15  # of which the median is taken
 
 
 def report(name, cost):
-    print(f"  {name:<28}{cost[0]:7.2f} s {cost[1]:5.2f} GB", flush=True)
+    seconds, peak_gb = cost
+    print(f"  {name:<28}{seconds:7.2f} s {peak_gb:5.2f} GB", flush=True)
 
 
 def cell_with(cameras, path):
-    """The Panda's two cameras, and copies of them 4 cm higher."""
+    """Write a cell file with so many cameras: the Panda's two, and then copies of them 4 cm higher."""
     values = default_cell().to_values()
     mounts = [camera["mount"] for camera in values["cameras"].values()]
     mounts += [mount | {"xyz": [*mount["xyz"][:2], mount["xyz"][2] - 0.04]} for mount in mounts]
@@ -46,31 +49,37 @@ def cell_with(cameras, path):
 def simulate(folder, seed, width, cameras, stops):
     options = "--seed", seed, "--width", width, "--views", stops, "--config", cell_with(cameras, folder / "cell.yaml")
     print(f"{width} wide, {cameras} camera(s), {cameras * stops} frames")
-    report("simulate", bidcd("simulate", "-o", folder, *options))
+    report("simulate", bidcd("simulate", "-o", folder, "--cad", *options))
     (folder / f"scene_{seed:04d}").rename(folder / "bag")
 
 
-def process(bag, out):
+def process(bag, parts, out):
+    recording = open_recording(bag)
     report("info", bidcd("info", bag))
     report("complete", bidcd("complete", bag, "-o", out / "completed"))
+    if len(recording) < LONG_FRAMES:
+        report("complete --model nlspn", bidcd("complete", bag, "-o", out / "accurate", "--model", "nlspn"))
     report("gt", bidcd("gt", bag, "-o", out / "dataset"))
+    report("gt --parts", bidcd("gt", bag, "-o", out / "with_parts", "--parts", parts))
+    if len(set(recording.cameras.values())) == 1:
+        report("gt, of a TUM folder", bidcd("gt", as_tum_folder(recording, out / "tum"), "-o", out / "imported"))
     report("evaluate", bidcd("evaluate", out / "dataset" / bag.name))
     report("adapt", bidcd("adapt", out / "dataset" / bag.name, "-o", out / "adapted"))
 
 
-def peak_gb(pid):
+def peak_gb_of(pid):
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
 
 
 def nodes(*command, seconds=np.inf):
-    """Each node that the command runs: its processor time, and its peak memory."""
+    """Report the processor time and the peak memory of each node that the command runs."""
     start, costs = time.perf_counter(), {}
     with psutil.Popen([sys.executable, "-m", *map(str, command)], stderr=subprocess.DEVNULL) as parent:
         while parent.poll() is None and time.perf_counter() < start + seconds:
             with suppress(psutil.Error, OSError, IndexError):  # a node may end at any moment
                 for process in parent.children(recursive=True) or [parent]:
                     if name := next((word for word in process.cmdline() if word.startswith("bidcd.ros.")), None):
-                        costs[name] = sum(process.cpu_times()[:2]), peak_gb(process.pid)
+                        costs[name] = sum(process.cpu_times()[:2]), peak_gb_of(process.pid)
             time.sleep(0.2)
         assert not parent.returncode, command
         with suppress(psutil.NoSuchProcess):
@@ -83,7 +92,6 @@ def nodes(*command, seconds=np.inf):
 def fixed(folder, out):
     scene = folder / "720p/dataset/bag"
     two = scene, folder / "vga/dataset/bag"
-    report("floor: import numpy, cv2", run("-c", "import numpy, cv2"))
     report("--help", bidcd("--help"))
     report("doctor", bidcd("doctor", "--config", "panda", "--no-live"))
     report("calibrate --board", bidcd("calibrate", "--board", out / "board.pdf"))
@@ -97,13 +105,13 @@ def fixed(folder, out):
 
 
 def api(folder):
-    complete, adapt = Completer(), Adapter()
+    networks = {"Completer": Completer(), "nlspn": Completer("nlspn"), "Adapter": Adapter()}
     for name in RECORDINGS:
         frame = next(iter(open_recording(folder / name / "bag")))
         images = frame.rgb, frame.depth, frame.intrinsics
-        calls = {"Completer": partial(complete, *images), "Adapter": partial(adapt, *images)}
+        calls = {label: partial(network, *images) for label, network in networks.items()}
         calls["plain filling"] = partial(fill_plainly, frame.depth)
-        times = {label: np.median(timeit.repeat(call, number=1, repeat=20)) for label, call in calls.items()}
+        times = {label: np.median(timeit.repeat(call, number=1, repeat=CALLS)) for label, call in calls.items()}
         print(f"  {name}:", ", ".join(f"{label} {1000 * seconds:.0f} ms" for label, seconds in times.items()))
     print(f"  {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
 
@@ -122,12 +130,13 @@ if __name__ == "__main__":
         (folder / name).mkdir(parents=True)
         return folder / name
 
-    for seed, (name, size) in enumerate(RECORDINGS.items() if "recordings" in arguments.only else (), 700):
-        simulate(emptied(name), seed, *size)
-        process(folder / name / "bag", folder / name)
+    if "recordings" in arguments.only:
+        for seed, (name, size) in enumerate(RECORDINGS.items(), FIRST_SEED):
+            simulate(emptied(name), seed, *size)
+            process(folder / name / "bag", folder / name / "parts", folder / name)
     if "long" in arguments.only:
-        print(f"640 wide, {LONG} frames")
-        process(repeated(folder / "vga/bag", LONG), emptied("long"))
+        print(f"640 wide, {LONG_FRAMES} frames")
+        process(repeated(folder / "vga/bag", LONG_FRAMES), folder / "vga/parts", emptied("long"))
     if "fixed" in arguments.only:
         print("Other commands")
         fixed(folder, emptied("fixed"))
