@@ -1,8 +1,8 @@
-"""The Z that a RealSense's aligned depth holds.
+"""Converting a RealSense's aligned depth to and from Z in the colour optical frame.
 
 librealsense moves each depth pixel to its place in the colour image, but copies its value (`src/proc/align.cpp`).
-So the value is Z in the depth imager's frame.
-With the imagers turned 0.3° from each other, it is 1.5 mm off at the image's edge at 0.4 m.
+So the value is Z in the depth imager's frame. With the imagers turned 0.3° from each other, that is 1.5 mm off at the
+image's edge at 0.4 m.
 """
 
 from functools import lru_cache
@@ -25,7 +25,7 @@ def depth_imager_frame(colour_frame: str) -> str:
 
 
 def depth_imager_pose(tree: TransformTree, colour_frame: str, stamp_ns: int = 0) -> Transform | None:
-    """`colour_from_depth` for the camera that has this colour optical frame, or None if tf does not give it."""
+    """Look up `colour_from_depth` for the camera that has this colour optical frame. It is None if tf lacks it."""
     depth_frame = depth_imager_frame(colour_frame)
     if not tree.connects(depth_frame, colour_frame):
         return None
@@ -33,24 +33,25 @@ def depth_imager_pose(tree: TransformTree, colour_frame: str, stamp_ns: int = 0)
 
 
 def to_colour_z(aligned: Depth, colour: Intrinsics, colour_from_depth: Transform) -> Depth:
-    """Z in the colour optical frame, from the driver's aligned depth. Both are in metres, and holes stay holes."""
-    z_per_colour_z, z_of_colour_imager = _depth_imager_z(colour, colour_from_depth)
-    converted = aligned - z_of_colour_imager
-    converted /= z_per_colour_z
-    converted *= aligned > max(z_of_colour_imager, 0)
+    """Convert the driver's aligned depth to Z in the colour optical frame. Both are metres, and holes stay holes."""
+    slopes, intercept = _slopes_and_intercept(colour, colour_from_depth)
+    converted = aligned - intercept
+    converted /= slopes
+    converted *= aligned > max(intercept, 0)
     return np.abs(converted, out=converted)  # a hole would otherwise be -0
 
 
 def to_depth_imager_z(depth: Depth, colour: Intrinsics, colour_from_depth: Transform) -> Depth:
-    """The driver's aligned depth, from Z in the colour optical frame: the inverse of `to_colour_z`."""
-    z_per_colour_z, z_of_colour_imager = _depth_imager_z(colour, colour_from_depth)
-    return np.where(depth > 0, depth * z_per_colour_z + z_of_colour_imager, np.float32(0))
+    """Convert Z in the colour optical frame to the driver's aligned depth. This undoes `to_colour_z`."""
+    slopes, intercept = _slopes_and_intercept(colour, colour_from_depth)
+    return np.where(depth > 0, depth * slopes + intercept, np.float32(0))
 
 
-def _depth_imager_z(colour: Intrinsics, colour_from_depth: Transform) -> tuple[Array, np.float32]:
-    """Along each colour pixel's ray, the depth imager's Z is a slope times the colour frame's Z, plus a constant."""
-    *z_axis, constant = invert(colour_from_depth)[2]
-    return _slopes(colour, tuple(z_axis)), np.float32(constant)
+def _slopes_and_intercept(colour: Intrinsics, colour_from_depth: Transform) -> tuple[Array, np.float32]:
+    """Find the line along each colour pixel's ray: depth imager's Z = slope · colour frame's Z + intercept."""
+    depth_from_colour = invert(colour_from_depth)
+    z_axis = tuple(depth_from_colour[2, :3])  # a tuple, since it is a cache key
+    return _slopes(colour, z_axis), np.float32(depth_from_colour[2, 3])
 
 
 @lru_cache(maxsize=8)

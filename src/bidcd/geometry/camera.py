@@ -10,12 +10,15 @@ from numpy.typing import ArrayLike
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Depth, Points
 
-MAX_IMAGE_SIDE = 8192
+MAX_IMAGE_SIDE = 8192  # pixels
+MIN_FOCAL_PER_WIDTH = 0.02  # a field of view of 175°. A focal length below it is in millimetres, or normalised
 MAX_FOCAL_PX = 1e5
 
 
 @dataclass(frozen=True)
 class Intrinsics:
+    """An image's size, focal lengths and principal point, all in pixels. There is no lens distortion."""
+
     width: int
     height: int
     fx: float
@@ -26,16 +29,18 @@ class Intrinsics:
     def __post_init__(self) -> None:
         if max(self.width, self.height) > MAX_IMAGE_SIDE:
             raise BidcdError(f"{self.width}×{self.height} is past the limit of {MAX_IMAGE_SIDE} pixels a side.")
-        if not (0 < self.fx < np.inf and 0 < self.fy < np.inf and np.isfinite(self.cx + self.cy)):
+        has_focal_lengths = 0 < self.fx < np.inf and 0 < self.fy < np.inf
+        if not (has_focal_lengths and np.isfinite(self.cx + self.cy)):
             raise BidcdError(f"The camera matrix needs positive focal lengths and finite values: {self}.")
 
     @classmethod
     def from_matrix(cls, matrix: ArrayLike, width: int, height: int) -> Self:
-        k = np.reshape(matrix, (3, 3)).tolist()
-        camera = cls(int(width), int(height), k[0][0], k[1][1], k[0][2], k[1][2])
-        if k[2][0] or k[2][1]:
-            raise BidcdError(f"The camera matrix is transposed: its last row is {k[2]}, and must be [0, 0, 1].")
-        if not 0.02 * width < camera.fx < MAX_FOCAL_PX:
+        """Make intrinsics from a 3×3 camera matrix, and refuse one that is transposed or not in pixels."""
+        (fx, _, cx), (_, fy, cy), last_row = np.reshape(matrix, (3, 3)).tolist()
+        camera = cls(int(width), int(height), fx, fy, cx, cy)
+        if any(last_row[:2]):
+            raise BidcdError(f"The camera matrix is transposed: its last row is {last_row}, and must be [0, 0, 1].")
+        if not MIN_FOCAL_PER_WIDTH * width < camera.fx < MAX_FOCAL_PX:
             raise BidcdError(f"A focal length of {camera.fx:g} fits no image {width} wide. It must be in pixels.")
         return camera
 
@@ -49,21 +54,26 @@ class Intrinsics:
 
     @property
     def rays(self) -> Points:
-        """(H, W, 3) float32 directions with z = 1, so that a ray's parameter is depth. Shared: read-only."""
+        """The (H, W, 3) float32 ray of each pixel, with z = 1. The array is shared, and so read-only."""
         return _rays(self)
 
     def resized(self, width: int, height: int) -> Self:
-        """The same field of view on another pixel grid."""
-        x, y = width / self.width, height / self.height
-        cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
-        return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy)
+        """Return the same field of view on another pixel grid."""
+        scale_x = width / self.width
+        scale_y = height / self.height
+        # Scaling is about the image's corner, which lies half a pixel before the first pixel's centre.
+        cx = (self.cx + 0.5) * scale_x - 0.5
+        cy = (self.cy + 0.5) * scale_y - 0.5
+        return replace(self, width=width, height=height, fx=self.fx * scale_x, fy=self.fy * scale_y, cx=cx, cy=cy)
 
     def unproject(self, depth: Depth) -> Points:
+        """Turn depth into (H, W, 3) points in the optical frame. A hole gives the origin."""
         return np.asarray(self.rays * depth[..., None])
 
     def project(self, points: Points) -> Array:
-        """Pixel coordinates (u, v) of points in front of the camera."""
-        return np.asarray(points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy))
+        """Project (..., 3) points in the optical frame to pixels (u, v). They must be in front of the camera."""
+        normalised = points[..., :2] / points[..., 2:]
+        return np.asarray(normalised * (self.fx, self.fy) + (self.cx, self.cy))
 
 
 @lru_cache(maxsize=16)

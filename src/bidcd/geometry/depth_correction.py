@@ -29,9 +29,9 @@ class DepthCorrection:
 
     @classmethod
     def from_vector(cls, vector: Array) -> Self:
-        """The inverse of `vector`."""
+        """Make the correction whose `vector` this is."""
         gain, offset, tilt_x, tilt_y, xx, xy, yy = map(float, vector)
-        return cls(1 / (1 + gain), offset, (tilt_x, tilt_y), (xx, xy, yy))
+        return cls(scale=1 / (1 + gain), offset=offset, tilt=(tilt_x, tilt_y), curvature=(xx, xy, yy))
 
     @property
     def vector(self) -> Array:
@@ -40,16 +40,16 @@ class DepthCorrection:
 
     @staticmethod
     def basis(x: Array, y: Array, reading: Array) -> Array:
-        """(..., 7): what each coefficient adds to the inverse of a reading, for fitting by least squares."""
+        """Return the (..., 7) Jacobian of true inverse depth with respect to `vector`, for least squares."""
         return np.stack([1 / reading, np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
 
     def then(self, later: Self) -> Self:
-        """The one correction that does what this one does, followed by `later`."""
+        """Compose two corrections into the one that applies this one first, and then `later`."""
         combined = self.vector / later.scale + later.vector
         return self.from_vector(combined)
 
     def apply(self, reading: Depth, intrinsics: Intrinsics) -> Depth:
-        """True depth from a reading, both in metres. Holes stay holes."""
+        """Turn a reading into true depth, both in metres. Holes stay holes."""
         if self == NO_CORRECTION:
             return reading
         inverse = _inverse_of(reading, self.scale)
@@ -57,7 +57,7 @@ class DepthCorrection:
         return _depth_from(inverse)
 
     def distort(self, depth: Depth, intrinsics: Intrinsics) -> Depth:
-        """What a camera that needs this correction reads at a true depth: the inverse of `apply`."""
+        """Turn true depth into the reading of a camera that needs this correction. This undoes `apply`."""
         inverse = _inverse_of(depth)
         inverse -= _inverse_depth_shift(self, intrinsics)
         return _depth_from(inverse, self.scale)
@@ -68,21 +68,23 @@ NO_CORRECTION = DepthCorrection()
 
 @lru_cache(maxsize=8)
 def _inverse_depth_shift(correction: DepthCorrection, intrinsics: Intrinsics) -> Array:
-    """(H, W): the sum of all terms but the scale."""
-    x, y = intrinsics.rays[:1, :, 0], intrinsics.rays[:, :1, 1]
-    (tilt_x, tilt_y), (xx, xy, yy) = correction.tilt, correction.curvature
+    """Sum all terms but the scale, for each pixel, in 1/m."""
+    x = intrinsics.rays[:1, :, 0]  # one row
+    y = intrinsics.rays[:, :1, 1]  # one column
+    tilt_x, tilt_y = correction.tilt
+    xx, xy, yy = correction.curvature
     by_column = correction.offset + tilt_x * x + xx * x * x
     by_row = tilt_y * y + yy * y * y
     return np.asarray(by_column + by_row + xy * x * y, np.float32)
 
 
 def _inverse_of(depth: Depth, scale: float = 1.0) -> Array:
-    """1 / (scale · depth), which is infinite in holes."""
+    """Return 1 / (scale · depth), which is infinite in holes."""
     with np.errstate(divide="ignore"):
         return np.asarray(np.float32(1 / scale) / depth)
 
 
 def _depth_from(inverse: Array, scale: float = 1.0) -> Depth:
-    """Undoes `_inverse_of`, in place: on every frame of the live node, a new array costs more than the arithmetic."""
+    """Undo `_inverse_of`. This works in place, since in the live node a new array costs more than the arithmetic."""
     inverse[inverse <= MIN_INVERSE_DEPTH] = np.inf
     return np.asarray(np.divide(np.float32(1 / scale), inverse, out=inverse))

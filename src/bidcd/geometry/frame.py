@@ -1,3 +1,5 @@
+"""One RGB-D frame, as every part of bidcd passes it on."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -15,6 +17,7 @@ class Frame:
     """Colour, and depth aligned to it, from one camera at one stop.
 
     `depth` is in metres, with `depth_correction` already applied. `reading` is the depth as the camera gave it.
+    `base_from_camera` is the pose of the colour optical frame.
     """
 
     id: int
@@ -42,20 +45,21 @@ class Frame:
         return self.streams.get(READING, self.depth)
 
     def corrected(self, correction: DepthCorrection) -> Self:
-        """This frame with `correction` applied to its reading, in place of any earlier one."""
+        """Return this frame with `correction` applied to its reading, in place of any earlier one."""
         if correction == self.depth_correction:
             return self
         depth = correction.apply(self.reading, self.intrinsics)
-        return replace(self, depth=depth, depth_correction=correction, streams={**self.streams, READING: self.reading})
+        streams = {**self.streams, READING: self.reading}
+        return replace(self, depth=depth, depth_correction=correction, streams=streams)
 
     def with_depth(self, depth: Depth) -> Self:
-        """This frame with other depth, which needs no correction."""
+        """Return this frame with other depth, which needs no correction."""
         streams = {name: image for name, image in self.streams.items() if name != READING}
         return replace(self, depth=depth, depth_correction=NO_CORRECTION, streams=streams)
 
     @property
     def pose(self) -> Transform:
-        """`base_from_camera`, for work that cannot do without it."""
+        """The same as `base_from_camera`, but it raises an error if the frame has none."""
         if self.base_from_camera is None:
             raise BidcdError(
                 f"Frame {self.id} has no camera pose. A scene folder needs cam_R_w2c and cam_t_w2c in "

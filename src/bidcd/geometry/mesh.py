@@ -1,3 +1,5 @@
+"""A triangle mesh, and what is measured on one."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,12 +14,14 @@ from bidcd.geometry.transforms import transform_points
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    vertices: Points
+    vertices: Points  # (V, 3)
     triangles: Array  # (T, 3) indices, counter-clockwise seen from outside
 
     @classmethod
     def joined(cls, meshes: Sequence[Self]) -> Self:
-        offsets = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes[:-1])], dtype=np.int32)
+        """Concatenate meshes. Vertices that coincide are not merged."""
+        vertex_counts = [len(mesh.vertices) for mesh in meshes]
+        offsets = np.cumsum([0, *vertex_counts[:-1]], dtype=np.int32)
         triangles = [mesh.triangles + offset for mesh, offset in zip(meshes, offsets, strict=True)]
         return cls(np.concatenate([mesh.vertices for mesh in meshes]), np.concatenate(triangles))
 
@@ -25,54 +29,68 @@ class Mesh:
         return replace(self, vertices=transform_points(transform, self.vertices))
 
     def keeping(self, kept: Array) -> Self:
-        """Only the triangles marked, and the vertices that they use."""
+        """Return the triangles that a (T,) mask marks, with only the vertices that they use."""
         triangles = self.triangles[kept]
-        used = np.zeros(len(self.vertices), bool)
-        used[triangles] = True
-        return type(self)(self.vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[triangles])
+        is_used = np.zeros(len(self.vertices), bool)
+        is_used[triangles] = True
+        new_index = np.cumsum(is_used, dtype=np.int32) - 1
+        return type(self)(self.vertices[is_used], new_index[triangles])
 
     def without_small_pieces(self, min_area: float) -> Self:
-        """Only the connected pieces that have at least this area."""
-        piece_of_triangle = _pieces(self.triangles, len(self.vertices))[self.triangles[:, 0]]
-        areas = np.bincount(piece_of_triangle, np.linalg.norm(self.area_vectors, axis=1))
-        return self.keeping(areas[piece_of_triangle] >= min_area)
+        """Drop the connected components that have less than this area."""
+        component_of_vertex = _connected_components(self.triangles, len(self.vertices))
+        component_of_triangle = component_of_vertex[self.triangles[:, 0]]
+        component_areas = np.bincount(component_of_triangle, weights=self._triangle_areas)
+        return self.keeping(component_areas[component_of_triangle] >= min_area)
 
     def pieces(self, among: Array) -> Array:
-        """By vertex, a number that it shares with those that the marked triangles connect it to."""
-        return _pieces(self.triangles[among], len(self.vertices))
+        """Label each vertex with its connected component. Only the triangles that a (T,) mask marks connect."""
+        return _connected_components(self.triangles[among], len(self.vertices))
 
     @property
     def area_vectors(self) -> Points:
-        """Each triangle's normal, as long as its area."""
+        """Each triangle's outward normal, whose length is the triangle's area."""
         first, second, third = (self.vertices.take(corner, axis=0) for corner in self.triangles.T)
         return np.asarray(np.cross(second - first, third - first) / 2)
 
     @property
     def area(self) -> float:
-        return float(np.linalg.norm(self.area_vectors, axis=1).sum())
+        return float(self._triangle_areas.sum())
 
     @property
     def moments(self) -> tuple[Points, Array]:
         """The mean and the covariance of the surface's points, which do not depend on how it is triangulated."""
-        areas = np.linalg.norm(self.area_vectors, axis=1)
         corners = self.vertices[self.triangles]
-        # Over the middles of a triangle's sides, the mean of a quadratic function is exact.
-        middles = ((corners + np.roll(corners, 1, axis=1)) / 2).reshape(-1, 3)
-        weights = np.repeat(areas, 3)
-        return np.average(middles, axis=0, weights=weights), np.cov(middles.T, aweights=weights, bias=True)
+        # The mean of a quadratic function over a triangle equals its mean over the midpoints of the three sides.
+        midpoints = ((corners + np.roll(corners, 1, axis=1)) / 2).reshape(-1, 3)
+        weights = np.repeat(self._triangle_areas, 3)
+        mean = np.average(midpoints, axis=0, weights=weights)
+        covariance = np.cov(midpoints.T, aweights=weights, bias=True)
+        return mean, covariance
 
     def sampled(self, count: int, rng: np.random.Generator) -> tuple[Points, Points]:
         """Draw points evenly from the surface, in random order. Returns them and their triangles' unit normals."""
         area_vectors = self.area_vectors
         areas = np.linalg.norm(area_vectors, axis=1)
-        places = (rng.permutation(count) + 0.5) / count * areas.sum()
-        chosen = np.searchsorted(np.cumsum(areas), places)
-        points = np.einsum("nc,nci->ni", rng.dirichlet(np.ones(3), count), self.vertices[self.triangles[chosen]])
-        return points, area_vectors[chosen] / areas[chosen, None]
+        # Stratified sampling: each point stands for an equal share of the area.
+        cumulative_areas = (rng.permutation(count) + 0.5) / count * areas.sum()
+        chosen = np.searchsorted(np.cumsum(areas), cumulative_areas)
+        barycentric = rng.dirichlet(np.ones(3), count)
+        corners = self.vertices[self.triangles[chosen]]
+        points = np.einsum("nc,nci->ni", barycentric, corners)
+        normals = area_vectors[chosen] / areas[chosen, None]
+        return points, normals
+
+    @property
+    def _triangle_areas(self) -> Array:
+        return np.asarray(np.linalg.norm(self.area_vectors, axis=1))
 
 
-def _pieces(triangles: Array, vertex_count: int) -> Array:
+def _connected_components(triangles: Array, vertex_count: int) -> Array:
     first, second, third = triangles.T
-    links = np.ones(2 * len(first), bool), (np.concatenate([first, first]), np.concatenate([second, third]))
-    _, pieces = connected_components(sparse.coo_matrix(links, shape=(vertex_count, vertex_count)), directed=False)
-    return np.asarray(pieces)
+    # Two of a triangle's sides are enough to connect its corners.
+    starts = np.concatenate([first, first])
+    ends = np.concatenate([second, third])
+    adjacency = sparse.coo_matrix((np.ones(len(starts), bool), (starts, ends)), shape=(vertex_count, vertex_count))
+    _, labels = connected_components(adjacency, directed=False)
+    return np.asarray(labels)

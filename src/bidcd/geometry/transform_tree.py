@@ -9,8 +9,9 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transforms import interpolate, invert
 
-# A recording's first or last image often lies just outside its transforms.
+# How long a link's first and last samples hold beyond their stamps. An image often lies just outside the transforms.
 HOLD_NS = 50_000_000
+MIN_MOTION = 1e-6  # in any entry of a link's matrix: less is rounding
 
 
 class TransformError(BidcdError):
@@ -23,20 +24,42 @@ class TransformUnavailableError(TransformError):
 
 @dataclass
 class _Link:
+    """The poses of one frame in its parent."""
+
     parent: str
     is_static: bool
-    samples: list[tuple[int, Transform]] = field(default_factory=list)
+    samples: list[tuple[int, Transform]] = field(default_factory=list)  # stamp and pose, in order of time
     moves: bool = False
 
+    def add(self, stamp_ns: int, pose: Transform) -> None:
+        if self.samples and not self.moves:
+            self.moves = bool(np.abs(pose - self._first_pose).max() > MIN_MOTION)
+        insort(self.samples, (stamp_ns, pose), key=_stamp)
+
     def at(self, stamp_ns: int) -> Transform | None:
+        """Interpolate the pose. It is None more than `HOLD_NS` outside the samples."""
         if self.is_static:
-            return self.samples[0][1]
+            return self._first_pose
         index = bisect_left(self.samples, stamp_ns, key=_stamp)
         if 0 < index < len(self.samples):
-            (start_ns, start), (end_ns, end) = self.samples[index - 1 : index + 1]
+            start_ns, start = self.samples[index - 1]
+            end_ns, end = self.samples[index]
             return interpolate(start, end, (stamp_ns - start_ns) / (end_ns - start_ns))
-        nearest_ns, nearest = self.samples[-1 if index else 0]
+        nearest_ns, nearest = self.samples[0] if index == 0 else self.samples[-1]
         return nearest if abs(stamp_ns - nearest_ns) <= HOLD_NS else None
+
+    @property
+    def first_ns(self) -> int:
+        return _stamp(self.samples[0])
+
+    @property
+    def last_ns(self) -> int:
+        return _stamp(self.samples[-1])
+
+    @property
+    def _first_pose(self) -> Transform:
+        _, pose = self.samples[0]
+        return pose
 
 
 def _stamp(sample: tuple[int, Transform]) -> int:
@@ -45,10 +68,10 @@ def _stamp(sample: tuple[int, Transform]) -> int:
 
 class TransformTree:
     def __init__(self) -> None:
-        self._links: dict[str, _Link] = {}
+        self._links: dict[str, _Link] = {}  # by child frame
 
     def add(self, parent: str, child: str, parent_from_child: Transform, stamp_ns: int | None = None) -> None:
-        """Add a sample; without a stamp it holds for all time."""
+        """Add a sample of a link. Without a stamp it is static, and replaces the link's earlier samples."""
         link = self._links.get(child)
         if link is not None and link.parent != parent:
             raise TransformError(f"tf gives frame '{child}' two parents: '{link.parent}' and '{parent}'.")
@@ -56,9 +79,7 @@ class TransformTree:
             raise TransformError(f"tf has a loop through '{parent}' and '{child}'.")
         if link is None or stamp_ns is None or link.is_static:
             link = self._links[child] = _Link(parent, is_static=stamp_ns is None)
-        if link.samples and not link.moves:
-            link.moves = bool(np.abs(parent_from_child - link.samples[0][1]).max() > 1e-6)
-        insort(link.samples, (stamp_ns or 0, parent_from_child), key=_stamp)
+        link.add(stamp_ns or 0, parent_from_child)
 
     def detach(self, child: str) -> None:
         """Remove the link from a frame to its parent."""
@@ -71,10 +92,10 @@ class TransformTree:
         return tree
 
     def connects(self, first: str, second: str) -> bool:
-        return self.ancestry(first)[-1] == self.ancestry(second)[-1]
+        return self._root(first) == self._root(second)
 
     def stamps(self, child: str) -> list[int]:
-        """The stamps of the link from a frame to its parent, in order."""
+        """List the stamps of the link from a frame to its parent, in order."""
         return [stamp_ns for stamp_ns, _ in self._links[child].samples]
 
     @property
@@ -87,61 +108,70 @@ class TransformTree:
         return sorted({*self._links, *(link.parent for link in self._links.values())})
 
     def ancestry(self, frame: str) -> list[str]:
-        """The frame, its parent, and so on up to the root."""
+        """List the frame, its parent, and so on up to the root."""
         chain = [frame]
         while chain[-1] in self._links:
             chain.append(self._links[chain[-1]].parent)
         return chain
 
     def fixed_base(self, frames: list[str]) -> str:
-        """The frame that carries whatever moves `frames`: the parent of the first moving link on the way
-        down from the root, or the root if nothing moves."""
+        """Find the frame that carries whatever moves `frames`.
+
+        It is the parent of the first moving link on the way down from the root, or the root if nothing moves.
+        """
         for frame in frames:
             for child in reversed(self.ancestry(frame)[:-1]):
                 if self._links[child].moves:
                     return self._links[child].parent
-        return self.ancestry(frames[0])[-1]
+        return self._root(frames[0])
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Transform:
-        """`target_from_source`, interpolated at the stamp."""
-        common = self._common_ancestor(target, source)
-        return invert(self._climb(target, common, stamp_ns)) @ self._climb(source, common, stamp_ns)
+        """Return `target_from_source`, interpolated at the stamp."""
+        ancestor = self._common_ancestor(target, source)
+        ancestor_from_target = self._pose_in_ancestor(target, ancestor, stamp_ns)
+        ancestor_from_source = self._pose_in_ancestor(source, ancestor, stamp_ns)
+        return invert(ancestor_from_target) @ ancestor_from_source
 
     def moving_links(self, target: str, source: str) -> list[list[tuple[int, Transform]]]:
-        """The stamped samples of each link between the two that changes."""
-        return [link.samples for link in self._between(target, source) if link.moves]
+        """List the stamped samples of each moving link between two frames."""
+        return [link.samples for link in self._links_between(target, source) if link.moves]
 
     def span(self, target: str, source: str) -> tuple[float, float]:
-        """The first and last stamp at which `lookup` succeeds."""
-        timed = [link.samples for link in self._between(target, source) if not link.is_static]
-        return (
-            max((samples[0][0] - HOLD_NS for samples in timed), default=-np.inf),
-            min((samples[-1][0] + HOLD_NS for samples in timed), default=np.inf),
-        )
+        """Find the first and the last stamp at which `lookup` succeeds. They are infinite if all links are static."""
+        dynamic = [link for link in self._links_between(target, source) if not link.is_static]
+        first_ns = max((link.first_ns - HOLD_NS for link in dynamic), default=-np.inf)
+        last_ns = min((link.last_ns + HOLD_NS for link in dynamic), default=np.inf)
+        return first_ns, last_ns
 
-    def _between(self, target: str, source: str) -> list[_Link]:
-        common = self._common_ancestor(target, source)
-        chains = self.ancestry(target), self.ancestry(source)
-        return [self._links[frame] for chain in chains for frame in chain[: chain.index(common)]]
+    def _root(self, frame: str) -> str:
+        return self.ancestry(frame)[-1]
+
+    def _links_between(self, target: str, source: str) -> list[_Link]:
+        ancestor = self._common_ancestor(target, source)
+        children = []
+        for chain in (self.ancestry(target), self.ancestry(source)):
+            children += chain[: chain.index(ancestor)]
+        return [self._links[child] for child in children]
 
     def _common_ancestor(self, target: str, source: str) -> str:
-        above_target, above_source = self.ancestry(target), self.ancestry(source)
         if not self.connects(target, source):
             raise TransformError(
-                f"tf does not connect '{source}' (under '{above_source[-1]}') to '{target}' "
-                f"(under '{above_target[-1]}'). Its frames are: {', '.join(self.frames) or 'none'}."
+                f"tf does not connect '{source}' (under '{self._root(source)}') to '{target}' "
+                f"(under '{self._root(target)}'). Its frames are: {', '.join(self.frames) or 'none'}."
             )
-        return next(frame for frame in above_source if frame in above_target)
+        above_target = self.ancestry(target)
+        return next(frame for frame in self.ancestry(source) if frame in above_target)
 
-    def _climb(self, frame: str, ancestor: str, stamp_ns: int) -> Transform:
-        ancestor_from_frame: Transform = np.eye(4)
+    def _pose_in_ancestor(self, frame: str, ancestor: str, stamp_ns: int) -> Transform:
+        pose: Transform = np.eye(4)
         while frame != ancestor:
             link = self._links[frame]
-            step = link.at(stamp_ns)
-            if step is None:
+            parent_from_frame = link.at(stamp_ns)
+            if parent_from_frame is None:
                 raise TransformUnavailableError(
-                    f"tf has '{link.parent}' → '{frame}' from {link.samples[0][0] / 1e9:.3f} s to "
-                    f"{link.samples[-1][0] / 1e9:.3f} s, but not at {stamp_ns / 1e9:.3f} s."
+                    f"tf has '{link.parent}' → '{frame}' from {link.first_ns / 1e9:.3f} s to "
+                    f"{link.last_ns / 1e9:.3f} s, but not at {stamp_ns / 1e9:.3f} s."
                 )
-            ancestor_from_frame, frame = step @ ancestor_from_frame, link.parent
-        return ancestor_from_frame
+            pose = parent_from_frame @ pose
+            frame = link.parent
+        return pose

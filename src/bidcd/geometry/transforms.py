@@ -9,8 +9,10 @@ from bidcd.geometry.arrays import Array, Points, Transform
 
 
 def rigid(rotation: ArrayLike | None = None, translation: ArrayLike = (0.0, 0.0, 0.0)) -> Transform:
+    """Build a transform from a 3×3 rotation and a translation, which are broadcast against each other."""
     matrix = np.eye(3) if rotation is None else np.asarray(rotation)
-    transform = np.zeros((*np.broadcast_shapes(matrix.shape[:-2], np.shape(translation)[:-1]), 4, 4))
+    stack_shape = np.broadcast_shapes(matrix.shape[:-2], np.shape(translation)[:-1])
+    transform = np.zeros((*stack_shape, 4, 4))
     transform[..., :3, :3] = matrix
     transform[..., :3, 3] = translation
     transform[..., 3, 3] = 1.0
@@ -19,7 +21,8 @@ def rigid(rotation: ArrayLike | None = None, translation: ArrayLike = (0.0, 0.0,
 
 def invert(a_from_b: Transform) -> Transform:
     rotation = np.swapaxes(a_from_b[..., :3, :3], -1, -2)
-    return rigid(rotation, -(rotation @ a_from_b[..., :3, 3:])[..., 0])
+    translation = -(rotation @ a_from_b[..., :3, 3:])[..., 0]
+    return rigid(rotation, translation)
 
 
 def transform_points(a_from_b: Transform, points_in_b: Points) -> Points:
@@ -29,59 +32,66 @@ def transform_points(a_from_b: Transform, points_in_b: Points) -> Points:
 
 
 def from_quaternion(translation: ArrayLike, xyzw: ArrayLike) -> Transform:
-    """The quaternion need not have unit length, but it must not be zero."""
+    """Build a transform from a quaternion, which need not have unit length but must not be zero."""
     unit = np.asarray(xyzw) / np.linalg.norm(xyzw, axis=-1, keepdims=True)
-    cross_matrix, real_part = np.cross(np.eye(3), unit[..., None, :3]), unit[..., 3, None, None]
-    return rigid(np.eye(3) + 2 * real_part * cross_matrix + 2 * cross_matrix @ cross_matrix, translation)
+    skew = np.cross(np.eye(3), unit[..., None, :3])  # the cross-product matrix of the vector part
+    w = unit[..., 3, None, None]
+    return rigid(np.eye(3) + 2 * w * skew + 2 * skew @ skew, translation)
 
 
 def to_quaternion(transform: Transform) -> Array:
-    """The rotation as x, y, z, w."""
+    """Return the rotation as x, y, z, w."""
     return np.asarray(_rotation().from_matrix(transform[..., :3, :3]).as_quat())
 
 
 def from_rpy(translation: ArrayLike, roll_pitch_yaw: ArrayLike) -> Transform:
-    """Radians about the fixed x, y and z axes, as in URDF."""
+    """Build a transform from radians about the fixed x, y and z axes, as in URDF."""
     return rigid(_rotation().from_euler("xyz", roll_pitch_yaw).as_matrix(), translation)
 
 
 def from_vector(vector: Array) -> Transform:
-    """From six numbers: a rotation vector, then a translation."""
+    """Build a transform from six numbers: a rotation vector in radians, then a translation."""
     return rigid(_rotation().from_rotvec(vector[..., :3]).as_matrix(), vector[..., 3:])
 
 
 def to_vector(transform: Transform) -> Array:
-    """The inverse of `from_vector`."""
+    """Return the six numbers of `from_vector`."""
     rotation = _rotation().from_matrix(transform[..., :3, :3]).as_rotvec()
     return np.concatenate([rotation, transform[..., :3, 3]], axis=-1)
 
 
 def separation(first: Transform, second: Transform) -> tuple[Array, Array]:
-    """The distance in metres and the angle in radians between two poses."""
+    """Measure the distance in metres and the angle in radians between two poses."""
     vector = to_vector(invert(first) @ second)
-    return np.linalg.norm(vector[..., 3:], axis=-1), np.linalg.norm(vector[..., :3], axis=-1)
+    distance = np.linalg.norm(vector[..., 3:], axis=-1)
+    angle = np.linalg.norm(vector[..., :3], axis=-1)
+    return distance, angle
 
 
 def interpolate(start: Transform, end: Transform, fraction: float) -> Transform:
-    """Along the straight line and the shortest turn, as tf does."""
+    """Interpolate as tf does: the position linearly, and the rotation by slerp."""
     return start @ from_vector(fraction * to_vector(invert(start) @ end))
 
 
 def spherical(directions: Points) -> Array:
-    """(N, 3): length, and elevation and azimuth in radians."""
+    """Convert (N, 3) vectors to rows of length, elevation and azimuth. The angles are radians."""
     x, y, z = directions.T
-    return np.column_stack([np.sqrt(x * x + y * y + z * z), np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+    length = np.sqrt(x * x + y * y + z * z)
+    elevation = np.arctan2(z, np.hypot(x, y))
+    azimuth = np.arctan2(y, x)
+    return np.column_stack([length, elevation, azimuth])
 
 
 def look_along(position: ArrayLike, direction: ArrayLike, roll: float = 0.0) -> Transform:
-    """One optical frame whose z axis is `direction`. At zero roll its x axis is level."""
+    """Build the pose of one optical frame whose z axis is `direction`. At zero roll its x axis is level."""
     x, y, z = np.asarray(direction, dtype=float)
-    angles = [np.arctan2(y, x) - np.pi / 2, -np.arctan2(np.hypot(x, y), z), roll]
-    return rigid(_rotation().from_euler("ZXZ", angles).as_matrix(), position)
+    pan = np.arctan2(y, x) - np.pi / 2
+    tilt = -np.arctan2(np.hypot(x, y), z)
+    return rigid(_rotation().from_euler("ZXZ", [pan, tilt, roll]).as_matrix(), position)
 
 
 def _rotation() -> Any:
-    """SciPy's Rotation class. It is imported late, because an install that only serves completion has no SciPy."""
+    """Import SciPy's Rotation class on first use, because an install that only serves completion has no SciPy."""
     from scipy.spatial.transform import Rotation
 
     return Rotation

@@ -1,3 +1,5 @@
+"""The box in which a scene's parts lie."""
+
 from dataclasses import dataclass
 from itertools import product
 from typing import Self
@@ -8,8 +10,8 @@ from numpy.typing import ArrayLike
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Points
 
-MAX_SIDE = 5.0
-TABLE_CLEARANCE = 0.02
+MAX_SIDE = 5.0  # metres
+DEPTH_BELOW_TABLE = 0.02  # metres by which a cell's workspace reaches below the table top
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,13 @@ class Workspace:
 
     @classmethod
     def from_limits(cls, limits: ArrayLike) -> Self:
-        """From x0, x1, y0, y1, z0, z1."""
+        """Make a workspace from x0, x1, y0, y1, z0, z1."""
         x, y, z = ((low, high) for low, high in np.reshape(limits, (3, 2)).astype(float).tolist())
         return cls(x, y, z)
 
     @property
     def limits(self) -> Array:
-        """(3, 2): the lower and upper limit on each axis."""
+        """The (3, 2) lower and upper limits, by axis."""
         return np.array([self.x, self.y, self.z])
 
     @property
@@ -47,8 +49,11 @@ class Workspace:
 
     @property
     def focus(self) -> Array:
-        """Where viewpoints aim: the middle of the table top, which a cell's workspace reaches just below."""
-        return np.array([*self.centre[:2], self.z[0] + min(TABLE_CLEARANCE, self.size[2] / 2)])
+        """The middle of the table top, at which viewpoints aim."""
+        x, y, _ = self.centre
+        bottom = self.z[0]
+        half_height = self.size[2] / 2
+        return np.array([x, y, bottom + min(DEPTH_BELOW_TABLE, half_height)])
 
     @property
     def corners(self) -> Points:
@@ -58,9 +63,13 @@ class Workspace:
         return self.from_limits(self.limits + np.array([-margin, margin]))
 
     def contains(self, points: Points) -> Array:
-        # By axis, since NumPy is slow to reduce over three neighbouring values.
-        by_axis = zip(np.moveaxis(np.asarray(points), -1, 0), self.limits, strict=True)
-        in_x, in_y, in_z = ((values >= lower) & (values <= upper) for values, (lower, upper) in by_axis)
+        """Say which of (..., 3) points in the base frame lie inside."""
+        # Axis by axis, since NumPy is slow to reduce over three neighbouring values.
+        x, y, z = np.moveaxis(np.asarray(points), -1, 0)
+        (x0, x1), (y0, y1), (z0, z1) = self.limits
+        in_x = (x >= x0) & (x <= x1)
+        in_y = (y >= y0) & (y <= y1)
+        in_z = (z >= z0) & (z <= z1)
         return np.asarray(in_x & in_y & in_z)
 
     def __str__(self) -> str:
