@@ -25,11 +25,14 @@ from bidcd.geometry.transforms import from_rpy, look_along
 from bidcd.geometry.workspace import Workspace
 
 FORMAT_VERSION = 4
-STREAMS_VERSION = 3  # it had no `parts`
-DEPTH_TERMS_VERSION = 2  # it had no `streams` or `recording.gain`
-PLAIN_SCALE_VERSION = 1  # its depth_correction could only be a scale
+# Each earlier version is named for what it added. Version 4 added `parts`.
+STREAMS_VERSION = 3  # and `recording.gain`
+DEPTH_TERMS_VERSION = 2
+PLAIN_SCALE_VERSION = 1  # depth_correction could only be a scale
+
 SHIPPED_CELLS = Path(__file__).parent / "cells"
-DEPTH_CENTRE = 0.035  # right of the colour imager: a D415 has no depth in the leftmost 70 mm of what that sees
+# Metres from the colour imager to the middle of a D415's depth, along x. The leftmost 70 mm of its view have no depth.
+DEPTH_CENTRE_OFFSET = 0.035
 
 CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes a topic
 
@@ -47,17 +50,21 @@ class Mount(Settings):
 
 
 class Camera(Settings):
+    """One camera of the cell, with its calibration."""
+
     mount: Mount
     serial: Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z]+$")] | None = None
     # Whether `mount` was measured, by `bidcd calibrate`. A real arm moves only if every camera's was.
     calibrated: bool = False
     # A plain number is a scale: measured depth times it is true depth.
     depth_correction: ScaleOrTerms = 1.0
-    # For an image 1280 wide, where 64 gives a D415 0.27–0.81 m. Its default of 0 is blind nearer than 0.41 m.
+    # In pixels of an image 1280 wide. With 64, a D415 measures from 0.27 to 0.81 m; with its own 0, only from 0.41 m.
     disparity_shift: int = Field(64, ge=0, le=512)
 
 
 class Cell(Settings):
+    """The content of a cell file. See docs/cell-file.md."""
+
     version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     base_frame: Text | None = None
     workspace: Workspace | None = None
@@ -73,41 +80,51 @@ class Cell(Settings):
     @field_validator("version")
     @classmethod
     def _migrated(cls, _: int) -> int:
-        """A file of an earlier version means the same in this one."""
+        """Take a file of any earlier version as one of this version, in which it means the same."""
         return FORMAT_VERSION
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        cell = cls.from_yaml(Path(path).read_bytes(), path)
-        return cell.model_copy(update={"parts": cell.parts.found_from(Path(path).parent)}) if cell.parts else cell
+        """Read a cell file. A relative `parts` folder starts at the file's own folder."""
+        path = Path(path)
+        cell = cls.from_yaml(path.read_bytes(), path)
+        if cell.parts is None:
+            return cell
+        return cell.model_copy(update={"parts": cell.parts.found_from(path.parent)})
 
     @classmethod
     def from_yaml(cls, content: bytes | str, source: object) -> Self:
+        """Parse a cell file's content. `source` names it in errors."""
         return cls.checked(read_yaml(content, source) or {}, source)
 
     def overridden_by(self, other: Self | None) -> Self:
-        """By each top-level key that `other` sets."""
-        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set} if other else {})
+        """Return this cell with each top-level key that `other` sets replaced whole."""
+        replaced = {key: getattr(other, key) for key in other.model_fields_set} if other else {}
+        return self.model_copy(update=replaced)
 
     def with_streams(self, values: Mapping[str, object], source: object) -> Self:
         """Return this cell with these keys of `streams` set for every camera."""
-        replaced = {"cameras": {"__all__": set(values)}}
-        kept = self.streams.model_dump(exclude=replaced, exclude_unset=True)
-        return self.model_copy(update={"streams": Streams.checked(kept | dict(values), source)})
+        per_camera_keys = {"cameras": {"__all__": set(values)}}  # they would overrule the new values
+        kept = self.streams.model_dump(exclude=per_camera_keys, exclude_unset=True)
+        streams = Streams.checked(kept | dict(values), source)
+        return self.model_copy(update={"streams": streams})
 
     def to_values(self) -> dict[str, object]:
-        """The cell as plain values, in the oldest version of the format that can hold it.
+        """Return the cell as plain values, in the oldest version of the format that can hold it.
 
         It has only what was set, so that a stored cell never overrides a preset with defaults.
         """
-        has_terms = any(isinstance(camera.depth_correction, DepthTerms) for camera in self.cameras.values())
-        version = DEPTH_TERMS_VERSION if has_terms else PLAIN_SCALE_VERSION
         values = self.model_dump(mode="json", exclude={"version"}, exclude_unset=True, exclude_none=True)
-        if "streams" in values or self.recording.gain is not None:
-            version = STREAMS_VERSION
+        return {"version": self._oldest_version()} | values
+
+    def _oldest_version(self) -> int:
         if self.parts:
-            version = FORMAT_VERSION
-        return {"version": version} | values
+            return FORMAT_VERSION
+        if "streams" in self.model_fields_set or self.recording.gain is not None:
+            return STREAMS_VERSION
+        if any(isinstance(camera.depth_correction, DepthTerms) for camera in self.cameras.values()):
+            return DEPTH_TERMS_VERSION
+        return PLAIN_SCALE_VERSION
 
     def to_yaml(self) -> str:
         text = io.StringIO()
@@ -115,7 +132,7 @@ class Cell(Settings):
         return text.getvalue()
 
     def depth_correction(self, camera: str) -> DepthCorrection:
-        """What turns this camera's readings into true depth. A camera that the cell does not list has none."""
+        """Look up the correction of a camera's depth. A camera that the cell does not list has none."""
         if camera not in self.cameras:
             return NO_CORRECTION
         given = self.cameras[camera].depth_correction
@@ -135,12 +152,13 @@ class Cell(Settings):
 
     @property
     def flange_from_rig(self) -> Transform:
-        """The frame that viewpoints place: midway between the wrist cameras' depth, along their mean axis."""
+        """The pose of the frame that viewpoints place. It lies midway between the wrist cameras' depth images."""
         poses = [camera.mount.parent_from_camera for camera in self.wrist_cameras.values()]
-        mean = np.mean(poses or [np.eye(4)], axis=0)
-        return look_along(mean[:3, 3] + DEPTH_CENTRE * mean[:3, 0], mean[:3, 2])
+        mean_pose = np.mean(poses or [np.eye(4)], axis=0)
+        right, _, forward, position = mean_pose[:3].T
+        return look_along(position + DEPTH_CENTRE_OFFSET * right, forward)
 
 
 def default_cell() -> Cell:
-    """A Panda with two D415s on its wrist, over a table."""
+    """Load the shipped cell of a Panda with two D415s on its wrist, over a table."""
     return Cell.load(SHIPPED_CELLS / "panda.yaml")

@@ -6,15 +6,15 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from bidcd.config.cell import SHIPPED_CELLS, Cell
+from bidcd.config.recording import RecordingSettings
 from bidcd.config.settings import Settings
 from bidcd.config.viewpoints import MAX_VIEWS
 from bidcd.errors import BidcdError
 
 SIMULATION_ONLY = ("speed", "width", "layout", "depth_error", "depth_scale_error", "true_cell", "moveit")
 MAX_ERROR_MULTIPLIER = 3.0  # of a simulated depth error: beyond it, a cell file could not hold the correction
-# Rendering takes seconds where a camera takes milliseconds, and its first run compiles.
-SIMULATION_TIMEOUT = 180.0
-HAND_GUIDED_SETTLE = 1.0  # a hand pauses on its way
+SIMULATION_TIMEOUT_S = 180.0  # rendering takes seconds where a camera takes milliseconds, and its first run compiles
+HAND_GUIDED_SETTLE_S = 1.0  # longer than the pauses that a hand makes on its way
 
 
 class CollectOptions(Settings):
@@ -40,7 +40,8 @@ class CollectOptions(Settings):
 
     @model_validator(mode="after")
     def _fits_the_mode(self) -> Self:
-        if self.hardware and (given := [name for name in SIMULATION_ONLY if name in self.model_fields_set]):
+        given = [name for name in SIMULATION_ONLY if name in self.model_fields_set]
+        if self.hardware and given:
             raise ValueError(f"{', '.join(given)} cannot be used with hardware")
         return self
 
@@ -54,20 +55,32 @@ class CollectOptions(Settings):
 
     @property
     def scene_limit(self) -> int | None:
-        return self.scenes or (None if self.hardware else 1)
+        """The number of scenes after which to stop, or None to go on until told."""
+        if self.scenes:
+            return self.scenes
+        return None if self.hardware else 1
 
     def load_cell(self) -> Cell:
+        """Load the cell, with this mode's defaults and with the options that replace its values."""
         cell = load_collecting_cell(self.cell)
-        defaults = {"settle": HAND_GUIDED_SETTLE} if self.record_only else {}
-        defaults |= {} if self.hardware else {"timeout": SIMULATION_TIMEOUT}
-        recording = {key: value for key, value in defaults.items() if key not in cell.recording.model_fields_set}
-        recording |= {"width": self.width} if self.width else {}
-        robot = cell.robot.model_copy(update={"speed": self.speed}) if cell.robot and self.speed else cell.robot
-        return cell.model_copy(update={"robot": robot, "recording": cell.recording.model_copy(update=recording)})
+        robot = cell.robot
+        if robot and self.speed:
+            robot = robot.model_copy(update={"speed": self.speed})
+        return cell.model_copy(update={"robot": robot, "recording": self._adjusted(cell.recording)})
+
+    def _adjusted(self, recording: RecordingSettings) -> RecordingSettings:
+        changes: dict[str, float] = {}
+        if self.record_only and "settle" not in recording.model_fields_set:
+            changes["settle"] = HAND_GUIDED_SETTLE_S
+        if not self.hardware and "timeout" not in recording.model_fields_set:
+            changes["timeout"] = SIMULATION_TIMEOUT_S
+        if self.width:
+            changes["width"] = self.width
+        return recording.model_copy(update=changes)
 
 
 def load_collecting_cell(name: str) -> Cell:
-    """From a path or a shipped cell's name. The files that it names are found from its own folder."""
+    """Load a cell by its path or by a shipped cell's name, and make the paths in it absolute."""
     shipped = {path.stem: path for path in SHIPPED_CELLS.glob("*.yaml")}
     path = shipped.get(name, Path(name).expanduser())
     if not path.is_file():
@@ -76,10 +89,17 @@ def load_collecting_cell(name: str) -> Cell:
     if missing := [key for key in ("base_frame", "cameras") if not getattr(cell, key)]:
         raise BidcdError(f"To collect, {path} must give {' and '.join(missing)}.")
 
-    def located(section: Settings, *keys: str) -> Settings:
-        files = {key: file for key in keys if (file := getattr(section, key)) and not file.startswith("package://")}
-        folder = path.absolute().parent
-        return section.model_copy(update={key: str(folder / Path(file).expanduser()) for key, file in files.items()})
+    folder = path.absolute().parent
+    robot = _with_absolute_paths(cell.robot, ["urdf", "srdf"], folder) if cell.robot else None
+    recording = _with_absolute_paths(cell.recording, ["preset"], folder)
+    return cell.model_copy(update={"robot": robot, "recording": recording})
 
-    robot = cell.robot and located(cell.robot, "urdf", "srdf")
-    return cell.model_copy(update={"robot": robot, "recording": located(cell.recording, "preset")})
+
+def _with_absolute_paths(section: Settings, keys: list[str], folder: Path) -> Settings:
+    """Return a section in which the files under these keys start at `folder`, unless they are absolute."""
+    paths = {}
+    for key in keys:
+        file = getattr(section, key)
+        if file and not file.startswith("package://"):
+            paths[key] = str(folder / Path(file).expanduser())
+    return section.model_copy(update=paths)

@@ -27,7 +27,7 @@ class DepthTerms(Settings):
 
     @classmethod
     def of(cls, correction: DepthCorrection) -> Self:
-        """The terms of `correction`, rounded for a file. Raises a BidcdError if one is past its limit."""
+        """Round a correction's terms for a file. Raises a BidcdError if one is past its limit."""
         values = {
             "scale": _rounded(correction.scale),
             "offset": _rounded(correction.offset),
@@ -42,14 +42,14 @@ class DepthTerms(Settings):
 
 
 def _rounded(term: float) -> float:
-    return round(float(term), DECIMALS) + 0.0  # never -0.0
+    return round(float(term), DECIMALS) + 0.0  # adding zero turns -0.0 into 0.0
 
 
-def _in_the_form_given(value: object) -> object:
-    """Validates only the form that was written, so that a mistake is not reported once for each."""
+def _validate_given_form(value: object) -> object:
+    """Validate a value as a scale or as terms, whichever was written. A union would report a mistake twice."""
     if isinstance(value, Mapping | DepthTerms):
         return DepthTerms.model_validate(value)
     return TypeAdapter(Scale).validate_python(value)
 
 
-ScaleOrTerms = Annotated[float | DepthTerms, BeforeValidator(_in_the_form_given)]
+ScaleOrTerms = Annotated[float | DepthTerms, BeforeValidator(_validate_given_form)]

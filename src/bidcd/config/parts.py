@@ -12,19 +12,22 @@ METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "m": 1.0, "inch": 0.0254}
 
 
 class PartsFolder(Settings):
+    """A folder of CAD files, and the unit of their coordinates."""
+
     folder: Annotated[str, StringConstraints(min_length=1)]
     unit: Unit = "mm"
 
     def found_from(self, start: Path) -> Self:
         """Return this with an absolute path. A relative one begins at `start`."""
-        return self.model_copy(update={"folder": str((start / Path(self.folder).expanduser()).resolve())})
+        folder = start / Path(self.folder).expanduser()
+        return self.model_copy(update={"folder": str(folder.resolve())})
 
 
-def _spelled_out(given: object) -> object:
-    if isinstance(given, str | Path):
-        return None if given in ("", "null", "~") else {"folder": str(given)}
-    return given
+def _expand_plain_path(given: object) -> object:
+    """Take a plain path as a folder of files in millimetres, and an empty value as no folder."""
+    if given in ("", "null", "~"):
+        return None
+    return {"folder": str(given)} if isinstance(given, str | Path) else given
 
 
-# A plain path is a folder of files in millimetres, and an empty value is no folder.
-FolderOrPath = Annotated[PartsFolder | None, BeforeValidator(_spelled_out)]
+FolderOrPath = Annotated[PartsFolder | None, BeforeValidator(_expand_plain_path)]

@@ -1,3 +1,5 @@
+"""How the cameras are run while scenes are collected."""
+
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -6,6 +8,7 @@ from bidcd.config.settings import Settings
 
 MAX_GAIN = 128
 WHITE_BALANCE_RANGE = (2800, 6500)  # kelvin
+ROUNDED_UP_HEIGHTS = {424: 240, 848: 480}  # by width: the D415's wide modes that are not exactly 16:9
 
 
 class RecordingSettings(Settings):
@@ -27,5 +30,5 @@ class RecordingSettings(Settings):
 
     @property
     def height(self) -> int:
-        """The D415's wide modes are 16:9, but for two that round up."""
-        return {424: 240, 848: 480}.get(self.width, round(self.width * 9 / 16))
+        """The height of the D415's 16:9 mode of this width."""
+        return ROUNDED_UP_HEIGHTS.get(self.width, round(self.width * 9 / 16))

@@ -8,13 +8,13 @@ from pydantic import Field, StringConstraints, model_validator
 from bidcd.config.settings import Metres, Range, Settings
 from bidcd.geometry.arrays import Array
 
-Angle = Annotated[float, Field(ge=-7, le=7)]  # also catches degrees typed as radians
+Angle = Annotated[float, Field(ge=-7, le=7)]  # radians: the limits catch most angles that were typed in degrees
 Text = Annotated[str, StringConstraints(min_length=1)]  # a key left blank reads as ""
 RosName = Annotated[str, StringConstraints(pattern=r"^/?[A-Za-z]\w*(/[A-Za-z]\w*)*$")]
 
 
 class Box(Settings):
-    """Lower and upper limits along the axes of a frame."""
+    """A box along the axes of a frame, as lower and upper limits in metres."""
 
     x: Range[Metres]
     y: Range[Metres]
@@ -26,17 +26,19 @@ class Box(Settings):
 
 
 class Robot(Settings):
+    """The arm that carries the wrist cameras."""
+
     group: Text  # in the SRDF
-    flange: Text
+    flange: Text  # the link that carries the cameras
     controller: RosName  # a joint_trajectory_controller
     srdf: Text
     urdf: Text | None = None  # for simulation, and for the collision shapes that a real arm's model must have
     xacro_args: dict[str, str] = Field(default_factory=dict)
-    # From the base to the flange. Published models often allow more than the arm does.
+    # Each joint's range, in order from the base to the flange. Published models often allow more than the arm does.
     joints: dict[str, Range[Angle]] = Field(min_length=1)
-    park: tuple[Angle, ...]
+    park: tuple[Angle, ...]  # where the arm waits between scenes
     speed: float = Field(0.15, gt=0, le=1)  # share of each joint's top speed
-    clearance: float = Field(0.02, ge=0, le=0.2)
+    clearance: float = Field(0.02, ge=0, le=0.2)  # metres added around the table, the workspace and each obstacle
     bracket: Box | None = None  # what carries the cameras, in the flange's frame
 
     @model_validator(mode="after")

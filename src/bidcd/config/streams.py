@@ -25,6 +25,8 @@ class DepthPose(Settings):
 
 
 class CameraStreams(Settings):
+    """The settings of one camera's images."""
+
     depth_unit_mm: Annotated[float, Field(gt=0, le=1000)] | None = None  # what a depth pixel of 1 stands for
     clock_offset: float = Field(0.0, ge=-MAX_CLOCK_OFFSET, le=MAX_CLOCK_OFFSET)  # seconds added to image stamps
     depth_pose: DepthPose | None = None
@@ -32,7 +34,7 @@ class CameraStreams(Settings):
 
 
 class Streams(CameraStreams):
-    """Its own keys hold for every camera, and those under `cameras` for the one that is named."""
+    """The settings of every camera's images. Those under `cameras` overrule them for the camera that is named."""
 
     cameras: dict[str, CameraStreams] = Field(default_factory=dict)
 
@@ -43,5 +45,7 @@ class Streams(CameraStreams):
 
     def with_clock_offsets(self, offsets: Mapping[str, float]) -> Self:
         """Return these settings with other clock offsets, in seconds by camera."""
-        shifted = {name: self.of(name).model_copy(update={"clock_offset": offsets[name]}) for name in offsets}
-        return self.model_copy(update={"cameras": self.cameras | shifted})
+        cameras = dict(self.cameras)
+        for camera, offset in offsets.items():
+            cameras[camera] = self.of(camera).model_copy(update={"clock_offset": offset})
+        return self.model_copy(update={"cameras": cameras})

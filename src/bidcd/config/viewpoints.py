@@ -1,3 +1,5 @@
+"""Where the arm takes its cameras."""
+
 from typing import Annotated
 
 import numpy as np
@@ -11,8 +13,10 @@ MAX_VIEWS = 1000
 
 
 class Viewpoints(Settings):
-    """A hemisphere around a focal point. Uniform draws from the defaults give the 10th and 90th
-    percentiles of the paper's Table 1."""
+    """Ranges of viewpoints on a hemisphere around a focal point.
+
+    Uniform draws from the defaults give the 10th and 90th percentiles of the paper's Table 1.
+    """
 
     count: Range[Annotated[int, Field(ge=1, le=MAX_VIEWS)]] = (30, 70)
     distance: Range[Annotated[Metres, Field(gt=0)]] = (0.341, 0.425)
@@ -23,14 +27,20 @@ class Viewpoints(Settings):
         return int(rng.integers(*self.count, endpoint=True))
 
     def draw(self, focus: Points, count: int, rng: np.random.Generator) -> list[Transform]:
-        """Poses aimed at `focus`, at zero roll. A Latin hypercube keeps even a few of them well spread."""
+        """Draw poses in the base frame that are aimed at `focus`, at zero roll."""
         lower, upper = np.transpose([self.distance, self.elevation_deg, self.azimuth_deg])
+        # Latin hypercube sampling keeps even a few poses well spread.
         strata = np.column_stack([rng.permutation(count) for _ in range(3)])
-        samples = lower + (strata + rng.random((count, 3))) / count * (upper - lower)
-        return [aim_at(focus, distance, *np.radians(angles)) for distance, *angles in samples]
+        fractions = (strata + rng.random((count, 3))) / count
+        samples = lower + fractions * (upper - lower)
+        return [
+            aim_at(focus, distance, np.radians(elevation_deg), np.radians(azimuth_deg))
+            for distance, elevation_deg, azimuth_deg in samples
+        ]
 
 
 def aim_at(focus: Points, distance: float, elevation: float, azimuth: float) -> Transform:
-    level = np.cos(elevation)
-    outward = np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
+    """Build the pose of an optical frame that looks at `focus` from these spherical coordinates, in radians."""
+    horizontal = np.cos(elevation)
+    outward = np.array([horizontal * np.cos(azimuth), horizontal * np.sin(azimuth), np.sin(elevation)])
     return look_along(focus + distance * outward, -outward)
