@@ -17,31 +17,35 @@ from bidcd.scenes.writer import write_by_frame
 
 Window: TypeAlias = tuple[slice, ...]
 
-NO_BOX = [-1, -1, -1, -1]
+NO_BOX = [-1, -1, -1, -1]  # for a part that is hidden or out of view
 
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """One placed part in one frame."""
+    """The pose and the masks of one placed part in one frame."""
 
     camera_from_part: Transform
-    corner: tuple[int, int]  # the row and column in the image, or beyond it, at which `silhouette` begins
+    corner: tuple[int, int]  # the image row and column at which `silhouette` begins. They may lie outside the image
     silhouette: Mask  # of the whole part, hidden or not
-    instances: Array  # the frame's image of which part each pixel shows
-    instance: int
+    instances: Array  # the frame's instance image: which part each pixel shows
+    instance: int  # this part's number in it
 
     @cached_property
     def window(self) -> Window:
-        """The pixels of the image that `silhouette` covers."""
-        starts = np.clip(self.corner, 0, self.instances.shape)
-        ends = np.clip(np.add(self.corner, self.silhouette.shape), 0, self.instances.shape)
-        return tuple(map(slice, starts, ends))
+        """The rows and columns of the image that `silhouette` covers."""
+        top, left = np.clip(self.corner, 0, self.instances.shape)
+        bottom, right = np.clip(np.add(self.corner, self.silhouette.shape), 0, self.instances.shape)
+        return slice(top, bottom), slice(left, right)
 
     @cached_property
     def within_image(self) -> Window:
-        """The same pixels of `silhouette`."""
-        sides = zip(self.window, self.corner, strict=True)
-        return tuple(slice(max(-start, 0), max(-start, 0) + side.stop - side.start) for side, start in sides)
+        """The rows and columns of `silhouette` that lie in the image."""
+        slices = []
+        for in_image, corner in zip(self.window, self.corner, strict=True):
+            cut_off = max(-corner, 0)
+            length = in_image.stop - in_image.start
+            slices.append(slice(cut_off, cut_off + length))
+        return tuple(slices)
 
     @property
     def visible(self) -> Mask:
@@ -53,7 +57,8 @@ class AnnotationWriter:
     """Fills a scene folder's scene_gt.json, scene_gt_info.json and masks. Threads may add different frames at once."""
 
     def __init__(self, path: Path, object_ids: Sequence[int]) -> None:
-        self._path, self._object_ids = path, object_ids
+        self._path = path
+        self._object_ids = object_ids  # by instance
         self._poses: dict[int, list[dict[str, Any]]] = {}
         self._visibility: dict[int, list[dict[str, Any]]] = {}
 
@@ -78,24 +83,26 @@ class AnnotationWriter:
 
 def _pose_record(sighting: Sighting, object_id: int) -> dict[str, Any]:
     pose = sighting.camera_from_part
-    return {"cam_R_m2c": pose[:3, :3].ravel().tolist(), "cam_t_m2c": (1000 * pose[:3, 3]).tolist(), "obj_id": object_id}
+    translation_mm = 1000 * pose[:3, 3]
+    return {"cam_R_m2c": pose[:3, :3].ravel().tolist(), "cam_t_m2c": translation_mm.tolist(), "obj_id": object_id}
 
 
 def _visibility_record(sighting: Sighting, frame: Frame) -> dict[str, Any]:
-    whole, visible = int(sighting.silhouette.sum()), int(sighting.visible.sum())
+    whole_count = int(sighting.silhouette.sum())
+    visible_count = int(sighting.visible.sum())
     has_depth = frame.reading[sighting.window] > 0
     rows, columns = sighting.window
     return {
-        "bbox_obj": _box(sighting.silhouette, *sighting.corner) if visible else NO_BOX,
-        "bbox_visib": _box(sighting.visible, rows.start, columns.start) if visible else NO_BOX,
-        "px_count_all": whole,
+        "bbox_obj": _bounding_box(sighting.silhouette, *sighting.corner) if visible_count else NO_BOX,
+        "bbox_visib": _bounding_box(sighting.visible, rows.start, columns.start) if visible_count else NO_BOX,
+        "px_count_all": whole_count,
         "px_count_valid": int(np.sum(sighting.silhouette[sighting.within_image] & has_depth)),
-        "px_count_visib": visible,
-        "visib_fract": visible / whole if whole else 0.0,
+        "px_count_visib": visible_count,
+        "visib_fract": visible_count / whole_count if whole_count else 0.0,
     }
 
 
-def _box(mask: Mask, top: int, left: int) -> list[int]:
+def _bounding_box(mask: Mask, top: int, left: int) -> list[int]:
     """Return x, y, width and height. As in BOP's toolkit, the last two run between the outermost pixels' centres."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     return [int(left + x), int(top + y), width - 1, height - 1]

@@ -18,27 +18,31 @@ from bidcd.geometry.arrays import Points, Transform
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import rigid
 from bidcd.scenes.folder import SceneFolder
-from bidcd.scenes.layout import MODELS_FOLDER, read_json
+from bidcd.scenes.json_files import read_json
+from bidcd.scenes.layout import MODELS_FOLDER
 from bidcd.scenes.meshes import write_mesh
 from bidcd.scenes.placed_parts import PlacedPart
 
 INFO_FILE = "models_info.json"
 MODEL_NAME = re.compile(r"obj_(\d+)\.ply")
 SYMMETRY_KEYS = "symmetries_discrete", "symmetries_continuous"
+DIAMETER_TOLERANCE = 0.01  # as a share: two models whose diameters differ by more are not the same
 
 
 @dataclass(frozen=True, eq=False)
 class Symmetries:
-    """The turns that leave a model as it was, in metres in its own frame."""
+    """The rotations that map a model onto itself, in metres in its own frame."""
 
     discrete: list[Transform]
     continuous: list[Points]  # axes through `centre`
     centre: Points
 
     def to_values(self) -> dict[str, Any]:
-        discrete = [rigid(turn[:3, :3], 1000 * turn[:3, 3]).ravel().tolist() for turn in self.discrete]
+        """Return the entries of models_info.json, in millimetres. A kind that the model lacks is left out."""
+        discrete = [rigid(symmetry[:3, :3], 1000 * symmetry[:3, 3]).ravel().tolist() for symmetry in self.discrete]
         continuous = [{"axis": axis.tolist(), "offset": (1000 * self.centre).tolist()} for axis in self.continuous]
-        return {key: values for key, values in zip(SYMMETRY_KEYS, (discrete, continuous), strict=True) if values}
+        by_key = dict(zip(SYMMETRY_KEYS, (discrete, continuous), strict=True))
+        return {key: values for key, values in by_key.items() if values}
 
 
 def read_entries(folder: Path) -> dict[int, dict[str, Any]]:
@@ -52,18 +56,22 @@ def read_entries(folder: Path) -> dict[int, dict[str, Any]]:
 
 def bop_id(file: Path) -> int | None:
     """Return the object id that a file's name gives, if it is named as BOP's are."""
-    return int(match[1]) if (match := MODEL_NAME.fullmatch(file.name)) else None
+    match = MODEL_NAME.fullmatch(file.name)
+    return int(match[1]) if match else None
 
 
 def has_models(dataset: Path, parts: Iterable[PlacedPart]) -> bool:
-    """Whether a dataset lists each part's model, as it does not if the scene came from another."""
+    """Say whether a dataset lists each part's model. It does not if the scene was copied from another dataset."""
     entries = read_entries(dataset / MODELS_FOLDER)
-    stored = ((entries.get(part.object_id, {}).get("diameter", 0), 1000 * part.diameter) for part in parts)
-    return all(math.isclose(*diameters, rel_tol=0.01) for diameters in stored)
+    for part in parts:
+        listed_diameter_mm = entries.get(part.object_id, {}).get("diameter", 0)
+        if not math.isclose(listed_diameter_mm, 1000 * part.diameter, rel_tol=DIAMETER_TOLERANCE):
+            return False
+    return True
 
 
 class ModelsFolder:
-    """Models are only ever added, since scenes refer to them. Use it through `opened`."""
+    """A dataset's CAD models. They are only ever added, since scenes refer to them. Use it through `opened`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -81,33 +89,50 @@ class ModelsFolder:
             yield cls(path)
 
     def id_of(self, mesh: Mesh, file: Path) -> int | None:
-        """Look up a mesh that was read from a file. A file that BOP's name numbers can have only that id."""
-        wanted, checksum = bop_id(file), _checksum(mesh)
-        same = [object_id for object_id, entry in self._entries.items() if entry.get("checksum") == checksum]
-        if wanted is None:
-            return min(same, default=None)
-        if wanted in same or (wanted in self._entries and file.parent.samefile(self.path)):
-            return wanted
-        if wanted in self._entries or (self._file(wanted).exists() and not file.parent.samefile(self.path)):
-            raise BidcdError(f"{file} is not object {wanted} of {self.path}. Rename it, or write another dataset.")
+        """Look up the id of a mesh that was read from `file`. It is None if the mesh is new.
+
+        A file that has BOP's name, such as obj_000005.ply, can have only the id in that name.
+        """
+        checksum = _checksum(mesh)
+        same_mesh_ids = [object_id for object_id, entry in self._entries.items() if entry.get("checksum") == checksum]
+        named_id = bop_id(file)
+        if named_id is None:
+            return min(same_mesh_ids, default=None)
+        if named_id in same_mesh_ids:
+            return named_id
+
+        is_listed = named_id in self._entries
+        if file.parent.samefile(self.path):  # the dataset's own file
+            return named_id if is_listed else None
+        if is_listed or self._file(named_id).exists():
+            raise BidcdError(f"{file} is not object {named_id} of {self.path}. Rename it, or write another dataset.")
         return None
 
     def add(self, mesh: Mesh, file: Path, diameter: float, symmetries: dict[str, Any]) -> int:
         """Store a mesh that `id_of` does not know, given in metres, and return its new id."""
-        taken = [*self._entries, *(bop_id(path) or 0 for path in self.path.iterdir())]
-        object_id = max(taken, default=0) + 1 if (wanted := bop_id(file)) is None else wanted
-        in_mm, target = _in_millimetres(mesh), self._file(object_id)
+        object_id = bop_id(file)
+        if object_id is None:
+            object_id = self._next_id()
+        mesh_mm = _in_millimetres(mesh)
+        target = self._file(object_id)
         if not target.exists():
             with scratch_beside(target) as scratch:
-                write_mesh(scratch / target.name, in_mm)
+                write_mesh(scratch / target.name, mesh_mm)
                 move_durably(scratch / target.name, target)
 
         entry: dict[str, Any] = {"name": file.name, "checksum": _checksum(mesh), "diameter": 1000 * diameter}
-        for axis, values in zip("xyz", in_mm.vertices.T, strict=True):
-            entry |= {f"min_{axis}": float(values.min()), f"size_{axis}": float(np.ptp(values))}
+        for axis, coordinates in zip("xyz", mesh_mm.vertices.T, strict=True):
+            entry[f"min_{axis}"] = float(coordinates.min())
+            entry[f"size_{axis}"] = float(np.ptp(coordinates))
         self._entries[object_id] = entry | symmetries
-        write_atomically(self.path / INFO_FILE, json.dumps(dict(sorted(self._entries.items()))).encode() + b"\n")
+        in_order = dict(sorted(self._entries.items()))
+        write_atomically(self.path / INFO_FILE, json.dumps(in_order).encode() + b"\n")
         return object_id
+
+    def _next_id(self) -> int:
+        """Choose an id above those of all entries and all files, since a file may have no entry."""
+        ids_of_files = [bop_id(path) or 0 for path in self.path.iterdir()]
+        return max([*self._entries, *ids_of_files], default=0) + 1
 
     def _file(self, object_id: int) -> Path:
         return self.path / f"obj_{object_id:06d}.ply"

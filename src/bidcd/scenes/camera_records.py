@@ -9,24 +9,26 @@ import numpy as np
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
-from bidcd.scenes.layout import KINEMATIC, pose_from_record, read_json
+from bidcd.scenes.json_files import read_json
+from bidcd.scenes.layout import KINEMATIC
+from bidcd.scenes.stored_poses import pose_from_record
 
 
 @dataclass(frozen=True)
 class CameraRecord:
-    """One frame's entry."""
+    """One frame's entry in scene_camera.json. Its poses are in metres."""
 
-    matrix: Array
-    mm_per_unit: float
+    matrix: Array  # the 3×3 camera matrix
+    mm_per_unit: float  # of its depth images
     base_from_camera: Transform | None
-    kinematic_base_from_camera: Transform | None
+    kinematic_base_from_camera: Transform | None  # only where the pose has been refined
     camera: str
     stamp_ns: int | None
     values: Mapping[str, Any] = field(default_factory=dict)  # as they were stored, with any that are not bidcd's
 
     @property
     def reported_pose(self) -> Transform | None:
-        """`base_from_camera` as it was before any refinement."""
+        """The camera's pose as the robot reported it, before any refinement."""
         return self.base_from_camera if self.kinematic_base_from_camera is None else self.kinematic_base_from_camera
 
 

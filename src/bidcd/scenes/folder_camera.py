@@ -7,7 +7,8 @@ import numpy as np
 from bidcd.config.streams import CameraStreams
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
-from bidcd.scenes.layout import CAMERAS_FILE, read_json
+from bidcd.scenes.json_files import read_json
+from bidcd.scenes.layout import CAMERAS_FILE
 from bidcd.scenes.text_tables import read_table
 
 MATRIX_KEY, UNITS_PER_METRE_KEY = "intrinsic_matrix", "depth_scale"  # in Open3D's JSON files

@@ -1,4 +1,4 @@
-"""A layer's images on disk and in memory."""
+"""Finding, encoding and decoding a layer's images."""
 
 from pathlib import Path
 
@@ -31,6 +31,7 @@ def _is_numbered_image(path: Path) -> bool:
 
 
 def encode(layer: Layer, image: Array, mm_per_unit: float = MM_PER_UNIT) -> bytes:
+    """Encode an image as a PNG: depth from metres, a mask from bool, and any other layer as it is."""
     if layer.is_depth:
         image = depth_to_units(image, mm_per_unit)
     elif layer.is_mask:
@@ -38,7 +39,8 @@ def encode(layer: Layer, image: Array, mm_per_unit: float = MM_PER_UNIT) -> byte
     return encode_png(image)
 
 
-def read(layer: Layer, path: Path, mm_per_unit: float) -> Array:
+def read(layer: Layer, path: Path, mm_per_unit: float = MM_PER_UNIT) -> Array:
+    """Read an image file: depth as float32 metres, a mask as bool, and colour as RGB."""
     # Turning an image by its EXIF tag would take it out of line with depth.
     flags = (cv2.IMREAD_COLOR if layer is Layer.RGB else cv2.IMREAD_ANYDEPTH) | cv2.IMREAD_IGNORE_ORIENTATION
     image = decode_image(path.read_bytes(), flags, path)

@@ -12,7 +12,8 @@ from bidcd.config.parts import PartsFolder
 from bidcd.errors import BidcdError
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.scenes.curation import Curation
-from bidcd.scenes.layout import FORMAT_VERSION, NO_KNOWN_PARTS_VERSION, SCENE_FILE, read_json
+from bidcd.scenes.json_files import read_json
+from bidcd.scenes.layout import FORMAT_VERSION, NO_KNOWN_PARTS_VERSION, SCENE_FILE
 from bidcd.scenes.placed_parts import KnownParts, PartPlace
 from bidcd.scenes.quality import Quality
 from bidcd.scenes.record import Record
@@ -24,6 +25,8 @@ FIRST_METHOD_VERSION = 1
 
 
 class PartsRequest(Record):
+    """The CAD models that `bidcd gt` was given, and the placements that it was to leave out."""
+
     source: PartsFolder
     files: str  # a fingerprint of their names and content
     removed: tuple[PartPlace, ...] = ()
@@ -41,6 +44,8 @@ class FusionRequest(Record):
 
 
 class Adaptation(Record):
+    """How `bidcd adapt` made the scene's depth."""
+
     model: str
     seed: int
 
@@ -48,7 +53,7 @@ class Adaptation(Record):
 class SceneInfo(Record):
     """Where a scene came from, how it was made, how good it is, and what a person decided about it."""
 
-    source: str | None = None
+    source: str | None = None  # the input's path
     cell: Cell | None = None
     # By camera: the whole correction of depth/. It takes the place of the cell's.
     depth_corrections: dict[str, DepthCorrection] = Field(default_factory=dict)
@@ -58,7 +63,7 @@ class SceneInfo(Record):
     preset: Preset | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     method: str | None = None
-    voxel: float | None = None
+    voxel: float | None = None  # metres
     workspace: Limits | None = None
     workspace_inferred: bool = False
     quality: Quality | None = None
@@ -90,11 +95,17 @@ class SceneInfo(Record):
         defaults = type(self)().model_dump(mode="json")
         values = self.model_dump(mode="json")
         entries = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
-        for record, key in (("curation", "removed_parts"), ("request", "parts")):
-            if record in entries and not entries[record][key]:
-                del entries[record][key]  # version 2 does not have it
-        has_parts = self.known_parts or self.curation.removed_parts or (self.cell and self.cell.parts)
-        return {"version": FORMAT_VERSION if has_parts else NO_KNOWN_PARTS_VERSION} | entries
+        # Version 2 lacks these two keys, so they are left out while they are empty.
+        for entry, key in (("curation", "removed_parts"), ("request", "parts")):
+            if entry in entries and not entries[entry][key]:
+                del entries[entry][key]
+        version = FORMAT_VERSION if self._has_known_parts else NO_KNOWN_PARTS_VERSION
+        return {"version": version} | entries
+
+    @property
+    def _has_known_parts(self) -> bool:
+        cell_parts = self.cell.parts if self.cell else None
+        return bool(self.known_parts or self.curation.removed_parts or cell_parts)
 
     def encoded(self) -> bytes:
         return json.dumps(self.to_values(), indent=2).encode() + b"\n"
@@ -113,11 +124,12 @@ def read_info(folder: Path) -> SceneInfo:
 
 
 def _from_version_1(values: dict[str, Any], path: Path) -> SceneInfo:
-    if isinstance(request := values.get("request"), dict):
-        values = values | {"request": {"method_version": FIRST_METHOD_VERSION} | request}
+    request = values.get("request")
+    if isinstance(request, dict):
+        request.setdefault("method_version", FIRST_METHOD_VERSION)
     info = SceneInfo.checked(values, path)
     if info.adapted is None:
         return info
-    # `adapt` passed on its input's request and depth corrections, though neither holds for adapted depth.
+    # In version 1, `adapt` kept its input's request and depth corrections, though neither holds for adapted depth.
     cameras = info.cell.cameras if info.cell else {}
     return info.updated(request=None, depth_corrections=dict.fromkeys(cameras, NO_CORRECTION))

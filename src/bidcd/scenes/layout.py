@@ -1,20 +1,14 @@
-"""The names and records that make up a scene folder."""
+"""The names of a scene folder's files and layers."""
 
-import json
-from collections.abc import Mapping
 from enum import IntEnum, StrEnum
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array, Transform
-from bidcd.geometry.transforms import invert, rigid
+from bidcd.scenes.json_files import read_json as read_json
+from bidcd.scenes.stored_poses import pose_to_record as pose_to_record
 
 FORMAT_VERSION = 3
-NO_KNOWN_PARTS_VERSION = 2  # it holds every scene that has nothing to do with CAD models
-MM_PER_UNIT = 0.1
+NO_KNOWN_PARTS_VERSION = 2  # a scene that has nothing to do with CAD models is still stored as this
+MM_PER_UNIT = 0.1  # of the depth images that bidcd writes
 
 CAMERAS_FILE = "scene_camera.json"
 TRUE_CAMERAS_FILE = "scene_camera_true.json"
@@ -85,40 +79,3 @@ def image_name(layer: Layer, frame_id: int) -> Path:
 def instance_mask_name(folder: str, frame_id: int, instance: int) -> Path:
     """Return where BOP keeps a frame's mask of one placed part, relative to the scene."""
     return Path(folder, f"{frame_id:06d}_{instance:06d}.png")
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        values = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise BidcdError(f"{path} is not valid JSON: {error}") from None
-    if not isinstance(values, dict):
-        raise BidcdError(f"{path} must hold a JSON object, not a {type(values).__name__}.")
-    return values
-
-
-def pose_to_record(base_from_camera: Transform) -> dict[str, list[float]]:
-    camera_from_base = invert(base_from_camera)
-    return {
-        "cam_R_w2c": camera_from_base[:3, :3].ravel().tolist(),
-        "cam_t_w2c": (1000 * camera_from_base[:3, 3]).tolist(),
-    }
-
-
-def pose_from_record(record: Mapping[str, Any], suffix: str = "") -> Transform | None:
-    """`base_from_camera`, or None if the record has no pose."""
-    if f"cam_R_w2c{suffix}" not in record:
-        return None
-    rotation = np.array(record[f"cam_R_w2c{suffix}"], float).reshape(3, 3)
-    translation = np.array(record[f"cam_t_w2c{suffix}"], float).reshape(3) / 1000
-    return invert(nearest_rigid(rotation, translation, f"cam_R_w2c{suffix}"))
-
-
-def nearest_rigid(rotation: Array, translation: Array, name: str) -> Transform:
-    """Make a transform from numbers in a file. Raises a ValueError with that `name` if the rotation is not one."""
-    if not np.isfinite([*rotation.ravel(), *translation]).all():
-        raise ValueError("the pose is not finite")
-    if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01) or np.linalg.det(rotation) < 0:
-        raise ValueError(f"{name} is not a rotation matrix")
-    left, _, right = np.linalg.svd(rotation)  # typed with few digits, it is only nearly a rotation
-    return rigid(left @ right, translation)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bidcd.atomic import PARTIAL, write_atomically
 from bidcd.scenes.folder import SceneFolder
+from bidcd.scenes.json_files import read_json
 from bidcd.scenes.layout import (
     CAMERAS_FILE,
     COMPLETION_LAYERS,
@@ -18,13 +19,13 @@ from bidcd.scenes.layout import (
     TRUE_CAMERAS_FILE,
     Layer,
     image_name,
-    read_json,
 )
 
 BOOKKEEPING = Path(SCENE_FILE), Path(MANIFEST_FILE)  # these two are always bidcd's
 CHUNK_BYTES = 2**24
 VERSION_1_LAYERS = Layer.RGB, Layer.DEPTH, Layer.DEPTH_CLEAN, Layer.DEPTH_GT, Layer.MASK_WORKSPACE, Layer.GT_SUPPORT
-FINISHING_TIME_S = 10  # version 1 wrote the mesh and the cameras last, so a file that is younger still was edited
+# Version 1 wrote the mesh and the cameras last, so a file that changed more than this after them was edited.
+FINISHING_TIME_S = 10
 
 
 def folder_entries(folder: Path) -> list[Path]:
@@ -35,30 +36,32 @@ def folder_entries(folder: Path) -> list[Path]:
 
 def record_written(scene: SceneFolder, files: Iterable[Path]) -> None:
     """Add files that bidcd has just written into a finished scene to its manifest. They are relative to the scene."""
-    _write(scene.path, _read(scene) | _checksums(scene.path, files))
+    _write_manifest(scene.path, _read_manifest(scene) | _checksums(scene.path, files))
 
 
 def record_all_as_written(folder: Path) -> None:
     """Start the manifest of a folder that bidcd has just filled."""
-    _write(folder, _checksums(folder, folder_entries(folder)))
+    _write_manifest(folder, _checksums(folder, folder_entries(folder)))
 
 
 def written_files(scene: SceneFolder) -> set[Path]:
     """Find the files that are still as bidcd wrote them, relative to the scene."""
-    recorded = _read(scene)
-    present = [entry for entry in folder_entries(scene.path) if entry.as_posix() in recorded]
-    return {Path(name) for name, checksum in _checksums(scene.path, present).items() if checksum == recorded[name]}
+    recorded = _read_manifest(scene)
+    listed = [entry for entry in folder_entries(scene.path) if entry.as_posix() in recorded]
+    current = _checksums(scene.path, listed)
+    return {Path(name) for name, checksum in current.items() if checksum == recorded[name]}
 
 
 def is_as_written(scene: SceneFolder, file: Path) -> bool:
-    """Whether one file, relative to the scene, is among its `written_files`."""
-    recorded = _read(scene).get(file.as_posix())
-    return recorded is not None and recorded == _checksums(scene.path, [file]).get(file.as_posix())
+    """Say whether one file, relative to the scene, is among its `written_files`."""
+    name = file.as_posix()
+    recorded = _read_manifest(scene).get(name)
+    return recorded is not None and recorded == _checksums(scene.path, [file]).get(name)
 
 
 def added_entries(scene: SceneFolder) -> list[Path]:
-    """List the entries that bidcd never wrote, relative to the scene. Its own files that were edited are not such."""
-    recorded = _read(scene)
+    """List the entries that bidcd never wrote, relative to the scene. Edited files of bidcd's are not among them."""
+    recorded = _read_manifest(scene)
     return [entry for entry in folder_entries(scene.path) if entry.as_posix() not in recorded]
 
 
@@ -72,14 +75,16 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def _read(scene: SceneFolder) -> dict[str, str]:
-    if (path := scene.path / MANIFEST_FILE).is_file():
+def _read_manifest(scene: SceneFolder) -> dict[str, str]:
+    """Read the checksums by file name."""
+    path = scene.path / MANIFEST_FILE
+    if path.is_file():
         return read_json(path)
     return _checksums(scene.path, _written_by_version_1(scene))
 
 
 def _written_by_version_1(scene: SceneFolder) -> list[Path]:
-    """Version 1 kept no manifest, but what it wrote follows from the scene's frames and the files' times."""
+    """Infer what version 1 wrote, which kept no manifest, from the scene's frames and the files' times."""
     if scene.info.source is None:
         return []
 
@@ -95,12 +100,12 @@ def _written_by_version_1(scene: SceneFolder) -> list[Path]:
     return [*unedited, *images_of(COMPLETION_LAYERS), Path(REPORT_FILE)]
 
 
-def _write(folder: Path, checksums: dict[str, str]) -> None:
+def _write_manifest(folder: Path, checksums: dict[str, str]) -> None:
     write_atomically(folder / MANIFEST_FILE, json.dumps(checksums, indent=0, sort_keys=True).encode() + b"\n")
 
 
 def _checksums(folder: Path, entries: Iterable[Path]) -> dict[str, str]:
-    """By name, for those entries that are plain files."""
+    """Compute the checksum of each entry that is a plain file, by name."""
     files = (entry for entry in entries if (folder / entry).is_file() and not (folder / entry).is_symlink())
     return {file.as_posix(): _crc32(folder / file) for file in files}
 

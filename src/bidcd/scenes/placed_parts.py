@@ -9,16 +9,16 @@ from bidcd.geometry.arrays import Transform
 from bidcd.scenes.record import Record
 
 Point: TypeAlias = tuple[float, float, float]
-Row: TypeAlias = tuple[float, float, float, float]
+MatrixRow: TypeAlias = tuple[float, float, float, float]
 ComparedDepth: TypeAlias = Literal["raw", "fused", "completed"]
 
 
 class Residual(Record):
-    """How far some depth is from a placed model, over the pixels that show the model."""
+    """How far one kind of depth is from a placed model, over the pixels that show the model."""
 
     holes: float  # share of those pixels
-    within_2mm: float  # likewise; a hole is not within 2 mm
-    mae_mm: float  # over the pixels that have a value
+    within_2mm: float  # share of those pixels. A hole is not within 2 mm
+    mae_mm: float  # the mean absolute error, over the pixels that have a value
 
 
 class PartPlace(Record):
@@ -34,8 +34,10 @@ class PartPlace(Record):
 
 
 class PlacedPart(PartPlace):
+    """A model that fits, and that was drawn into the ground truth."""
+
     object_id: int  # BOP's obj_id, which is the same in all of a dataset's scenes
-    base_from_part: tuple[Row, Row, Row, Row]  # the part's frame is that of its CAD file, in metres
+    base_from_part: tuple[MatrixRow, MatrixRow, MatrixRow, MatrixRow]  # the part's frame is that of its CAD file
     residuals: dict[ComparedDepth, Residual] = Field(default_factory=dict)
 
     @property
@@ -54,6 +56,8 @@ class UnsurePart(PartPlace):
 
 
 class KnownParts(Record):
-    models: int  # how many were looked for
+    """The `known_parts` entry of scene.json."""
+
+    models: int  # how many CAD models were looked for
     placed: tuple[PlacedPart, ...] = ()  # in the order of each frame's entries in scene_gt.json
     unsure: tuple[UnsurePart, ...] = ()

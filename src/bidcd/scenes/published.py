@@ -13,6 +13,7 @@ from bidcd.scenes.camera_records import CameraRecord
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import SceneInfo
 from bidcd.scenes.layout import Layer
+from bidcd.scenes.stored_frames import StoredFrames
 
 BIDCD_FOLDERS = {  # BIDCD-SI uses our names
     Layer.DEPTH: "raw_depth",
@@ -28,7 +29,8 @@ class PublishedScene(SceneFolder):
     """Files pair up in sorted order. It has no poses, and a D415's nominal intrinsics."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.info = path, SceneInfo()
+        StoredFrames.__init__(self, path, {})
+        self.info = SceneInfo()
         self._files = {Layer.RGB: dict(enumerate(sorted((path / Layer.RGB).glob("[!.]*.png"))))}
         for layer, name in BIDCD_FOLDERS.items():
             files = sorted((path / name).glob("[!.]*.npz")) or sorted((path / layer).glob("[!.]*.npz"))
@@ -46,8 +48,7 @@ class PublishedScene(SceneFolder):
     def is_at(path: Path) -> bool:
         return any(any((path / name).glob("*.npz")) for name in (Layer.DEPTH, BIDCD_FOLDERS[Layer.DEPTH]))
 
-    def _decode(self, layer: Layer, frame_id: int) -> Array:
-        path = self._files[layer][frame_id]
+    def _decode(self, layer: Layer, path: Path, frame_id: int) -> Array:
         if layer is Layer.RGB:
             return images.read(layer, path, 1)
         try:

@@ -5,8 +5,10 @@ from typing import Literal, TypeAlias
 
 Split: TypeAlias = Literal["train", "validation", "test"]
 
+SPLIT_BY_TENTH: dict[int, Split] = {0: "test", 1: "validation"}
+
 
 def split_of(scene_name: str) -> Split:
-    """80%, 10% and 10%. It follows from the name alone, so adding scenes never moves one."""
-    tenth = int.from_bytes(hashlib.sha256(scene_name.encode(errors="surrogateescape")).digest()) % 10
-    return "test" if tenth == 0 else "validation" if tenth == 1 else "train"
+    """Put 80% of scenes in train, and 10% in each other split. Only the name counts, so adding scenes moves none."""
+    digest = hashlib.sha256(scene_name.encode(errors="surrogateescape")).digest()
+    return SPLIT_BY_TENTH.get(int.from_bytes(digest) % 10, "train")

@@ -11,7 +11,8 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transform_tree import HOLD_NS
 from bidcd.geometry.transforms import from_quaternion, interpolate, invert
-from bidcd.scenes.layout import nearest_rigid, read_json
+from bidcd.scenes.json_files import read_json
+from bidcd.scenes.stored_poses import nearest_rigid
 from bidcd.scenes.text_tables import Row, Table, read_table
 
 TUM_COLUMNS = "timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw"

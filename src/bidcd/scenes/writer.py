@@ -17,8 +17,8 @@ from bidcd.scenes.layout import (
     TRUE_CAMERAS_FILE,
     Layer,
     image_name,
-    pose_to_record,
 )
+from bidcd.scenes.stored_poses import pose_to_record
 
 
 class SceneWriter:
@@ -36,6 +36,7 @@ class SceneWriter:
         self.add_image(Layer.DEPTH, frame.id, frame.reading)
 
     def add_camera(self, frame: Frame) -> None:
+        """Store a frame's entry in scene_camera.json."""
         self._records[frame.id] = self._record(frame, frame.base_from_camera)
 
     def refine_pose(self, frame_id: int, base_from_camera: Transform) -> None:
@@ -46,6 +47,7 @@ class SceneWriter:
             record[key] = refined
 
     def add_image(self, layer: Layer, frame_id: int, image: Array) -> None:
+        """Store an image: depth in metres, a mask as bool, or colour as RGB."""
         path = self.path / image_name(layer, frame_id)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(images.encode(layer, image, self.mm_per_unit(frame_id)))
@@ -54,7 +56,7 @@ class SceneWriter:
         self._true_records[frame.id] = self._record(frame, base_from_camera)
 
     def mm_per_unit(self, frame_id: int) -> float:
-        """The unit of all of a frame's depth images."""
+        """Return the unit of all of a frame's depth images."""
         return MM_PER_UNIT
 
     def finish(self, info: SceneInfo | Mapping[str, Any]) -> None:
