@@ -64,7 +64,16 @@ def test_a_depth_correction_is_stored_in_the_oldest_version_that_holds_it(writte
         ("groundtruth:\n\u00a0\u00a0voxel: 0.002", "no-break space"),
         ("version:\u00a02\nbase_frame: a", "Line 1 has a no-break space"),
         ("# 2\u00a0cm\n```yaml\nversion: 2\n```", "Line 2 has a Markdown code fence"),
-        ("base_frame: a\nbase_frame: b", "duplicate key"),
+        ("base_frame: a\nbase_frame: b", "line 2 has a duplicate key, 'base_frame'"),
+        ("workspace: {x: [0,3, 0,7], y: [0, 1], z: [0, 1]}", "workspace.x: .*decimal points"),
+        (MOUNTED + "    depth_correction: {scale: 1,02}", "decimal points"),
+        (MOUNTED + "    depth_correction:", "wrist.depth_correction: "),
+        (MOUNTED.replace("flange", "null"), "mount.parent: "),
+        ("base_frame: ~", "base_frame: "),
+        ("obstacles:\n  wall:", "obstacles.wall: "),
+        ("# 45°\nbase_frame: a".encode("cp1252"), "UTF-8"),
+        ("%YAML 1.3\n---\nversion: 1", "not valid YAML"),
+        ("[" * 5000, "nested too deeply"),
         ("version: 5", "version: .* 4"),
         (MOUNTED + "    depth_correction: 102", r"wrist.depth_correction: [^;]*1.1 \(got .102.\)\.$"),
         (MOUNTED + "    depth_correction: nan", "wrist.depth_correction: "),
@@ -76,6 +85,47 @@ def test_a_depth_correction_is_stored_in_the_oldest_version_that_holds_it(writte
 def test_a_mistake_is_named(text, cause):
     with pytest.raises(BidcdError, match=cause):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("base_frame:\tbase\t# tf\n\t\n\t# note", "base_frame: base"),
+        ("base_frame: “base”", "base_frame: base"),
+        ("streams: {clock_offset: −1.5}", "streams: {clock_offset: -1.5}"),
+        ("base_frame: base\u00a0", "base_frame: base"),
+        ("obstacles:\n#  wall: {}\nstreams:\nworkspace: null", ""),
+        (MOUNTED + "    serial: null", MOUNTED),
+        ("recording: {preset: ~, gain: , fps: 30}", "recording: {fps: 30}"),
+        (
+            "obstacles:\n  a: &a {x: [0, 1], y: [0, 1], z: [0, 1]}\n  b: {<<: *a, y: [2, 3]}",
+            "obstacles:\n  a: {x: [0, 1], y: [0, 1], z: [0, 1]}\n  b: {x: [0, 1], y: [2, 3], z: [0, 1]}",
+        ),
+    ],
+    ids=["tabs", "curly quotes", "minus", "no-break space", "blank sections", "null serial", "blank keys", "merge"],
+)
+def test_as_people_type_it(typed, clean):
+    assert load(typed).to_values() == load(clean).to_values()
+
+
+def test_a_tilde_is_the_home_folder_unless_it_is_part_of_a_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for typed, folder in (("~/cad", "cad"), ("~old cad", "~old cad")):
+        (tmp_path / "cell.yaml").write_text(f"parts: {typed}")
+        assert Cell.load("~/cell.yaml").parts.folder == str(tmp_path.resolve() / folder)
+
+
+def test_aliases_that_multiply_are_refused():
+    lines = ["a0: &a0 [x, x]", *(f"a{level + 1}: &a{level + 1} [*a{level}, *a{level}]" for level in range(40))]
+    with pytest.raises(BidcdError, match="limit of 100,000 values"):
+        load("\n".join([*lines, "a40: *a40"]))
+
+
+def test_the_wrong_file_gets_a_short_message():
+    for text in ("word " * 2000, "\n".join(f"key{number}: 1" for number in range(200))):
+        with pytest.raises(BidcdError) as refused:
+            load(text)
+        assert len(str(refused.value)) < 400
 
 
 def test_an_empty_file_does_not_pass_for_a_calibration(scene, refusal):

@@ -34,6 +34,12 @@ def test_too_many_frames(scene):
     assert "the limit for one scene is 2000" in failure(MEMORY, "gt", scene, "-o", scene.with_name("out"))
 
 
+def test_a_huge_file_given_as_a_cell_is_not_read(scene, refusal):
+    with scene.with_name("bag.mcap").open("wb") as file:
+        file.truncate(2 * 10**9)
+    assert "limit for a YAML file" in refusal("gt", scene, "-o", scene.with_name("out"), "--config", file.name)
+
+
 def test_a_workspace_in_millimetres(scene):
     box = "--workspace", -150, 150, -150, 150, -20, 100
     assert "Are those millimetres?" in failure(MEMORY, "gt", scene, "-o", scene.with_name("out"), *box)

@@ -14,15 +14,16 @@ from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.config.parts import FolderOrPath
 from bidcd.config.recording import RecordingSettings
 from bidcd.config.robot import Box, Robot, Text
-from bidcd.config.settings import Metres, Settings
+from bidcd.config.settings import Metres, Section
 from bidcd.config.streams import Streams
 from bidcd.config.viewpoints import Viewpoints
-from bidcd.config.yaml_text import read_yaml
+from bidcd.config.yaml_text import read_yaml, read_yaml_file
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.depth_correction import NO_CORRECTION, DepthCorrection
 from bidcd.geometry.transforms import from_rpy, look_along
 from bidcd.geometry.workspace import Workspace
+from bidcd.user_files import expand_home
 
 FORMAT_VERSION = 4
 # Each earlier version is named for what it added. Version 4 added `parts`.
@@ -37,7 +38,7 @@ DEPTH_CENTRE_OFFSET = 0.035
 CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes a topic
 
 
-class Mount(Settings):
+class Mount(Section):
     """The pose of a camera's colour optical frame (z forward, x right) in its parent frame."""
 
     parent: Text
@@ -49,7 +50,7 @@ class Mount(Settings):
         return from_rpy(self.xyz, np.radians(self.rpy_deg))
 
 
-class Camera(Settings):
+class Camera(Section):
     """One camera of the cell, with its calibration."""
 
     mount: Mount
@@ -62,10 +63,13 @@ class Camera(Settings):
     disparity_shift: int = Field(64, ge=0, le=512)
 
 
-class Cell(Settings):
+class Cell(Section):
     """The content of a cell file. See docs/cell-file.md."""
 
-    version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    # `bidcd calibrate` could not fill in a blank frame or blank cameras. Blank `parts` overrule a recording's own.
+    keys_that_keep_blanks = "base_frame", "cameras", "parts"
+
+    version: int = Field(FORMAT_VERSION, ge=1)
     base_frame: Text | None = None
     workspace: Workspace | None = None
     robot: Robot | None = None
@@ -79,15 +83,17 @@ class Cell(Settings):
 
     @field_validator("version")
     @classmethod
-    def _migrated(cls, _: int) -> int:
+    def _migrated(cls, version: int) -> int:
         """Take a file of any earlier version as one of this version, in which it means the same."""
+        if version > FORMAT_VERSION:
+            raise ValueError(f"this release reads versions up to {FORMAT_VERSION}. Upgrade bidcd")
         return FORMAT_VERSION
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
         """Read a cell file. A relative `parts` folder starts at the file's own folder."""
-        path = Path(path)
-        cell = cls.from_yaml(path.read_bytes(), path)
+        path = expand_home(path)
+        cell = cls.checked(read_yaml_file(path) or {}, path)
         if cell.parts is None:
             return cell
         return cell.model_copy(update={"parts": cell.parts.found_from(path.parent)})

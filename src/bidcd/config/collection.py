@@ -10,6 +10,7 @@ from bidcd.config.recording import RecordingSettings
 from bidcd.config.settings import Settings
 from bidcd.config.viewpoints import MAX_VIEWS
 from bidcd.errors import BidcdError
+from bidcd.user_files import expand_home
 
 SIMULATION_ONLY = ("speed", "width", "layout", "depth_error", "depth_scale_error", "true_cell", "moveit")
 MAX_ERROR_MULTIPLIER = 3.0  # of a simulated depth error: beyond it, a cell file could not hold the correction
@@ -47,7 +48,7 @@ class CollectOptions(Settings):
 
     @property
     def bags(self) -> Path:
-        return self.output.expanduser().absolute() / "bags"
+        return expand_home(self.output).absolute() / "bags"
 
     @property
     def dataset(self) -> Path:
@@ -82,7 +83,7 @@ class CollectOptions(Settings):
 def load_collecting_cell(name: str) -> Cell:
     """Load a cell by its path or by a shipped cell's name, and make the paths in it absolute."""
     shipped = {path.stem: path for path in SHIPPED_CELLS.glob("*.yaml")}
-    path = shipped.get(name, Path(name).expanduser())
+    path = shipped.get(name, expand_home(name))
     if not path.is_file():
         raise BidcdError(f"There is no cell file {path}. The shipped cells are: {', '.join(sorted(shipped))}.")
     cell = Cell.load(path)
@@ -101,5 +102,5 @@ def _with_absolute_paths(section: Settings, keys: list[str], folder: Path) -> Se
     for key in keys:
         file = getattr(section, key)
         if file and not file.startswith("package://"):
-            paths[key] = str(folder / Path(file).expanduser())
+            paths[key] = str(folder / expand_home(file))
     return section.model_copy(update=paths)

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 
-from bidcd.config.settings import Settings
+from bidcd.config.settings import Section
 from bidcd.geometry.depth_correction import DepthCorrection
 
 # The limits are several times the errors of a badly calibrated RealSense, so they catch slips and wrong units.
@@ -17,7 +17,7 @@ Curvature = Annotated[float, Field(ge=-0.5, le=0.5)]
 DECIMALS = 5  # the last one is worth 0.01 mm at a metre
 
 
-class DepthTerms(Settings):
+class DepthTerms(Section):
     """The terms of a `DepthCorrection`. All but `scale` are in 1/m."""
 
     scale: Scale = 1.0

@@ -4,13 +4,13 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field
 
-from bidcd.config.settings import Settings
+from bidcd.config.settings import Section
 
 Preset: TypeAlias = Literal["lenient", "strict"]
 Method: TypeAlias = Literal["outlines", "paper"]  # "outlines" adds a visual hull from colour to the paper's method
 
 
-class GroundTruthSettings(Settings):
+class GroundTruthSettings(Section):
     """The thresholds of ground truth, whose defaults are the lenient preset.
 
     Lengths are metres. Sizes in pixels are for an image 1280 wide, and scale with its width.

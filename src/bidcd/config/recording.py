@@ -4,14 +4,14 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from bidcd.config.settings import Settings
+from bidcd.config.settings import Section
 
 MAX_GAIN = 128
 WHITE_BALANCE_RANGE = (2800, 6500)  # kelvin
 ROUNDED_UP_HEIGHTS = {424: 240, 848: 480}  # by width: the D415's wide modes that are not exactly 16:9
 
 
-class RecordingSettings(Settings):
+class RecordingSettings(Section):
     width: int = Field(1280, ge=160, le=1920)
     fps: int = Field(15, ge=5, le=90)
     burst: int = Field(1, ge=1, le=16)  # images per camera and stop

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 
-from bidcd.config.settings import Metres, Range, Settings
+from bidcd.config.settings import Metres, Range, Section
 from bidcd.geometry.arrays import Array
 
 Angle = Annotated[float, Field(ge=-7, le=7)]  # radians: the limits catch most angles that were typed in degrees
@@ -13,7 +13,7 @@ Text = Annotated[str, StringConstraints(min_length=1)]  # a key left blank reads
 RosName = Annotated[str, StringConstraints(pattern=r"^/?[A-Za-z]\w*(/[A-Za-z]\w*)*$")]
 
 
-class Box(Settings):
+class Box(Section):
     """A box along the axes of a frame, as lower and upper limits in metres."""
 
     x: Range[Metres]
@@ -25,7 +25,7 @@ class Box(Settings):
         return np.array([self.x, self.y, self.z])
 
 
-class Robot(Settings):
+class Robot(Section):
     """The arm that carries the wrist cameras."""
 
     group: Text  # in the SRDF

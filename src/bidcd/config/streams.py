@@ -6,14 +6,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from bidcd.config.settings import Metres, Settings
+from bidcd.config.settings import Metres, Section
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transforms import from_rpy
 
 MAX_CLOCK_OFFSET = 2.0**32  # seconds: a clock that starts at 0, against one that tells the date
 
 
-class DepthPose(Settings):
+class DepthPose(Section):
     """The pose of a camera's depth optical frame in its colour optical frame."""
 
     xyz: tuple[Metres, Metres, Metres]
@@ -24,7 +24,7 @@ class DepthPose(Settings):
         return from_rpy(self.xyz, np.radians(self.rpy_deg))
 
 
-class CameraStreams(Settings):
+class CameraStreams(Section):
     """The settings of one camera's images."""
 
     depth_unit_mm: Annotated[float, Field(gt=0, le=1000)] | None = None  # what a depth pixel of 1 stands for

@@ -5,14 +5,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from bidcd.config.settings import Metres, Range, Settings
+from bidcd.config.settings import Metres, Range, Section
 from bidcd.geometry.arrays import Points, Transform
 from bidcd.geometry.transforms import look_along
 
 MAX_VIEWS = 1000
 
 
-class Viewpoints(Settings):
+class Viewpoints(Section):
     """Ranges of viewpoints on a hemisphere around a focal point.
 
     Uniform draws from the defaults give the 10th and 90th percentiles of the paper's Table 1.
