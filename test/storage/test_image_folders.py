@@ -94,6 +94,18 @@ def with_qw_first(text):
     return "\n".join(" ".join([*row[:4], row[7], *row[4:7]]) for row in rows)
 
 
+def with_qw_first_under(heading):
+    return lambda text: "\n".join([heading, *with_qw_first(text).splitlines()[1:]])
+
+
+def without_heading(text, decimal_mark="."):
+    return text.replace(".", decimal_mark).splitlines()[1:]
+
+
+def as_csv(lines, template):
+    return "\n".join(template.format(line.replace(" ", ",")) for line in lines)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -101,8 +113,35 @@ def with_qw_first(text):
         lambda text: "\n".join(text.replace(" ", ", ").splitlines()[:0:-1]),
         with_qw_first,
         lambda text: "\n".join(f"view {line} ok" for line in text.replace("# ", "").splitlines()),
+        lambda text: text.replace(".", ","),
+        lambda text: text.replace(".", ",").replace(" ", ";").replace("#;", ""),
+        lambda text: "\n".join(",".join(f'"{cell}"' for cell in row.split()) for row in without_heading(text, ",")),
+        lambda text: text + "#TODO check these\n" + text.replace("-", "−"),
+        lambda text: ",timestamp,tx,ty,tz,qx,qy,qz,qw,note\n" + as_csv(without_heading(text), "0,{},"),
+        lambda text: ",,t,x,y,z,qw,qx,qy,qz\n" + as_csv(with_qw_first(text).splitlines()[1:], ",,{}"),
+        with_qw_first_under(
+            "#timestamp [ns], p_RS_R_x [m], p_RS_R_y [m], p_RS_R_z [m], q_RS_w [], q_RS_x [], q_RS_y [], q_RS_z []"
+        ),
+        with_qw_first_under("Time (s)\tPosition X\tPosition Y\tPosition Z\tQuat W\tQuat X\tQuat Y\tQuat Z"),
+        with_qw_first_under("# Poses: timestamp tx ty tz qw qx qy qz, in metres (scalar first)"),
+        with_qw_first_under("tx ty tz qw qx qy qz"),
     ],
-    ids=["from a spreadsheet", "commas, in reverse", "qw first", "more columns"],
+    ids=[
+        "from a spreadsheet",
+        "commas, in reverse",
+        "qw first",
+        "more columns",
+        "decimal commas",
+        "decimal commas and semicolons",
+        "quoted decimal commas",
+        "two files joined",
+        "from pandas",
+        "not at the sheet's edge",
+        "EuRoC's names",
+        "names of two words",
+        "names in a sentence",
+        "no name for the stamp",
+    ],
 )
 def test_a_pose_list_as_people_export_it(tmp_path, change):
     edit(write_tum(tmp_path) / "groundtruth.txt", change)
@@ -112,7 +151,17 @@ def test_a_pose_list_as_people_export_it(tmp_path, change):
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("groundtruth.txt", lambda text: text.replace(".", ","), "line 2: it has 16 values.*decimal points"),
+        ("groundtruth.txt", lambda text: text.replace(".", ",").replace(" ", ","), "line 2: it has 16 values.*points"),
+        ("groundtruth.txt", lambda text: text + "1,000 0.5 0 0 0 0 0 1", "line 10: it has 9 values"),
+        ("groundtruth.txt", lambda text: text.replace(f"{START}.15", "#REF!"), "line 2: '#REF!' is not"),
+        ("groundtruth.txt", lambda text: text + ";".join(["#NV"] * 8), "line 10: '#NV' is not"),
+        ("groundtruth.txt", lambda text: text + "######## 0 0 0 0 0 0 1", "line 10: '########' is not"),
+        ("groundtruth.txt", lambda text: text + "1 0 0 0 0 0 0 1.#QNAN", "line 10: '1.#QNAN' is not"),
+        ("groundtruth.txt", lambda text: text + "1,0,,0,0,0,0,1", "line 10: value 3 is missing"),
+        ("groundtruth.txt", lambda text: text.replace("tx", "tx [mm]"), "must be in metres"),
+        ("groundtruth.txt", with_qw_first_under("t x y z q0 q1 q2 q3"), "w first"),
+        ("depth.txt", lambda text: text.replace(f"{START}.16 ", "#VALUE! "), "line 1: '#VALUE!' is not"),
+        ("calibration.txt", lambda _: "80 80 52.5 29.5", "images of another size"),
         ("groundtruth.txt", lambda text: text + "1 0 0 0 0 0 0 nan", "line 10: 'nan' is not a finite number"),
         ("groundtruth.txt", lambda text: text + "1 0 0 0 1 5 5 5", "line 10: its quaternion"),
         ("groundtruth.txt", lambda text: text + f"{START}.15 0 0 0 0 0 0 1", "another pose for the stamp"),
@@ -124,6 +173,78 @@ def test_a_pose_list_as_people_export_it(tmp_path, change):
 def test_a_fault_in_a_text_file_is_named(tmp_path, name, change, cause):
     edit(write_tum(tmp_path) / name, change)
     with pytest.raises(BidcdError, match=cause):
+        open_recording(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "# fx cx fy cy\n{0} {2} {1} {3}",
+        "[[{0}, 0, {2}],\n [0, {1}, {3}],\n [0, 0, 1]]",
+        "{0} 0 {2} 0 {1} {3} 0 0 1",
+        "{0} 0 {2} 0\n0 {1} {3} 0\n0 0 1 0\n0 0 0 1",
+        "Kamera über dem Tisch\n{0};{1};{2};{3};",
+    ],
+    ids=["another order", "printed by NumPy", "one line", "4×4", "a title that is not UTF-8"],
+)
+def test_intrinsics_as_people_write_them(tmp_path, template):
+    write_tum(tmp_path).joinpath("calibration.txt").unlink()
+    (tmp_path / "Intrinsics.TXT").write_text(template.format(*INTRINSICS), encoding="cp1252")
+    assert_same_frames(open_recording(tmp_path), FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"width": 10**30, "height": 60, "intrinsic_matrix": SMALL.matrix.T.ravel().tolist()}, "another size"),
+        ({"depth_scale": 1e300}, "units per metre"),
+        ({"depth_scale": 4000}, "differ in depth_scale"),
+    ],
+)
+def test_a_json_file_that_contradicts_the_folder_is_named(tmp_path, values, cause):
+    write_tum(tmp_path).joinpath("config.json").write_text('{"depth_scale": 5000}')
+    (tmp_path / "camera.json").write_text(json.dumps(values))
+    with pytest.raises(BidcdError, match=cause):
+        open_recording(tmp_path)
+
+
+def test_a_folder_that_was_zipped_on_a_mac_and_opened_on_windows(tmp_path):
+    folder = write_tum(tmp_path / "download" / "scans" / "desk")
+    for path in [path for path in folder.rglob("*") if path.is_file()]:
+        for litter in (path, tmp_path / "download" / "__MACOSX" / path.relative_to(folder)):
+            litter.parent.mkdir(parents=True, exist_ok=True)
+            litter.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7")
+    for name in ("depth/Thumbs.db", "depth/._1.npz", "~$groundtruth.csv"):
+        (folder / name).write_bytes(b"\0")
+    (folder / "rgb.txt").rename(folder / "rgb.TXT")
+    assert recordings_in([tmp_path]) == [folder]
+    assert_same_frames(open_recording(folder), FRAMES)
+    with pytest.raises(BidcdError, match=r"Name one, such as .*desk"):
+        open_recording(tmp_path)
+
+
+def test_poses_in_order_are_not_given_to_images_whose_order_is_unclear(tmp_path):
+    for frame, time in zip(FRAMES, ("30-50", "30-58", "31-06", "31-14"), strict=True):
+        write_images(frame, tmp_path / "Colour" / f"{time}.png", tmp_path / "Depth" / f"{time}.png")
+    (tmp_path / "trajectory.log").write_text("0 0 1\n1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n" * 4)
+    with pytest.raises(BidcdError, match="comes first"):
+        open_recording(tmp_path, streams(intrinsics=INTRINSICS))
+
+
+@pytest.mark.parametrize(
+    "name", ["groundtruth.txt", "rgb.txt", "calibration.txt", "config.json", f"depth/{START}.16.png"]
+)
+def test_a_file_past_its_limit_is_not_read(tmp_path, name):
+    with write_tum(tmp_path).joinpath(name).open("ab") as file:
+        file.truncate(2 * 10**9)
+    with pytest.raises(BidcdError, match=r"has 2,000\.00 MB, and the limit"):
+        open_recording(tmp_path)
+
+
+def test_a_folder_with_too_many_files_is_refused(tmp_path, monkeypatch):
+    write_tum(tmp_path).joinpath("rgb.txt").unlink()
+    monkeypatch.setattr("bidcd.user_files.MAX_FOLDER_ENTRIES", 3)
+    with pytest.raises(BidcdError, match="rgb is past the limit of 3 files"):
         open_recording(tmp_path)
 
 

@@ -71,7 +71,7 @@ def test_a_folder_as_people_save_it_reads_the_same(folder, text_encoding):
     cameras.write_bytes(cameras.read_text().replace("\n", "\r\n").encode(text_encoding))
     (folder / "rgb/000000.png").rename(folder / "rgb/000000.PNG")
     (folder / "rgb/000001.png").write_bytes(cv2.imencode(".png", cv2.cvtColor(FRAMES[1].rgb, cv2.COLOR_RGB2BGRA))[1])
-    for stray in ("Thumbs.db", "._000000.png", "000001 copy.png"):
+    for stray in ("Thumbs.db", "._000000.png", "000001 copy.png", "1.png"):
         (folder / "depth" / stray).write_text("stray")
     assert_same_frames(SceneFolder(folder), FRAMES)
 
@@ -84,6 +84,7 @@ def test_a_folder_as_people_save_it_reads_the_same(folder, text_encoding):
         ({"cam_t_w2c": [0, float("nan"), 0]}, "not finite"),
         ({"cam_R_w2c": [1, 0, 0, 0, 1, 0, 0, 0, -1]}, "not a rotation"),
         ({"cam_K": [0] * 9}, "focal lengths"),
+        ({"cam_K": [600, 600, 160, 120]}, "cam_K must be a list of 9 numbers"),
     ],
 )
 def test_a_bad_camera_record_is_named(folder, changes, cause):
@@ -106,6 +107,14 @@ def test_a_bad_depth_image_is_named(folder, content, cause):
     (folder / "depth/000001.png").write_bytes(content)
     with pytest.raises(BidcdError, match=cause):
         list(SceneFolder(folder))
+
+
+@pytest.mark.parametrize(("key", "cause"), [("0", "stands twice"), ("000000", "same number"), ("1.png", "number of")])
+def test_no_camera_record_silently_replaces_another(folder, key, cause):
+    cameras = folder / "scene_camera.json"
+    cameras.write_text(cameras.read_text().replace('"1":', f'"{key}":'))
+    with pytest.raises(BidcdError, match=cause):
+        SceneFolder(folder)
 
 
 def test_a_later_format_is_refused(folder):

@@ -12,9 +12,11 @@ from ruamel.yaml.error import YAMLError
 from bidcd.bags.containers import STORAGE_SUFFIXES, read_file
 from bidcd.errors import BidcdError
 from bidcd.messages.encoding import Message
+from bidcd.user_files import files_ending_in, is_clutter, require_size
 
 METADATA_FILE = "metadata.yaml"
 METADATA_KEY = "rosbag2_bagfile_information"
+MAX_METADATA_MB = 10
 MAX_PART_DIGITS = 5  # RealSense Viewer ends each name in a time of day, which has six
 
 log = logging.getLogger(__name__)
@@ -33,20 +35,21 @@ def read_metadata(folder: Path) -> dict[str, Any]:
     path = folder / METADATA_FILE
     if not path.is_file() or not path.stat().st_size:
         return {}
+    require_size(path, MAX_METADATA_MB, f"a bag's {METADATA_FILE}")
     try:
         metadata = dict(YAML(typ="safe").load(path.read_bytes())[METADATA_KEY])
         _MetadataFields.model_validate(metadata)
         return metadata
-    except (YAMLError, KeyError, TypeError, ValueError):
+    except (YAMLError, KeyError, TypeError, ValueError, RecursionError):
         raise BidcdError(f"{path} is damaged. Move it away to read the bag's files without it.") from None
 
 
 def storage_files(path: Path) -> list[Path]:
     """List a bag's data files, in order. There are none if `path` is no bag."""
-    candidates = path.iterdir() if path.is_dir() else [path]
-    files = {
-        file for file in candidates if file.name.lower().endswith(STORAGE_SUFFIXES) and not file.name.startswith(".")
-    }
+    if not path.is_dir():
+        is_data_file = path.name.lower().endswith(STORAGE_SUFFIXES) and not is_clutter(path.name)
+        return [path] if is_data_file and path.is_file() else []
+    files = set(files_ending_in(path, STORAGE_SUFFIXES))
     # `ros2 bag play` leaves the unpacked file beside a packed one.
     kept = [file for file in files if file.is_file() and file.with_suffix("") not in files]
     return sorted(kept, key=lambda file: (len(file.name), file.name))  # so that part 10 follows part 9

@@ -73,7 +73,8 @@ class ImageFolderRecording(Recording):
             return f"The camera poses are missing: {self.path} has no groundtruth.txt, poses.txt or trajectory.log."
         return (
             f"The camera poses are missing: no stamp in {file} is near that of an image. "
-            "If their clocks differ, give --clock-offset with the seconds to add to the images' stamps."
+            "Stamps must be in seconds or nanoseconds. If the clocks differ, give --clock-offset with the seconds to "
+            "add to the images' stamps."
         )
 
 

@@ -15,7 +15,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.parallel import parallel_map
 from bidcd.recordings.calibration import AppliedCalibration, UnknownMountError
 from bidcd.recordings.checked_bag import CheckedBag, open_bag
-from bidcd.recordings.finding import open_scene
+from bidcd.recordings.finding import open_scene, recordings_inside
 from bidcd.recordings.image_folders import ImageFolderRecording
 from bidcd.recordings.recording import Recording
 from bidcd.scenes.folder import SceneFolder
@@ -49,6 +49,8 @@ def open_recording(
         recording = _BagRecording(checked, cell, needs_poses)
     elif ImageFolder.is_at(path):
         recording = ImageFolderRecording(path, cell, needs_poses)
+    elif inside := recordings_inside(path):
+        raise BidcdError(f"{path} is not one recording, but holds {len(inside)}. Name one, such as {inside[0]}.")
     else:
         raise BidcdError(
             f"{path} is neither a bag (.mcap, .db3 or .bag) nor a scene folder (scene_camera.json) "

@@ -8,6 +8,7 @@ from bidcd.scenes.stored_poses import pose_to_record as pose_to_record
 
 FORMAT_VERSION = 3
 NO_KNOWN_PARTS_VERSION = 2  # a scene that has nothing to do with CAD models is still stored as this
+ID_DIGITS = 6  # in the name of a frame's image
 MM_PER_UNIT = 0.1  # of the depth images that bidcd writes
 
 CAMERAS_FILE = "scene_camera.json"
@@ -73,9 +74,9 @@ COMPLETION_LAYERS = Layer.DEPTH_COMPLETED, Layer.CONFIDENCE
 
 def image_name(layer: Layer, frame_id: int) -> Path:
     """Return where bidcd writes a frame's image, relative to the scene."""
-    return Path(layer, f"{frame_id:06d}.png")
+    return Path(layer, f"{frame_id:0{ID_DIGITS}d}.png")
 
 
 def instance_mask_name(folder: str, frame_id: int, instance: int) -> Path:
     """Return where BOP keeps a frame's mask of one placed part, relative to the scene."""
-    return Path(folder, f"{frame_id:06d}_{instance:06d}.png")
+    return Path(folder, f"{frame_id:0{ID_DIGITS}d}_{instance:0{ID_DIGITS}d}.png")

@@ -7,6 +7,7 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.transforms import invert, rigid
+from bidcd.scenes.json_files import numbers_under
 
 ROTATION_TOLERANCE = 0.01  # of R·Rᵀ from the identity, which allows for numbers that were typed with few digits
 
@@ -25,16 +26,14 @@ def pose_from_record(record: Mapping[str, Any], suffix: str = "") -> Transform |
     rotation_key = f"cam_R_w2c{suffix}"
     if rotation_key not in record:
         return None
-    rotation = np.array(record[rotation_key], float).reshape(3, 3)
-    translation_mm = np.array(record[f"cam_t_w2c{suffix}"], float).reshape(3)
+    rotation = numbers_under(record, rotation_key, 9).reshape(3, 3)
+    translation_mm = numbers_under(record, f"cam_t_w2c{suffix}", 3)
     camera_from_base = nearest_rigid(rotation, translation_mm / 1000, rotation_key)
     return invert(camera_from_base)
 
 
 def nearest_rigid(rotation: Array, translation: Array, name: str) -> Transform:
     """Make a transform from rounded numbers. Raises a ValueError with that `name` if the rotation is not one."""
-    if not np.isfinite([*rotation.ravel(), *translation]).all():
-        raise ValueError("the pose is not finite")
     is_orthonormal = np.allclose(rotation @ rotation.T, np.eye(3), atol=ROTATION_TOLERANCE)
     if not is_orthonormal or np.linalg.det(rotation) < 0:
         raise ValueError(f"{name} is not a rotation matrix")
