@@ -116,7 +116,7 @@ def as_csv(lines, template):
         lambda text: text.replace(".", ","),
         lambda text: text.replace(".", ",").replace(" ", ";").replace("#;", ""),
         lambda text: "\n".join(",".join(f'"{cell}"' for cell in row.split()) for row in without_heading(text, ",")),
-        lambda text: text + "#TODO check these\n" + text.replace("-", "−"),
+        lambda text: text + "#NOTE! Second run\n########\n" + text.replace("-", "−"),
         lambda text: ",timestamp,tx,ty,tz,qx,qy,qz,qw,note\n" + as_csv(without_heading(text), "0,{},"),
         lambda text: ",,t,x,y,z,qw,qx,qy,qz\n" + as_csv(with_qw_first(text).splitlines()[1:], ",,{}"),
         with_qw_first_under(

@@ -93,7 +93,7 @@ def _plain_text(text: str) -> str:
 def _merged(mapping: dict[Any, Any]) -> dict[Any, Any]:
     """Put in the keys of `<<: *a` or `<<: [*a, *b]`. A mapping's own keys win, and then those of the first alias."""
     given = mapping.get(MERGE_KEY)
-    bases = given if isinstance(given, list) else [given]
+    bases: list[Any] = given if isinstance(given, list) else [given]
     if not all(isinstance(base, dict) for base in bases):
         return mapping
     inherited: dict[Any, Any] = {}

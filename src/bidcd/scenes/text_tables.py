@@ -13,17 +13,20 @@ MAX_NUMBER = 10**20  # a stamp in nanoseconds is less
 MAX_QUOTED_LENGTH = 40  # characters of a faulty value that an error shows
 
 SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
-# Quotes and brackets around numbers say nothing, and a word processor's minus sign is a minus sign.
-PLAIN_CHARACTERS = str.maketrans(dict.fromkeys('"“”[]', " ") | {"−": "-"})
+# Quotes around values say nothing, and a word processor's minus sign is a minus sign.
+PLAIN_CHARACTERS = str.maketrans(dict.fromkeys('"“”', " ") | {"−": "-"})
+OUTER_BRACKETS = re.compile(r"^\s*\[+|\]+,?\s*$")  # of a matrix that Python printed
 
 # These two match whole values, between spaces or semicolons.
 NUMBER_WITH_COMMA = re.compile(r"(?<![^\s;])([-+]?\d+),(\d+(?:[eE][-+]?\d+)?)(?![^\s;])")
 NUMBER_WITH_POINT = re.compile(r"(?<![^\s;,])[-+]?\d*\.\d+(?:[eE][-+]?\d+)?(?![^\s;,])")
 
-# What a spreadsheet shows in place of a value, in any language: #REF!, #DIV/0!, #NAME?, #N/A, or ##### before numbers.
-SPREADSHEET_ERROR = re.compile(r"#(?:[¡¿]?[^\W\da-z][^\sa-z,;]*[!?]|N/?[ABDV]\b|#{3,}(?=(?:[\s,;]+[-+.\d#]+){3}))")
+# What a spreadsheet shows in place of a value, in any language: #REF!, #DIV/0!, #NAME?, #N/A, or only hashes.
+ERROR_CODE = r"#(?:[¡¿]?[^\W\da-z][^\sa-z,;]*[!?]|N/[ABD]|NV)"
+HASHES_BEFORE_NUMBERS = r"#{4,}(?:[\s,;]+[-+.\d#]+){3}"
+NO_WORD_NEXT = r"[\s,;]*(?:$|[-+.\d#]|\S+\.\w)"  # but a number or a file's name. "#NOTE! Read this" is a comment
 # A # begins no comment inside a value, as in shot#1.png or Visual C's 1.#QNAN.
-COMMENT = re.compile(rf"(?<![^\s,;])(?!{SPREADSHEET_ERROR.pattern})#.*")
+COMMENT = re.compile(rf"(?<![^\s,;])(?!{ERROR_CODE}{NO_WORD_NEXT}|{HASHES_BEFORE_NUMBERS})#.*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,7 @@ def parse_number(text: str) -> Decimal | None:
 
 def _fields(line: str) -> list[str]:
     line = COMMENT.sub("", line.translate(PLAIN_CHARACTERS))
+    line = OUTER_BRACKETS.sub("", line)
     # Beside a number with a decimal point, the comma of 1,234 would be a separator of values or of thousands.
     if "," in line and not NUMBER_WITH_POINT.search(line):
         line = NUMBER_WITH_COMMA.sub(r"\1.\2", line)
