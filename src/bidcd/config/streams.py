@@ -6,14 +6,14 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from bidcd.config.settings import Metres, Settings
+from bidcd.config.settings import Metres, Section
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.transforms import from_rpy
 
 MAX_CLOCK_OFFSET = 2.0**32  # seconds: a clock that starts at 0, against one that tells the date
 
 
-class DepthPose(Settings):
+class DepthPose(Section):
     """The pose of a camera's depth optical frame in its colour optical frame."""
 
     xyz: tuple[Metres, Metres, Metres]
@@ -24,7 +24,9 @@ class DepthPose(Settings):
         return from_rpy(self.xyz, np.radians(self.rpy_deg))
 
 
-class CameraStreams(Settings):
+class CameraStreams(Section):
+    """The settings of one camera's images."""
+
     depth_unit_mm: Annotated[float, Field(gt=0, le=1000)] | None = None  # what a depth pixel of 1 stands for
     clock_offset: float = Field(0.0, ge=-MAX_CLOCK_OFFSET, le=MAX_CLOCK_OFFSET)  # seconds added to image stamps
     depth_pose: DepthPose | None = None
@@ -32,7 +34,7 @@ class CameraStreams(Settings):
 
 
 class Streams(CameraStreams):
-    """Its own keys hold for every camera, and those under `cameras` for the one that is named."""
+    """The settings of every camera's images. Those under `cameras` overrule them for the camera that is named."""
 
     cameras: dict[str, CameraStreams] = Field(default_factory=dict)
 
@@ -43,5 +45,7 @@ class Streams(CameraStreams):
 
     def with_clock_offsets(self, offsets: Mapping[str, float]) -> Self:
         """Return these settings with other clock offsets, in seconds by camera."""
-        shifted = {name: self.of(name).model_copy(update={"clock_offset": offsets[name]}) for name in offsets}
-        return self.model_copy(update={"cameras": self.cameras | shifted})
+        cameras = dict(self.cameras)
+        for camera, offset in offsets.items():
+            cameras[camera] = self.of(camera).model_copy(update={"clock_offset": offset})
+        return self.model_copy(update={"cameras": cameras})
