@@ -20,19 +20,24 @@ from bidcd.scenes.writer import SceneWriter
 from bidcd.sim.simulation import SimOptions, Simulation
 
 OPTIONS = SimOptions(views=13, clear_share=0.4)
-TOLERANCE = 0.005
-RING_PX = 3, 20
+TOLERANCE = 0.005  # metres
+RING_PX = 3, 20  # around the parts, where a fat hull shows
 TABLE_RING_PX = 40, 120
+PLANE_FIT_ROUNDS = 5
+MAX_RESIDUAL = 3  # in median residuals
 
 
-def simulated(seed, folder):
-    if not (path := folder / f"jars_{seed}").exists():
-        simulation, writer = Simulation(seed, OPTIONS), SceneWriter(path)
+def simulated_scene(seed, folder):
+    """Give the scene folder of a seed, in which only the jars count as objects. It is simulated if it is missing."""
+    path = folder / f"jars_{seed}"
+    if not path.exists():
+        simulation = Simulation(seed, OPTIONS)
+        writer = SceneWriter(path)
         jars = [index for index, body in enumerate(simulation.scene.bodies) if body.material.kind == "clear"]
-        for one in (frame for view in simulation for frame in view.frames):
-            writer.add_frame(one.frame)
-            writer.add_image(Layer.DEPTH_TRUE, one.frame.id, one.shot.true_depth)
-            writer.add_image(Layer.MASK_OBJECTS, one.frame.id, np.isin(one.shot.body, jars))
+        for simulated in (frame for view in simulation for frame in view.frames):
+            writer.add_frame(simulated.frame)
+            writer.add_image(Layer.DEPTH_TRUE, simulated.frame.id, simulated.shot.true_depth)
+            writer.add_image(Layer.MASK_OBJECTS, simulated.frame.id, np.isin(simulated.shot.body, jars))
         writer.finish({})
     return path
 
@@ -43,24 +48,27 @@ def ring(mask, nearest, farthest):
 
 
 def table_depth(frame, depth, parts):
-    """The plane through a depth image's own table around the parts, for scenes whose truth covers only the parts."""
+    """Fit a plane to the table around the parts, and give its depth. It serves where truth covers only the parts."""
     rays = frame.intrinsics.rays
     around = ring(parts, *TABLE_RING_PX) & (depth > 0)
     around &= np.arange(len(depth))[:, None] > np.nonzero(parts)[0].mean()  # higher up, the table may end
     kept = around
-    for _ in range(5):
-        inverse_depth = rays @ np.linalg.lstsq(rays[kept], 1 / depth[kept], rcond=None)[0]
+    for _ in range(PLANE_FIT_ROUNDS):
+        coefficients, *_ = np.linalg.lstsq(rays[kept], 1 / depth[kept], rcond=None)
+        inverse_depth = rays @ coefficients
         plane = 1 / np.maximum(inverse_depth, 1e-3)
         residuals = np.abs(plane - depth)
-        kept = around & (residuals <= 3 * np.median(residuals[around]))
+        kept = around & (residuals <= MAX_RESIDUAL * np.median(residuals[around]))
     return plane
 
 
 def figures(source, read_depth):
     errors, holes, too_near = [], [], []
     for frame in source:
-        truth, parts = source.read(Layer.DEPTH_TRUE, frame.id), source.read(Layer.MASK_OBJECTS, frame.id)
-        depth, outside = read_depth(frame.id), ring(parts, *RING_PX)
+        truth = source.read(Layer.DEPTH_TRUE, frame.id)
+        parts = source.read(Layer.MASK_OBJECTS, frame.id)
+        depth = read_depth(frame.id)
+        outside = ring(parts, *RING_PX)
         errors.append(np.abs(depth - truth)[parts & (depth > 0)])
         holes.append(depth[parts] == 0)
         if truth[outside].any():
@@ -76,7 +84,8 @@ def figures(source, read_depth):
 
 
 def compare(path, folder):
-    shutil.rmtree(output := folder / "ours" / path.name, ignore_errors=True)
+    output = folder / "ours" / path.name
+    shutil.rmtree(output, ignore_errors=True)
     seconds, memory = bidcd("gt", path, "-o", output.parent)
     source, result = SceneFolder(path), SceneFolder(output)
     print(f"{path.name}: {len(source)} frames, {seconds:.0f} s, {memory:.1f} GB", end=", ")
@@ -94,4 +103,4 @@ if __name__ == "__main__":
     for scene in arguments.scenes:
         compare(scene, arguments.folder)
     for seed in arguments.seeds:
-        compare(simulated(seed, arguments.folder), arguments.folder)
+        compare(simulated_scene(seed, arguments.folder), arguments.folder)

@@ -108,7 +108,7 @@ def test_a_hull_of_a_container_is_dropped_without_a_finding(with_jar, monkeypatc
     (region,) = with_jar.suspect_regions()
     grid = VoxelGrid.around(region.extent, with_jar.base_from_support, margin=0, voxel=0.005, max_voxels=10**6)
     wall = Solid(grid, np.full(grid.shape, grid.voxel, np.float32))
-    monkeypatch.setattr(parts, "_roughly_traced", lambda *_: [wall])
+    monkeypatch.setattr(parts, "_rough_hulls", lambda *_: [wall])
     support, raised = with_jar.base_from_support, wall.points
     found = parts.find_clear_parts([region], with_jar.frames, None, support, raised, lambda _: True)
     assert (found.solids, found.unresolved) == ([], [])
@@ -120,8 +120,8 @@ def test_a_jar_mostly_in_the_margin_is_not_taken_for_a_container(with_jar, monke
     corners = jar.mesh.vertices
     grid = VoxelGrid.around(corners, with_jar.base_from_support, margin=0, voxel=0.005, max_voxels=10**6)
     hull = Solid(grid, np.full(grid.shape, grid.voxel, np.float32))
-    monkeypatch.setattr(parts, "_roughly_traced", lambda *_: [hull])
-    monkeypatch.setattr(parts, "_finely_traced", lambda *_: SimpleNamespace(solid=hull, agreement=1))
+    monkeypatch.setattr(parts, "_rough_hulls", lambda *_: [hull])
+    monkeypatch.setattr(parts, "_final_hull", lambda *_: SimpleNamespace(solid=hull, iou=1))
     monkeypatch.setattr(parts, "has_lid", lambda *_: True)
     workspace = replace(with_jar.workspace, y=(corners[:, 1].max() - 0.005, with_jar.workspace.y[1]))
     model = reconstruct(with_jar.frames, workspace=workspace).model

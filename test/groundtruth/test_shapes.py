@@ -11,15 +11,17 @@ from truth_scores import share, tally
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.geometry.blocks import SIDE, Blocks
 from bidcd.geometry.transforms import transform_points
+from bidcd.groundtruth.hull.height_map import height_map
 from bidcd.groundtruth.hull.orthophoto import Orthophoto
-from bidcd.groundtruth.hull.raised import find_roof
 from bidcd.groundtruth.hull.raster import Raster
-from bidcd.groundtruth.hull.silhouettes import Silhouette
+from bidcd.groundtruth.hull.silhouettes import SceneSilhouette
 from bidcd.groundtruth.lattice import Lattice
 from bidcd.groundtruth.masks import dilated, eroded
 from bidcd.groundtruth.reconstruction import reconstruct
-from bidcd.groundtruth.shaping import evidence, tiles
-from bidcd.groundtruth.shaping.survey import SURE_ROOF, survey
+from bidcd.groundtruth.shaping import channels
+from bidcd.groundtruth.shaping.layout import OFFSETS, in_block_order, to_blocks, to_cells
+from bidcd.groundtruth.shaping.network_input import SURE_HEIGHTS, network_input
+from bidcd.groundtruth.shaping.tiles import tiles
 from bidcd.groundtruth.views import Observation
 from bidcd.scenes.layout import Layer
 from bidcd.sim.output import write_simulation
@@ -57,19 +59,19 @@ def distance_to_balls(points):
 
 def test_a_silhouette_is_the_outline_of_the_balls_even_where_depth_reads_the_table():
     raster = Raster.under(WORKSPACE, TABLE, VOXEL)
-    photo = Orthophoto.of(VIEWS, raster, find_roof(VIEWS, raster, **SURE_ROOF))
+    photo = Orthophoto.of(VIEWS, raster, height_map(VIEWS, raster, **SURE_HEIGHTS))
     for frame, view in zip(FRAMES[:6], VIEWS, strict=False):
-        silhouette, truth = Silhouette.of(view, photo, raster.heights(view, view.depth)), on_balls(frame)
-        assert silhouette.bare[eroded(truth, 1)].mean() < 0.01
-        assert silhouette.hidden[~dilated(truth, 3)].mean() < 0.02
-        assert silhouette.bare[dilated(truth, 12) & ~dilated(truth, 3)].mean() > 0.7
+        silhouette, truth = SceneSilhouette.of(view, photo, raster.heights(view, view.depth)), on_balls(frame)
+        assert silhouette.background[eroded(truth, 1)].mean() < 0.01
+        assert silhouette.foreground[~dilated(truth, 3)].mean() < 0.02
+        assert silhouette.background[dilated(truth, 12) & ~dilated(truth, 3)].mean() > 0.7
 
 
 def test_the_visual_hull_holds_the_balls_and_little_else():
     lattice = Lattice.on(TABLE, VOXEL)
-    blocks, channels = survey(VIEWS, WORKSPACE, TABLE, lattice, VOXEL)
-    points = transform_points(lattice.base_from_voxel, SIDE * blocks.coordinates[:, None] + evidence.OFFSETS.T)
-    distances, is_in_hull = distance_to_balls(points), channels[:, evidence.HULL] < 0
+    blocks, evidence = network_input(VIEWS, WORKSPACE, TABLE, lattice, VOXEL)
+    points = transform_points(lattice.base_from_voxel, SIDE * blocks.coordinates[:, None] + OFFSETS.T)
+    distances, is_in_hull = distance_to_balls(points), evidence[:, channels.ROBUST_HULL] < 0
     assert is_in_hull[(distances < -VOXEL) & (points[..., 2] > 0)].mean() > 0.99
     # Under a ball no view sees the table, so no silhouette can carve there.
     assert is_in_hull[(distances > 3 * VOXEL) & (points[..., 2] > ABOVE_UNDERSIDES)].mean() < 0.01
@@ -92,9 +94,9 @@ def test_blocks_survive_the_way_through_dense_tiles():
     blocks = Blocks.at(rng.integers((-20, -20, 0), (20, 20, 3), (300, 3)))
     values = rng.integers(-127, 128, (len(blocks), 2, SIDE**3), np.int8)
     found = np.zeros((len(blocks), 2, SIDE, SIDE, SIDE))
-    for own, first, size in tiles.tiles(blocks):
-        found[own] = tiles.to_blocks(tiles.to_cells(values, blocks, first, size, 1), blocks.coordinates[own] - first)
-    np.testing.assert_array_equal(found[:, 1], evidence.in_block_order(values[:, 1]))
+    for own, first, size in tiles(blocks):
+        found[own] = to_blocks(to_cells(values, blocks, first, size, 1), blocks.coordinates[own] - first)
+    np.testing.assert_array_equal(found[:, 1], in_block_order(values[:, 1]))
 
 
 @pytest.fixture(scope="module")

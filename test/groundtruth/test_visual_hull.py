@@ -7,11 +7,11 @@ from bidcd.config.viewpoints import aim_at
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import from_rpy, invert, transform_points
+from bidcd.groundtruth.clear.hull_fit import HullFit
 from bidcd.groundtruth.clear.lids import cut_at_lid
 from bidcd.groundtruth.clear.revolution import revolved
-from bidcd.groundtruth.clear.trace import Trace
 from bidcd.groundtruth.clear.trimming import trimmed
-from bidcd.groundtruth.clear.visual_hull import Silhouette, Solid, carve_hull
+from bidcd.groundtruth.clear.visual_hull import PartSilhouette, Solid, carve_hull
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 
 CAMERA = Intrinsics(200, 200, 600.0, 600.0, 99.5, 99.5)
@@ -40,7 +40,7 @@ def cube_depth(pose):
 
 def silhouette(pose, depth, occluders=NO_OCCLUDERS):
     frame = Frame(0, np.zeros((*CAMERA.shape, 3), np.uint8), depth.astype(np.float32), CAMERA, pose)
-    return Silhouette(frame, depth > 0, occluders)
+    return PartSilhouette(frame, depth > 0, occluders)
 
 
 def radii(solid):
@@ -48,13 +48,13 @@ def radii(solid):
 
 
 def trimmed_hull(silhouettes):
-    hull = Trace(carve_hull(silhouettes, GRID, outvoted=0), silhouettes)
-    without_depth = [one.frame.with_depth(np.zeros_like(one.frame.depth)) for one in silhouettes]
+    hull = HullFit(carve_hull(silhouettes, GRID, outlier_share=0), silhouettes)
+    without_depth = [view.frame.with_depth(np.zeros_like(view.frame.depth)) for view in silhouettes]
     return trimmed(hull, without_depth, neighbours=[])
 
 
 def test_the_hull_of_a_ball_is_the_ball():
-    hull = carve_hull([silhouette(pose, ball_depth(pose)) for pose in AROUND], GRID, outvoted=0)
+    hull = carve_hull([silhouette(pose, ball_depth(pose)) for pose in AROUND], GRID, outlier_share=0)
     assert np.median(radii(hull)) == pytest.approx(RADIUS, abs=0.0002)
     np.testing.assert_allclose(radii(hull), RADIUS, atol=0.001)
     np.testing.assert_allclose(hull.mesh.area_vectors.sum(axis=0), 0, atol=1e-8)  # so it is closed
@@ -63,21 +63,21 @@ def test_the_hull_of_a_ball_is_the_ball():
 def test_a_wrong_mask_is_outvoted():
     silhouettes = [silhouette(pose, ball_depth(pose)) for pose in AROUND]
     silhouettes[3] = silhouette(AROUND[3], ball_depth(AROUND[3], radius=RADIUS / 3))
-    assert radii(carve_hull(silhouettes, GRID, outvoted=0)).min() < RADIUS / 2
-    np.testing.assert_allclose(radii(carve_hull(silhouettes, GRID, outvoted=0.07)), RADIUS, atol=0.0015)
+    assert radii(carve_hull(silhouettes, GRID, outlier_share=0)).min() < RADIUS / 2
+    np.testing.assert_allclose(radii(carve_hull(silhouettes, GRID, outlier_share=0.07)), RADIUS, atol=0.0015)
 
 
 def test_nothing_is_carved_behind_an_occluder():
     is_hidden = np.indices(CAMERA.shape)[1] < 95
     occluders = np.where(is_hidden, np.float32(0.2), NO_OCCLUDERS)
     silhouettes = [silhouette(pose, ball_depth(pose) * ~is_hidden, occluders) for pose in AROUND]
-    assert carve_hull(silhouettes, GRID, outvoted=0).distance_at(CENTRE + 0.9 * RADIUS * np.eye(3)[:2]).min() > 0
+    assert carve_hull(silhouettes, GRID, outlier_share=0).distance_at(CENTRE + 0.9 * RADIUS * np.eye(3)[:2]).min() > 0
 
 
 def test_masks_of_different_things_do_not_agree():
     places = CENTRE + np.random.default_rng(0).uniform(-0.02, 0.02, (len(AROUND), 3))
     silhouettes = [silhouette(pose, ball_depth(pose, place)) for pose, place in zip(AROUND, places, strict=True)]
-    assert Trace(carve_hull(silhouettes, GRID, outvoted=0.1), silhouettes).agreement < 0.5
+    assert HullFit(carve_hull(silhouettes, GRID, outlier_share=0.1), silhouettes).iou < 0.5
 
 
 def test_a_dent_in_a_leaning_cylinder_is_rounded_away():
@@ -109,7 +109,7 @@ def test_readings_cut_the_cone_off_a_lid_unless_they_went_through_it(reading_err
     depths = [cube_depth(pose) for pose in FROM_ABOVE]
     readings = [(depth + reading_error) * (depth > 0) for depth in depths]
     silhouettes = [silhouette(pose, depth) for pose, depth in zip(FROM_ABOVE, readings, strict=True)]
-    solid = cut_at_lid(carve_hull(silhouettes, GRID, outvoted=0), [one.frame for one in silhouettes])
+    solid = cut_at_lid(carve_hull(silhouettes, GRID, outlier_share=0), [view.frame for view in silhouettes])
     below, above = solid.distance_at(CENTRE + np.array([(0, 0, RADIUS - 0.001), (0, 0, RADIUS + 0.003)]))
     assert below > 0
     assert (above < 0) == is_cut

@@ -20,23 +20,28 @@ from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.filtering import clean_depth
 from bidcd.groundtruth.hull.raster import THICKNESS
 from bidcd.groundtruth.lattice import Lattice
-from bidcd.groundtruth.shaping.evidence import BAND, FULL_SCALE, OFFSETS
-from bidcd.groundtruth.shaping.network import REACH
-from bidcd.groundtruth.shaping.survey import survey
+from bidcd.groundtruth.shaping.evidence import FULL_SCALE, NEAR_GAP
+from bidcd.groundtruth.shaping.layout import OFFSETS
+from bidcd.groundtruth.shaping.network import TRUNCATION
+from bidcd.groundtruth.shaping.network_input import network_input
+from bidcd.groundtruth.shaping.shapes import MIN_FRAMES
 from bidcd.groundtruth.support import find_support
 from bidcd.groundtruth.views import Observation, View
 from bidcd.parallel import kernel
 
 VARIANTS = 2  # of each scene
-DISTANCE, VISIBILITY, IS_PART = range(3)  # the channels of the truth
-POSE_NOISE = np.repeat([np.radians(0.02), 0.00015], 3)  # what registration leaves
+TRUTH_CHANNELS = 3
+TRUE_DISTANCE, VISIBILITY, IS_PART = range(TRUTH_CHANNELS)
+BOUNDS_AROUND_FOCUS = [[-0.23, 0.23], [-0.23, 0.23], [-0.04, 0.18]]  # metres
+DEPTH_EDGE = 0.004  # metres: readings that differ by more are of two surfaces
+POSE_NOISE = np.repeat([np.radians(0.02), 0.00015], 3)  # radians and metres that registration leaves
 
 
 @dataclass(frozen=True)
-class Example:
+class ShapeExample:
     blocks: Blocks
     evidence: np.ndarray
-    truth: np.ndarray  # (blocks, 3, VOXELS) int8
+    truth: np.ndarray  # (blocks, TRUTH_CHANNELS, VOXELS) int8
 
     def save(self, path):
         np.savez(path, keys=self.blocks.keys, evidence=self.evidence, truth=self.truth)
@@ -48,7 +53,7 @@ class Example:
 
 
 def write_examples(scenes, folder):
-    """Make those examples of so many scenes that the folder lacks, on all cores, and list all of them."""
+    """List the examples of the first `scenes` scenes, after making on all cores those that the folder lacks."""
     folder.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         missing = [number for number in range(scenes) if not (folder / f"{number:03d}").exists()]
@@ -59,37 +64,40 @@ def write_examples(scenes, folder):
 
 def _write_scene_examples(number, folder):
     simulation = training_simulation(number)
-    shots = [shot for view in simulation for shot in view.frames]
-    frames = [replace(shot.frame, base_from_camera=shot.true_base_from_camera) for shot in shots]
-    true_depths = [shot.shot.true_depth for shot in shots]
+    all_simulated = [simulated for view in simulation for simulated in view.frames]
+    frames = [replace(simulated.frame, base_from_camera=simulated.true_base_from_camera) for simulated in all_simulated]
+    true_depths = [simulated.shot.true_depth for simulated in all_simulated]
     with staged_folder(folder / f"{number:03d}") as staged:
         for variant in range(VARIANTS):
-            if example := make_example(frames, true_depths, simulation.scene, np.random.default_rng([number, variant])):
+            rng = np.random.default_rng([number, variant])
+            if example := make_example(frames, true_depths, simulation.scene, rng):
                 example.save(staged / f"{variant}.npz")
     return number
 
 
 def make_example(frames, true_depths, scene, rng):
-    """One way in which a scene might have been recorded and fused; None if it shows no support."""
-    count = len(frames) if rng.random() < 0.5 else rng.integers(12, len(frames))
+    """Draw one way in which a scene might have been recorded and fused. Gives None if it shows no support."""
+    count = len(frames) if rng.random() < 0.5 else rng.integers(MIN_FRAMES, len(frames))
     chosen = rng.permutation(len(frames))[:count]
     camera = CameraFaults.draw(rng)
     recorded = [camera.applied(frames[index], true_depths[index], rng) for index in chosen]
 
     voxel = 0.001 * camera.binning * rng.choice([1, 1, rng.uniform(0.85, 1.3)])
-    bounds = Workspace.from_limits(scene.focus[:, None] + [[-0.23, 0.23], [-0.23, 0.23], [-0.04, 0.18]])
+    bounds = Workspace.from_limits(scene.focus[:, None] + BOUNDS_AROUND_FOCUS)
     support = find_support([View.of(frame) for frame in recorded], bounds, THICKNESS * voxel)
     if support is None:
         return None
-    support = support @ from_rpy((*rng.uniform(0, SIDE * voxel, 2), 0), (0, 0, rng.uniform(0, 2 * np.pi)))
+    shift_x, shift_y = rng.uniform(0, SIDE * voxel, 2)
+    yaw = rng.uniform(0, 2 * np.pi)
+    support = support @ from_rpy((shift_x, shift_y, 0), (0, 0, yaw))
     lattice = Lattice.on(support, voxel)
-    blocks, evidence = survey(list(map(_observed, recorded)), bounds, support, lattice, voxel)
-    return Example(blocks, evidence, _truth(blocks, lattice, scene, frames, true_depths))
+    blocks, evidence = network_input(list(map(_observed, recorded)), bounds, support, lattice, voxel)
+    return ShapeExample(blocks, evidence, _truth(blocks, lattice, scene, frames, true_depths))
 
 
 @dataclass(frozen=True)
 class CameraFaults:
-    """Real cameras differ from the simulated one, and from each other. The network must not count on its faults."""
+    """Random changes to the simulated camera, so that the network does not count on that camera's own faults."""
 
     binning: int
     is_exact: bool  # rendered depth, which widens nothing
@@ -128,14 +136,17 @@ class CameraFaults:
 
 
 def _widened(depth, pixels):
-    nearest = cv2.erode(np.where(depth > 0, depth, np.float32(9)), np.ones((2 * pixels + 1,) * 2, np.uint8))
-    return np.where(depth - nearest > 0.004, nearest, depth)
+    """Spread near surfaces over the far ones beside them, as stereo matching does."""
+    side = 2 * pixels + 1
+    holes_far_away = np.where(depth > 0, depth, np.float32(9))
+    nearest = cv2.erode(holes_far_away, np.ones((side, side), np.uint8))
+    return np.where(depth - nearest > DEPTH_EDGE, nearest, depth)
 
 
 def _binned(depth, rng):
-    """Half the size: the mean of each four readings where they agree, and one of them elsewhere."""
+    """Halve the size, with the mean of each four readings where they agree and one of them elsewhere."""
     corners = np.stack([depth[0::2, 0::2], depth[0::2, 1::2], depth[1::2, 0::2], depth[1::2, 1::2]])
-    return np.where(np.ptp(corners, axis=0) < 0.004, corners.mean(axis=0), corners[rng.integers(4)])
+    return np.where(np.ptp(corners, axis=0) < DEPTH_EDGE, corners.mean(axis=0), corners[rng.integers(4)])
 
 
 def _observed(frame):
@@ -145,35 +156,40 @@ def _observed(frame):
 
 
 def _truth(blocks, lattice, scene, frames, true_depths):
-    """Space is solid unless some view truly sees through it: that renders exactly, and needs no closed meshes."""
+    """Label the voxels. Space is solid unless some view truly sees through it, which needs no closed meshes."""
     voxels = (SIDE * blocks.coordinates[:, None] + OFFSETS.T).reshape(-1, 3)
     points = transform_points(lattice.base_from_voxel, voxels).astype(np.float32)
-    is_free, sightings = np.zeros(len(points), bool), np.zeros(len(points), np.float32)
+    is_free = np.zeros(len(points), bool)
+    view_counts = np.zeros(len(points), np.float32)
     for frame, depth in zip(frames, true_depths, strict=True):
-        _look(points, projection_matrix(frame.intrinsics, frame.pose), depth, BAND * lattice.voxel, is_free, sightings)
+        projection = projection_matrix(frame.intrinsics, frame.pose)
+        _add_view(points, projection, depth, NEAR_GAP * lattice.voxel, is_free, view_counts)
 
-    near = sightings > 0
+    near = view_counts > 0
     meshes = [body.mesh for body in scene.bodies]
-    whole, index = Mesh.joined(meshes), o3d.t.geometry.RaycastingScene()
+    whole = Mesh.joined(meshes)
+    index = o3d.t.geometry.RaycastingScene()
     index.add_triangles(whole.vertices.astype(np.float32), whole.triangles.astype(np.uint32))
     closest = index.compute_closest_points(o3d.core.Tensor(points[near]))
     distance = np.linalg.norm(closest["points"].numpy() - points[near], axis=1) / lattice.voxel
     is_part = np.repeat([body.is_part for body in scene.bodies], [len(mesh.triangles) for mesh in meshes])
 
-    truth = np.zeros((3, len(points)), np.float32)
-    truth[DISTANCE] = 1
-    truth[DISTANCE, near] = np.minimum(distance / REACH, 1)
-    truth[DISTANCE] *= np.where(is_free, 1, -1)
-    truth[VISIBILITY] = sightings / len(frames)
+    truth = np.zeros((TRUTH_CHANNELS, len(points)), np.float32)
+    truth[TRUE_DISTANCE] = 1
+    truth[TRUE_DISTANCE, near] = np.minimum(distance / TRUNCATION, 1)
+    truth[TRUE_DISTANCE] *= np.where(is_free, 1, -1)
+    truth[VISIBILITY] = view_counts / len(frames)
     truth[IS_PART, near] = is_part[closest["primitive_ids"].numpy()]
-    return np.rint(FULL_SCALE * truth).astype(np.int8).reshape(3, -1, VOXELS).transpose(1, 0, 2).copy()
+    quantised = np.rint(FULL_SCALE * truth).astype(np.int8)
+    return quantised.reshape(TRUTH_CHANNELS, -1, VOXELS).transpose(1, 0, 2).copy()
 
 
 @kernel
-def _look(points, projection, depth, band, is_free, sightings):
+def _add_view(points, projection, depth, band, is_free, view_counts):
+    """Mark the points that a view sees through, and count those within `band` metres of the surface that it sees."""
     for index in range(len(points)):
         u, v, z = project(projection, points[index, 0], points[index, 1], points[index, 2])
         if is_inside(depth, u, v):
             x, y = int(u), int(v)
             is_free[index] |= min(depth[y, x], depth[y, x + 1], depth[y + 1, x], depth[y + 1, x + 1]) > z
-            sightings[index] += abs(depth[int(v + 0.5), int(u + 0.5)] - z) < band
+            view_counts[index] += abs(depth[int(v + 0.5), int(u + 0.5)] - z) < band

@@ -4,29 +4,35 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from bidcd.groundtruth.shaping.evidence import CHANNELS
+from bidcd.groundtruth.shaping.channels import INPUT_CHANNELS, OUTPUT_CHANNELS
+from bidcd.groundtruth.shaping.layout import VOXELS_PER_CELL
 
-FINE, MIDDLE, COARSE = 32, 48, 64  # the U-Net's widths
-PER_VOXEL = 16
-OUTPUTS = 2
+FINE_WIDTH, MIDDLE_WIDTH, COARSE_WIDTH = 32, 48, 64  # channels at the U-Net's three levels
+VOXEL_WIDTH = 16  # channels of the perceptron
 
 
 class ShapeNet(nn.Module):
-    """From (B, 8 × CHANNELS, X, Y, Z) cells of evidence to (B, 8 × OUTPUTS, X, Y, Z). Sides are multiples of 4."""
+    """Maps (B, 8 × INPUT_CHANNELS, X, Y, Z) cells to (B, 8 × OUTPUT_CHANNELS, X, Y, Z). Sides are multiples of 4."""
 
     def __init__(self):
         super().__init__()
-        self.into_cells = Pointwise(8 * CHANNELS, FINE)
-        self.fine_in = _convolution(FINE, FINE)
-        self.middle_in = nn.Sequential(_convolution(FINE, MIDDLE, stride=2), _convolution(MIDDLE, MIDDLE))
-        self.coarse = nn.Sequential(
-            _convolution(MIDDLE, COARSE, stride=2), _convolution(COARSE, COARSE), _convolution(COARSE, MIDDLE)
+        self.into_cells = Pointwise(VOXELS_PER_CELL * INPUT_CHANNELS, FINE_WIDTH)
+        self.fine_in = _convolution(FINE_WIDTH, FINE_WIDTH)
+        self.middle_in = nn.Sequential(
+            _convolution(FINE_WIDTH, MIDDLE_WIDTH, stride=2), _convolution(MIDDLE_WIDTH, MIDDLE_WIDTH)
         )
-        self.middle_out = nn.Sequential(_convolution(MIDDLE, MIDDLE), _convolution(MIDDLE, FINE))
-        self.fine_out = _convolution(FINE, FINE)
-        self.out_of_cells = Pointwise(FINE, 8 * PER_VOXEL)
-        self.own_evidence = Pointwise(CHANNELS, PER_VOXEL)
-        self.head = Pointwise(PER_VOXEL, OUTPUTS)
+        self.coarse = nn.Sequential(
+            _convolution(MIDDLE_WIDTH, COARSE_WIDTH, stride=2),
+            _convolution(COARSE_WIDTH, COARSE_WIDTH),
+            _convolution(COARSE_WIDTH, MIDDLE_WIDTH),
+        )
+        self.middle_out = nn.Sequential(
+            _convolution(MIDDLE_WIDTH, MIDDLE_WIDTH), _convolution(MIDDLE_WIDTH, FINE_WIDTH)
+        )
+        self.fine_out = _convolution(FINE_WIDTH, FINE_WIDTH)
+        self.out_of_cells = Pointwise(FINE_WIDTH, VOXELS_PER_CELL * VOXEL_WIDTH)
+        self.own_evidence = Pointwise(INPUT_CHANNELS, VOXEL_WIDTH)
+        self.head = Pointwise(VOXEL_WIDTH, OUTPUT_CHANNELS)
 
     def forward(self, evidence):
         batch, _, *size = evidence.shape
@@ -37,9 +43,10 @@ class ShapeNet(nn.Module):
         fine = fine + _enlarged(self.middle_out(middle))
         fine = fine + self.fine_out(fine)
 
-        context = self.out_of_cells(fine.flatten(2)).reshape(batch, 8, PER_VOXEL, -1)
-        own = self.own_evidence(evidence.reshape(batch, 8, CHANNELS, -1))
-        return (self.head((context + own).relu()).reshape(batch, 8 * OUTPUTS, *size),)
+        context = self.out_of_cells(fine.flatten(2)).reshape(batch, VOXELS_PER_CELL, VOXEL_WIDTH, -1)
+        own = self.own_evidence(evidence.reshape(batch, VOXELS_PER_CELL, INPUT_CHANNELS, -1))
+        by_voxel = self.head((context + own).relu())
+        return (by_voxel.reshape(batch, VOXELS_PER_CELL * OUTPUT_CHANNELS, *size),)
 
 
 class Pointwise(nn.Linear):

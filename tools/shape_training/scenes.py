@@ -17,10 +17,14 @@ from bidcd.sim.varied.clutter import cluttered_scene
 FIRST_SEED = 700_000  # far from the seeds that tests and benches use
 KINDS = "table", "bin", "varied", "table", "bin", "varied", "fixture"
 STOPS = 16
+CROWD_PARTS = 22
+CROWD_REACH = 0.17  # metres to each side of the scene's focus
+POLISHED_SHARE = 0.2  # of the metal bodies
 
 
 def training_simulation(number):
-    rng, kind = np.random.default_rng([FIRST_SEED, number]), KINDS[number % len(KINDS)]
+    rng = np.random.default_rng([FIRST_SEED, number])
+    kind = KINDS[number % len(KINDS)]
     cell = default_cell().model_copy(update={"viewpoints": _viewpoints(rng)})
     layout = "table" if kind == "varied" else kind
     options = SimOptions(cell, STOPS, layout, depth_error=0, moving_light=rng.random() < 0.3)
@@ -36,7 +40,7 @@ def training_simulation(number):
 
     if rng.random() < 0.4:
         tuning = {"block_px": int(rng.choice([7, 9, 11, 17])), "uniqueness": int(rng.integers(2, 12))}
-        simulation.cameras = [replace(one, sensor=replace(one.sensor, **tuning)) for one in simulation.cameras]
+        simulation.cameras = [replace(camera, sensor=replace(camera.sensor, **tuning)) for camera in simulation.cameras]
     return simulation
 
 
@@ -49,11 +53,12 @@ def _viewpoints(rng):
 
 
 def _crowded(scene, rng):
-    """Three times the parts teach three times as much, for the same rendering."""
-    corners = scene.focus[:2] - 0.17, scene.focus[:2] + 0.17
-    parts = lay_down([built_in_part(rng) for _ in range(22)], *corners, scene.focus[2], False, rng)
+    """Put more parts on the table, which teach more for the same rendering time."""
+    corners = scene.focus[:2] - CROWD_REACH, scene.focus[:2] + CROWD_REACH
+    parts = lay_down([built_in_part(rng) for _ in range(CROWD_PARTS)], *corners, scene.focus[2], False, rng)
     furniture = [body for body in scene.bodies if not body.is_part]
-    return replace(scene, bodies=(*furniture, *(Body(part, materials.random_material(rng), True) for part in parts)))
+    bodies = [Body(part, materials.random_material(rng), is_part=True) for part in parts]
+    return replace(scene, bodies=(*furniture, *bodies))
 
 
 def _moved_to(scene, focus):
@@ -64,11 +69,11 @@ def _moved_to(scene, focus):
 
 
 def _perhaps_polished(body, rng):
-    """A fifth of the metal becomes nearly a mirror, which the camera sees straight through."""
-    look = body.material
-    if look.kind != "metal" or rng.random() > 0.2:
+    """Make some of the metal nearly a mirror, in which the camera measures the mirror image."""
+    material = body.material
+    if material.kind != "metal" or rng.random() > POLISHED_SHARE:
         return body
     polished = replace(
-        look, diffuse=rng.uniform(0.005, 0.05), mirror=rng.uniform(0.6, 0.9), roughness=rng.uniform(0.02, 0.08)
+        material, diffuse=rng.uniform(0.005, 0.05), mirror=rng.uniform(0.6, 0.9), roughness=rng.uniform(0.02, 0.08)
     )
     return replace(body, material=polished)

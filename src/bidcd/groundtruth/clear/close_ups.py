@@ -16,14 +16,14 @@ from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, spread_frames
 from bidcd.learning.segment_anything import IMAGE_SIDE, ImageEmbedding, SegmentAnything
 from bidcd.progress import Progress
 
-CONTEXT = 1.25  # a crop's side, in lengths of what it is around
+CROP_SCALE = 1.25  # a crop's side, as a multiple of the longer side of the part's box
 MIN_SIDE_PX = 96
-MIN_SHARE_IN_VIEW = 0.6
+MIN_SHARE_IN_VIEW = 0.6  # of the points, for a frame to be used
 
 
 @dataclass(frozen=True, eq=False)
 class CloseUp:
-    """A crop, as the frame of a camera with a longer lens. Its depth holds only the sound readings."""
+    """A crop, as the frame of a camera with a longer lens. Its depth holds only readings that other views confirm."""
 
     frame: Frame
     in_view: Mask  # false where the crop reaches past the image
@@ -40,45 +40,56 @@ class CloseUpSource:
     progress: Progress
 
     def around(self, points: Points, count: int) -> list[CloseUp]:
-        """Up to `count` close-ups of some points of the base frame from all sides; none if too few frames show them."""
-        showing = [frame for frame in self._sound_thumbnails if _has_in_view(frame, points)]
+        """Make up to `count` close-ups of points in the base frame, from all sides.
+
+        There are none if too few frames show the points.
+        """
+        showing = [thumbnail for thumbnail in self._confirmed_thumbnails if _has_in_view(thumbnail, points)]
         if len(showing) < MIN_FRAMES:
             return []
         chosen = spread_frames(showing, points.mean(axis=0), count)
         counted = self.progress(chosen, "Segmenting clear parts", len(chosen))
-        return [self._close_up(frame, points) for frame in counted]
+        return [self._close_up(thumbnail, points) for thumbnail in counted]
 
     @cached_property
-    def _sound_thumbnails(self) -> list[Frame]:
+    def _confirmed_thumbnails(self) -> list[Frame]:
+        """The thumbnails without their doubtful readings."""
         masks = doubtful_pixels(self.thumbnails)
         return [frame.with_depth(frame.depth * ~mask) for frame, mask in zip(self.thumbnails, masks, strict=True)]
 
-    def _close_up(self, sound: Frame, points: Points) -> CloseUp:
-        frame = self.read_frame(sound.id)
+    def _close_up(self, thumbnail: Frame, points: Points) -> CloseUp:
+        frame = self.read_frame(thumbnail.id)
         camera = frame.intrinsics
-        pixels = pixels_of(points, frame)
-        lower, upper = pixels.min(axis=0), pixels.max(axis=0)
-        zoom = IMAGE_SIDE / max(CONTEXT * float(np.max(upper - lower)), MIN_SIDE_PX)
-        cx, cy = (IMAGE_SIDE - 1) / 2 + zoom * ((camera.cx, camera.cy) - (lower + upper) / 2)
-        lens = Intrinsics(IMAGE_SIDE, IMAGE_SIDE, zoom * camera.fx, zoom * camera.fy, cx, cy)
-
-        rgb = _resampled(frame.rgb, camera, lens, cv2.INTER_CUBIC)
-        in_view = _resampled(np.ones(camera.shape, np.uint8), camera, lens, cv2.INTER_NEAREST) > 0
-        depth = _resampled(sound.depth, sound.intrinsics, lens, cv2.INTER_NEAREST)
-        return CloseUp(Frame(frame.id, rgb, depth, lens, frame.pose), in_view, self.segmenter.embed(rgb))
+        zoomed = _zoomed_onto(pixels_of(points, frame), camera)
+        rgb = _resampled(frame.rgb, camera, zoomed, cv2.INTER_CUBIC)
+        in_view = _resampled(np.ones(camera.shape, np.uint8), camera, zoomed, cv2.INTER_NEAREST) > 0
+        depth = _resampled(thumbnail.depth, thumbnail.intrinsics, zoomed, cv2.INTER_NEAREST)
+        return CloseUp(Frame(frame.id, rgb, depth, zoomed, frame.pose), in_view, self.segmenter.embed(rgb))
 
 
 def pixels_of(points: Points, frame: Frame) -> Array:
-    """Where points of the base frame appear in a frame."""
+    """Project (N, 3) points of the base frame into a frame's image, as (N, 2) columns and rows."""
     return frame.intrinsics.project(transform_points(invert(frame.pose), points))
 
 
+def _zoomed_onto(pixels: Array, camera: Intrinsics) -> Intrinsics:
+    """Give the intrinsics of a square crop that is centred on some pixels and enlarged for the segmenter."""
+    lower, upper = pixels.min(axis=0), pixels.max(axis=0)
+    side = max(CROP_SCALE * float(np.max(upper - lower)), MIN_SIDE_PX)
+    zoom = IMAGE_SIDE / side
+    centre = (lower + upper) / 2
+    cx, cy = (IMAGE_SIDE - 1) / 2 + zoom * ((camera.cx, camera.cy) - centre)
+    return Intrinsics(IMAGE_SIDE, IMAGE_SIDE, zoom * camera.fx, zoom * camera.fy, cx, cy)
+
+
 def _has_in_view(frame: Frame, points: Points) -> bool:
-    if transform_points(invert(frame.pose), points)[:, 2].min() <= 0:
+    in_camera = transform_points(invert(frame.pose), points)
+    if in_camera[:, 2].min() <= 0:
         return False
-    pixels = pixels_of(points, frame)
+    pixels = frame.intrinsics.project(in_camera)
     size = frame.intrinsics.width, frame.intrinsics.height
-    return bool(np.all((pixels >= 0) & (pixels < size), axis=1).mean() >= MIN_SHARE_IN_VIEW)
+    is_in_image = np.all((pixels >= 0) & (pixels < size), axis=1)
+    return bool(is_in_image.mean() >= MIN_SHARE_IN_VIEW)
 
 
 def _resampled(image: Array, source: Intrinsics, target: Intrinsics, interpolation: int) -> Array:

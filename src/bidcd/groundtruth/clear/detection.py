@@ -1,4 +1,9 @@
-"""Finding the volumes that no measured surface explains, and that are not merely black."""
+"""Finding the volumes that no measured surface explains, and that are not merely black.
+
+A voxel's score is the share of views whose depth fails there, less the share that see through it with a confirmed
+reading. Its core score also subtracts the share whose reading stops at or before it, as on and in opaque things.
+Lengths are metres.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +18,7 @@ from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.clear.close_ups import pixels_of
 from bidcd.groundtruth.clear.soundness import subsampled
-from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, spread_frames, surround
+from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, is_surrounded, spread_frames
 from bidcd.groundtruth.clear.votes import depth_votes
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 
@@ -21,21 +26,27 @@ MAX_FRAMES = 32
 VOXEL = 0.007
 MAX_VOXELS = 300_000
 
-# A voxel's score is the share of views whose depth fails there, less the share that soundly see through it.
-REGION_SCORE = 0.2
-CORE_SCORE = 0.25  # after taking off the share that a sound reading stops, as it does on and in opaque things
+MIN_REGION_SCORE = 0.2
+MIN_CORE_SCORE = 0.25
 MIN_CORE_VOLUME = 8e-6  # m³
-MIN_CORE_SHARE = 0.17  # of a region. One that sprawls over a bin's walls and heaps has a little core by chance
-SURE_SCORE = 0.5  # a core of this score needs no such share
-NEAR_PEAK = 0.7  # of a sprawling region's best scores: what is far below them is whatever the part stands against
 MIN_CORE_HEIGHT = 0.015  # above the support. Lower down, flat metal parts fail in the same way
-TALL = 0.045  # above most heaps of metal parts
-TALL_STOP_WEIGHT = 0.5  # up there, a stop is as likely to be a clear part's lid or label
-MIN_FREE_SURROUNDINGS = 0.5  # with less, depth fails everywhere, and says nothing about this place
+HEAP_HEIGHT = 0.045  # most heaps of metal parts are lower
+STOP_WEIGHT_ABOVE_HEAPS = 0.5  # up there, a stop is as likely to be a clear part's lid or label
+
+# A region that sprawls over a bin's walls and heaps has a little core by chance, so more is asked of it.
+MIN_CORE_SHARE = 0.17  # of a region, for it to count as compact
+SURE_CORE_SCORE = 0.5  # which a sprawling region must reach
+MIN_SHARE_OF_PEAK = 0.7  # what scores lower in a sprawling region is whatever the part stands against
+
 SURROUNDINGS_VOXELS = 3
-MIN_BRIGHTNESS = 0.55  # of its surroundings': depth fails on black parts too, but their silhouettes are plain to see
-RING_RADIUS, RING_POINTS = 0.06, 32  # where the surroundings' brightness is taken
-REACH = 0.025  # of a part beyond the voxels in which depth fails
+MIN_FREE_SURROUNDINGS = 0.5  # with a smaller share, depth fails everywhere and says nothing about this place
+
+# Depth fails on black parts too, but their silhouettes are plain to see.
+MIN_BRIGHTNESS = 0.55  # as a share of the brightness on a ring around the region
+RING_RADIUS = 0.06
+RING_POINTS = 32
+
+PART_REACH = 0.025  # how far a part may reach beyond the voxels in which depth fails
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +60,9 @@ class SuspectRegion:
     @cached_property
     def extent(self) -> Points:
         """Points around all that the part may fill. Depth seldom fails on its top, or near what it stands on."""
-        offsets = REACH * np.vstack([np.eye(3), -np.eye(3)])
-        return np.vstack([(self.points[:, None] + offsets).reshape(-1, 3), self.footprint])
+        offsets = PART_REACH * np.vstack([np.eye(3), -np.eye(3)])
+        shifted = (self.points[:, None] + offsets).reshape(-1, 3)
+        return np.vstack([shifted, self.footprint])
 
     @property
     def bounds(self) -> Workspace:
@@ -61,64 +73,74 @@ class SuspectRegion:
 def find_suspect_regions(
     frames: Sequence[Frame], base_from_support: Transform, bounds: Workspace
 ) -> list[SuspectRegion]:
-    """The places within `bounds` and above the support that may hold clear parts. Thumbnails will do as frames."""
+    """Find the places within `bounds` and above the support that may hold clear parts. Thumbnails will do as frames."""
     if len(frames) < MIN_FRAMES:
         return []
     samples = [subsampled(frame) for frame in spread_frames(frames, bounds.centre, MAX_FRAMES)]
     grid = VoxelGrid.around(bounds.corners, base_from_support, margin=0, voxel=VOXEL, max_voxels=MAX_VOXELS)
     votes = depth_votes(samples, grid)
     score = votes.failing - votes.seeing_through
-    stop_weights = np.interp(grid.heights, (MIN_CORE_HEIGHT, TALL), (1, TALL_STOP_WEIGHT))
+    stop_weights = np.interp(grid.heights, (MIN_CORE_HEIGHT, HEAP_HEIGHT), (1, STOP_WEIGHT_ABOVE_HEAPS))
     core_score = score - stop_weights * votes.stopped
 
-    is_core = (core_score > CORE_SCORE) & (grid.heights > MIN_CORE_HEIGHT)
-    labels, _ = ndimage.label(score > REGION_SCORE)
+    is_core = (core_score > MIN_CORE_SCORE) & (grid.heights > MIN_CORE_HEIGHT)
+    labels, _ = ndimage.label(score > MIN_REGION_SCORE)
     core_volumes = np.bincount(labels[is_core]) * grid.voxel**3
     regions = []
     for label in np.flatnonzero(core_volumes >= MIN_CORE_VOLUME):
         inside = labels == label
-        is_compact = is_core[inside].mean() >= MIN_CORE_SHARE
-        sure_volume = np.sum(core_score[inside & is_core] > SURE_SCORE) * grid.voxel**3
-        if not is_compact and sure_volume < MIN_CORE_VOLUME:
-            continue
         if not _stands_in_free_space(inside, score):
             continue
-        is_own_core = inside & is_core
-        if not is_compact:
-            is_own_core = _near_peak(is_own_core, core_score, int(MIN_CORE_VOLUME / grid.voxel**3))
-            inside &= ndimage.maximum_filter(is_own_core, 2 * SURROUNDINGS_VOXELS + 1)
-        points = grid.centres(inside)
-        if surround(samples, points.mean(axis=0)):
-            core = grid.centres(is_own_core)[np.argsort(-core_score[is_own_core])]
-            dropped = transform_points(invert(base_from_support), points) * (1, 1, 0)
-            regions.append(SuspectRegion(points, core, transform_points(base_from_support, dropped)))
-    return [region for region in regions if not _is_black(region.core, samples)]
+        region = _region_of(inside, inside & is_core, core_score, grid)
+        if region and is_surrounded(region.points.mean(axis=0), samples) and not _is_black(region.core, samples):
+            regions.append(region)
+    return regions
 
 
-def _near_peak(is_core: Array, scores: Array, peak_voxels: int) -> Array:
-    peak = np.sort(scores[is_core])[-max(peak_voxels, 1)]
-    return np.asarray(is_core & (scores >= NEAR_PEAK * peak))
+def _region_of(inside: Array, is_core: Array, core_score: Array, grid: VoxelGrid) -> SuspectRegion | None:
+    """Make a region of connected voxels. A sprawling one is cut down to its peak, or dropped if that is weak."""
+    is_compact = is_core[inside].mean() >= MIN_CORE_SHARE
+    if not is_compact:
+        sure_volume = np.sum(core_score[is_core] > SURE_CORE_SCORE) * grid.voxel**3
+        if sure_volume < MIN_CORE_VOLUME:
+            return None
+        peak_voxels = max(int(MIN_CORE_VOLUME / grid.voxel**3), 1)
+        peak_score = np.sort(core_score[is_core])[-peak_voxels]
+        is_core = is_core & (core_score >= MIN_SHARE_OF_PEAK * peak_score)
+        inside = inside & _with_surroundings(is_core)
 
-
-def _is_black(core: Points, frames: Sequence[Frame]) -> bool:
-    angles = np.linspace(0, 2 * np.pi, RING_POINTS, endpoint=False)
-    ring = RING_RADIUS * np.column_stack([np.cos(angles), np.sin(angles)])
-    darker = brighter = 0
-    for frame in frames:
-        own, around = _brightness(core, frame), _brightness(core.mean(axis=0) + ring @ frame.pose[:3, :2].T, frame)
-        if len(own) and len(around):
-            is_darker = bool(np.median(own) < MIN_BRIGHTNESS * np.median(around))
-            darker, brighter = darker + is_darker, brighter + (not is_darker)
-    return darker > brighter
-
-
-def _brightness(points: Points, frame: Frame) -> Array:
-    """Of the pixels at those points that are in the image."""
-    pixels = np.rint(pixels_of(points, frame)).astype(int)
-    columns, rows = pixels[np.all((pixels >= 0) & (pixels < frame.depth.shape[::-1]), axis=1)].T
-    return np.asarray(frame.rgb[rows, columns].mean(axis=1))
+    points = grid.centres(inside)
+    core = grid.centres(is_core)[np.argsort(-core_score[is_core])]
+    on_support = transform_points(invert(grid.base_from_support), points) * (1, 1, 0)
+    return SuspectRegion(points, core, footprint=transform_points(grid.base_from_support, on_support))
 
 
 def _stands_in_free_space(inside: Array, score: Array) -> bool:
-    surroundings = ndimage.maximum_filter(inside, 2 * SURROUNDINGS_VOXELS + 1) & ~inside
+    surroundings = _with_surroundings(inside) & ~inside
     return bool(np.sum(score[surroundings] < 0) > MIN_FREE_SURROUNDINGS * surroundings.sum())
+
+
+def _with_surroundings(voxels: Array) -> Array:
+    return np.asarray(ndimage.maximum_filter(voxels, 2 * SURROUNDINGS_VOXELS + 1))
+
+
+def _is_black(core: Points, frames: Sequence[Frame]) -> bool:
+    """Tell whether most frames show the core much darker than a ring around it."""
+    angles = np.linspace(0, 2 * np.pi, RING_POINTS, endpoint=False)
+    circle = RING_RADIUS * np.column_stack([np.cos(angles), np.sin(angles)])
+    is_darker = []
+    for frame in frames:
+        image_axes = frame.pose[:3, :2].T
+        in_core = _brightness(core, frame)
+        on_ring = _brightness(core.mean(axis=0) + circle @ image_axes, frame)
+        if len(in_core) and len(on_ring):
+            is_darker.append(np.median(in_core) < MIN_BRIGHTNESS * np.median(on_ring))
+    return bool(np.count_nonzero(is_darker) > len(is_darker) / 2)
+
+
+def _brightness(points: Points, frame: Frame) -> Array:
+    """Sample the brightness at those of the points that are in the image."""
+    pixels = np.rint(pixels_of(points, frame)).astype(int)
+    is_in_image = np.all((pixels >= 0) & (pixels < frame.depth.shape[::-1]), axis=1)
+    columns, rows = pixels[is_in_image].T
+    return np.asarray(frame.rgb[rows, columns].mean(axis=1))

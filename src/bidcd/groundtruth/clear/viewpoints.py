@@ -9,11 +9,11 @@ from bidcd.geometry.frame import Frame
 from bidcd.groundtruth.views import Observation
 
 MIN_FRAMES = 8
-MIN_SPREAD_DEG = 12  # of the directions about their mean, on the axis where they differ least
+MIN_SPREAD_DEG = 12  # the directions' standard deviation, on the axis where they differ least
 
 
 def spread_frames(frames: Sequence[Frame], target: Array, count: int) -> list[Frame]:
-    """Up to `count` of the frames, in their order, that see a point from directions as far apart as can be."""
+    """Choose up to `count` frames by farthest-point sampling of their directions from a point. Their order is kept."""
     directions = _directions(frames, target)
     chosen = []
     nearest_cosine = np.full(len(frames), -1.0)
@@ -25,11 +25,11 @@ def spread_frames(frames: Sequence[Frame], target: Array, count: int) -> list[Fr
     return [frames[index] for index in sorted(chosen)]
 
 
-def surround(frames: Sequence[Frame | Observation], target: Array) -> bool:
-    """Whether the frames see a point from directions that differ enough for their silhouettes to enclose it."""
-    variances = np.linalg.eigvalsh(np.cov(_directions(frames, target).T))
+def is_surrounded(target: Array, frames: Sequence[Frame | Observation]) -> bool:
+    """Tell whether the frames see a point from directions that differ enough for their silhouettes to enclose it."""
     # The least variance lies along the mean direction, since all directions have one length.
-    return bool(variances[1] > np.radians(MIN_SPREAD_DEG) ** 2)
+    _, narrowest_variance, _ = np.linalg.eigvalsh(np.cov(_directions(frames, target).T))
+    return bool(narrowest_variance > np.radians(MIN_SPREAD_DEG) ** 2)
 
 
 def _directions(frames: Sequence[Frame | Observation], target: Array) -> Points:

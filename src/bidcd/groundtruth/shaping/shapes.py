@@ -1,4 +1,4 @@
-"""The network's surfaces, held against what was soundly measured."""
+"""The shape network's surfaces, corrected where the readings leave no doubt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,14 @@ import numpy as np
 from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.isosurface import UNKNOWN
 from bidcd.geometry.transforms import transform_points
-from bidcd.groundtruth.clear.viewpoints import surround
+from bidcd.groundtruth.clear.viewpoints import is_surrounded
 from bidcd.groundtruth.fusion import Field
 from bidcd.groundtruth.lattice import Lattice
-from bidcd.groundtruth.shaping import evidence as channels
-from bidcd.groundtruth.shaping.evidence import FULL_SCALE, MAX_VIEWS, in_block_order
+from bidcd.groundtruth.shaping import channels
+from bidcd.groundtruth.shaping.evidence import FULL_SCALE, HIT_GAP, HULL_SCALE, VIEW_COUNT_SCALE
+from bidcd.groundtruth.shaping.layout import in_block_order
 from bidcd.groundtruth.shaping.network import predict
-from bidcd.groundtruth.shaping.survey import survey
+from bidcd.groundtruth.shaping.network_input import network_input
 from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.views import Observation
 from bidcd.progress import Progress
@@ -28,22 +29,24 @@ SURELY_FREE = 0.6  # the share of views that see through a voxel, away from any 
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
+    """The signed distance field of what stands on the support, and which of its surfaces are parts."""
+
     lattice: Lattice
     field: Field
     part_logits: Array  # on the field's blocks
 
     def is_part(self, points: Points, otherwise: Array) -> Array:
-        """Whether surface points of the base frame are on parts. `otherwise` holds where the network has no say."""
+        """Tell which surface points of the base frame are on parts. `otherwise` holds outside the network's blocks."""
         voxels = np.rint(transform_points(self.lattice.voxel_from_base, points)).astype(int)
         logits = self.field.blocks.values_at(self.part_logits, voxels, missing=0)
         return np.where(logits == 0, otherwise, logits > 0)
 
 
 def why_no_shapes(views: Sequence[Observation], site: Site) -> str | None:
-    """Why the views are too unlike those that the network learnt from, if they are."""
+    """Say why the views are too unlike those that the network learned from, or give None if it can be used."""
     if len(views) < MIN_FRAMES:
         return f"fewer than {MIN_FRAMES} frames"
-    if not surround(views, site.workspace.centre):
+    if not is_surrounded(site.workspace.centre, views):
         return "the views do not surround the scene"
     if site.base_from_support is None:
         return "no flat support surface in view"
@@ -51,20 +54,22 @@ def why_no_shapes(views: Sequence[Observation], site: Site) -> str | None:
 
 
 def find_shapes(views: Sequence[Observation], site: Site, lattice: Lattice, progress: Progress) -> Shapes:
+    """Run the shape network on a scene for which `why_no_shapes` gives no reason."""
     assert site.base_from_support is not None
-    blocks, evidence = survey(views, site.bounds, site.base_from_support, lattice, site.unit)
+    blocks, evidence = network_input(views, site.bounds, site.base_from_support, lattice, site.unit)
     prediction = predict(blocks, evidence, progress)
 
-    view_count = in_block_order(evidence[:, channels.VIEWS]) * (MAX_VIEWS / FULL_SCALE)
-    is_free = in_block_order(evidence[:, channels.FREE_OFF_RIM]) > FULL_SCALE * np.sqrt(SURELY_FREE)
+    view_count = in_block_order(evidence[:, channels.VIEW_COUNT]) * (VIEW_COUNT_SCALE / FULL_SCALE)
+    is_free = in_block_order(evidence[:, channels.FREE_OFF_EDGE]) > FULL_SCALE * np.sqrt(SURELY_FREE)
     distances = prediction.distances - np.float32(EDGE_ALLOWANCE)
     distances[_is_guessed(evidence)] += GUESS_RETREAT
-    distances[is_free] = np.maximum(distances[is_free], channels.CLOSE)
-    distances[view_count < MIN_VIEWS_OF_VOXEL - 0.5] = UNKNOWN
+    distances[is_free] = np.maximum(distances[is_free], HIT_GAP)
+    distances[view_count < MIN_VIEWS_OF_VOXEL - 0.5] = UNKNOWN  # the count is not exact in int8
     return Shapes(lattice, Field(blocks, distances), prediction.part_logits)
 
 
 def _is_guessed(evidence: Array) -> Array:
-    """The voxels that are near no reading, and over a voxel inside the silhouettes."""
+    """Find the voxels that are near no reading, and over a voxel inside the visual hull."""
     is_unmeasured = evidence[:, channels.NEAR] == 0
-    return in_block_order(is_unmeasured & (evidence[:, channels.HULL] < -FULL_SCALE / channels.HULL_REACH))
+    is_inside_hull = evidence[:, channels.ROBUST_HULL] < -FULL_SCALE / HULL_SCALE
+    return in_block_order(is_unmeasured & is_inside_hull)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bidcd.geometry.transforms import from_rpy, invert, transform_points
-from bidcd.groundtruth.clear.footing import footed
+from bidcd.groundtruth.clear.extension import extended_to_support
 from bidcd.groundtruth.clear.visual_hull import Solid
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 
@@ -21,8 +21,8 @@ def solid_of(distance, lowest=0):
     return Solid(grid, distance(*voxels.T).reshape(grid.shape))
 
 
-def cylinder(foot):
-    return solid_of(lambda x, y, z: np.min([RADIUS - np.hypot(x, y), z - foot, TOP - z], axis=0), foot - 0.006)
+def cylinder(gap):
+    return solid_of(lambda x, y, z: np.min([RADIUS - np.hypot(x, y), z - gap, TOP - z], axis=0), gap - 0.006)
 
 
 def ring(radius, height, x=0):
@@ -35,13 +35,13 @@ def ring(radius, height, x=0):
     [NOTHING, ring(0.01, 0.06), ring(0.01, 0.01, x=RADIUS + 0.01)],
     ids=["alone", "with stray readings inside", "touching a neighbour"],
 )
-@pytest.mark.parametrize("foot", [0.012, 0.03])
-def test_a_floating_hull_reaches_the_support_and_gets_no_wider_or_taller(foot, raised):
-    solid = footed(cylinder(foot), raised)
+@pytest.mark.parametrize("gap", [0.012, 0.03])
+def test_a_floating_hull_reaches_the_support_and_gets_no_wider_or_taller(gap, raised):
+    solid = extended_to_support(cylinder(gap), raised)
     x, y, z = transform_points(invert(SUPPORT), solid.points).T
     np.testing.assert_allclose([z.min(), z.max()], [VOXEL / 2, TOP - VOXEL / 2], atol=1e-6)
     assert np.hypot(x, y).max() < RADIUS
-    assert solid.volume == pytest.approx(np.pi * RADIUS**2 * TOP, rel=0.02)
+    assert len(solid.points) * VOXEL**3 == pytest.approx(np.pi * RADIUS**2 * TOP, rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -55,4 +55,4 @@ def test_a_floating_hull_reaches_the_support_and_gets_no_wider_or_taller(foot, r
     ],
 )
 def test_a_hull_that_rests_on_something_stays_as_it_is(solid, raised):
-    assert footed(solid, raised) is solid
+    assert extended_to_support(solid, raised) is solid
