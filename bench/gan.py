@@ -25,8 +25,12 @@ from bidcd.workflows.deriving import DerivedScene
 from bidcd.workflows.evaluate import evaluate_gan
 
 SCENES = {"fresh": (19_000, 16), "camera": (1000, 16)}  # the first seed, and how many of each layout
-COMPLETION_STEPS, COMPLETION_SEEDS = 300, (0, 1, 2)
+COMPLETION_STEPS = 300
+COMPLETION_SEEDS = 0, 1, 2
 TRACEBOT_STEPS = 500  # suits its 26 frames
+BLOB_SIZES_PX = 10, 40
+NOISE = 0.0005  # metres
+NOISE_SIZE_PX = 6
 
 
 def simulated(folder, name):
@@ -46,58 +50,57 @@ def error_rows(name, model, paths):
         "holes on parts": [tally.hole_share("parts") for tally in (real, fake)],
         "readings on parts over 5 mm wrong": [tally.gross["parts"].share for tally in (real, fake)],
     }
-    return [
-        *(
-            f"{name}, {what}: {ours:.1%} against {theirs:.1%}, {ours / theirs:.2f} times"
-            for what, (theirs, ours) in shares.items()
-        ),
-        f"{name}, erased objects of {real.objects}: {fake.erased} against {real.erased}; e_med {fake.e_med_mm:.2f} mm",
-    ]
+    rows = []
+    for what, (real_share, fake_share) in shares.items():
+        rows.append(f"{name}, {what}: {fake_share:.1%} against {real_share:.1%}, {fake_share / real_share:.2f} times")
+    erased = f"erased objects of {real.objects}: {fake.erased} against {real.erased}"
+    return [*rows, f"{name}, {erased}; e_med {fake.e_med_mm:.2f} mm"]
 
 
 def with_random_holes(source, output):
-    """As many holes as the camera left, in blobs anywhere, and noise of half a millimetre."""
-    recording, rng = open_recording(source), np.random.default_rng(list(source.name.encode()))
+    """Copy a scene with noisy exact depth, which has as many holes as the camera left but in random blobs."""
+    recording = open_recording(source)
+    rng = np.random.default_rng(list(source.name.encode()))
     writer = DerivedScene(recording, output, replaces=[Layer.DEPTH])
     for frame in recording:
         exact = recording.truth.read(Layer.DEPTH_TRUE, frame.id)
-        blobs = sum(smooth_noise(exact.shape, size, rng) for size in (10, 40))
-        noisy = (exact + 0.0005 * smooth_noise(exact.shape, 6, rng)).round(3)
+        blobs = sum(smooth_noise(exact.shape, size, rng) for size in BLOB_SIZES_PX)
+        noisy = (exact + NOISE * smooth_noise(exact.shape, NOISE_SIZE_PX, rng)).round(3)
+        hole_share = np.mean(frame.depth == 0)
+        is_read = (blobs > np.quantile(blobs, hole_share)) & (exact > 0)
         writer.add_frame(frame)
-        writer.add_image(
-            Layer.DEPTH, frame.id, noisy * (blobs > np.quantile(blobs, np.mean(frame.depth == 0))) * (exact > 0)
-        )
+        writer.add_image(Layer.DEPTH, frame.id, noisy * is_read)
     writer.finish({})
 
 
 def completion_error(folder, data, seed):
     """Train completion from scratch on one kind of raw depth, and give its mean error on fresh parts, in mm."""
-    if not ((run := folder / f"completion_{data}_{seed}") / "model.onnx").exists():
+    run = folder / f"completion_{data}_{seed}"
+    if not (run / "model.onnx").exists():
         schedule = "--steps", COMPLETION_STEPS, "--save-every", COMPLETION_STEPS, "--seed", seed
         run_shown("train", "completion", folder / data, "-o", run, "--from-scratch", *schedule)
-    completer, score = Completer(run), Score()
+    completer = Completer(run)
+    score = Score()
     for scene in map(SceneFolder, recordings_in([folder / "fresh"])):
         for frame in scene:
-            truth, is_part = scene.read(Layer.DEPTH_TRUE, frame.id), scene.parts_mask(frame.id)
-            score += Score.of(completer.complete_frame(frame).depth, truth, is_part)
+            truth = scene.read(Layer.DEPTH_TRUE, frame.id)
+            score += Score.of(completer.complete_frame(frame).depth, truth, scene.parts_mask(frame.id))
     return score.mae_mm
 
 
 def completion_rows(folder, model):
-    """The same scenes three ways. Training's own augmentation, which has holes and errors too, is added to each."""
+    """Train on the same scenes with three kinds of raw depth. Training's own augmentation is added to each."""
     makers = {"random_holes": with_random_holes, "adapted": lambda *paths: adapt_scene(*paths, model=model)}
     for source, (name, make) in product(simulated(folder, "camera"), makers.items()):
         if not (folder / name / source.name).exists():
             make(source, folder / name / source.name)
     errors = {data: [completion_error(folder, data, seed) for seed in COMPLETION_SEEDS] for data in (*makers, "camera")}
     random_holes, adapted, camera = (np.mean(by_seed) for by_seed in errors.values())
-    return [
-        *(
-            f"Completion from {data}: {np.mean(mm):.2f} mm on parts; by seed {np.round(mm, 2)}"
-            for data, mm in errors.items()
-        ),
-        f"Adapted depth goes {(random_holes - adapted) / (random_holes - camera):.0%} of the way to the camera's own",
-    ]
+    rows = []
+    for data, by_seed in errors.items():
+        rows.append(f"Completion from {data}: {np.mean(by_seed):.2f} mm on parts; by seed {np.round(by_seed, 2)}")
+    gap_closed = (random_holes - adapted) / (random_holes - camera)
+    return [*rows, f"Adapted depth goes {gap_closed:.0%} of the way to the camera's own"]
 
 
 def tracebot_rows(folder, recordings):

@@ -7,11 +7,11 @@ from known_scene import CAMERA, orbit, write_bag, write_folder
 
 from bidcd.adaptation.cut.contrast import PatchNce
 from bidcd.adaptation.cut.inputs import View
-from bidcd.adaptation.cut.outlines import outline_mismatch
 from bidcd.adaptation.cut.preservation import Preservation
 from bidcd.adaptation.cut.presets import PRESETS
 from bidcd.adaptation.cut.surface import surface_features
 from bidcd.adaptation.cut.training import CutTask
+from bidcd.adaptation.cut.variogram import variogram_loss
 from bidcd.adaptation.limits import CameraLimits
 from bidcd.adaptation.networks import AdaptationNetwork
 from bidcd.errors import BidcdError
@@ -45,7 +45,7 @@ def test_bags_without_truth_train_cut_and_give_it_the_cameras_limits(tmp_path, m
     network = AdaptationNetwork.load(tmp_path / "run" / "model.safetensors")
     limits = CameraLimits.in_notes(network.notes)
     assert (network.architecture, limits.inverse_near, limits.inverse_far) == ("cut", 4, 0.5)
-    assert np.array_equal(limits.in_sight(EXACT[0].depth, CAMERA.fx).all(axis=0), np.arange(320) < 280)
+    assert np.array_equal(limits.outside_blind_bands(EXACT[0].depth, CAMERA.fx).all(axis=0), np.arange(320) < 280)
 
 
 def test_an_interrupted_run_resumes_exactly(tmp_path, monkeypatch):
@@ -87,7 +87,7 @@ def test_specks_do_not_pass_for_blobs_of_the_same_area():
         cells = torch.rand(8, 1, 96 // size, 96 // size, generator=torch.Generator().manual_seed(seed)) > 0.2
         return cells.repeat_interleave(size, 2).repeat_interleave(size, 3).float()
 
-    assert outline_mismatch(holes(12, 0), holes(12, 1)) < 0.05 < 1 < outline_mismatch(holes(1, 0), holes(12, 1))
+    assert variogram_loss(holes(12, 0), holes(12, 1)) < 0.05 < 1 < variogram_loss(holes(1, 0), holes(12, 1))
 
 
 def test_frames_past_the_limit_are_spread_over_bags_and_folders(tmp_path, monkeypatch):
@@ -116,8 +116,8 @@ def test_patchnce_against_a_plain_loop():
     for source, result in zip(before.flatten(2), after.flatten(2), strict=True):
         keys, queries = ([contrast.projections[0](image[:, place]) for place in places] for image in (source, result))
         for own, query in enumerate(queries):
-            likeness = torch.stack([torch.cosine_similarity(query, key, dim=0) for key in keys]) / 0.07
-            expected.append(-likeness.log_softmax(0)[own].item())
+            logits = torch.stack([torch.cosine_similarity(query, key, dim=0) for key in keys]) / 0.07
+            expected.append(-logits.log_softmax(0)[own].item())
     assert contrast([before], [after], torch.tensor(places) / 8).item() == pytest.approx(np.mean(expected), rel=1e-4)
 
 

@@ -9,12 +9,13 @@ from known_scene import CAMERA, orbit, render, write_folder
 from scipy.stats import logistic
 
 from bidcd.adaptation import Adapter
-from bidcd.adaptation.inputs import ERROR_KINDS, GRAIN_PX, Surface
+from bidcd.adaptation.inputs import ERROR_KINDS, GRAIN_PX, MixtureFrame
 from bidcd.adaptation.limits import CameraLimits
 from bidcd.adaptation.mixture import Mixture
 from bidcd.adaptation.networks import AdaptationNetwork
 from bidcd.adaptation.pairs import Pair
 from bidcd.adaptation.training import PairedTask
+from bidcd.adaptation.window import CropWindow
 from bidcd.config.cell import default_cell
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
@@ -42,7 +43,8 @@ def is_ball(frame):
 
 def write_glass_balls(frames, path):
     """As a camera records them that sees through the balls, and is blind on the right."""
-    write_folder([replace(one, depth=table_behind(one).round(3) * (np.arange(320) < 280)) for one in frames], path)
+    recorded = [replace(frame, depth=table_behind(frame).round(3) * (np.arange(320) < 280)) for frame in frames]
+    write_folder(recorded, path)
     for frame in frames:
         SceneWriter(path).add_image(Layer.DEPTH_GT, frame.id, render(frame.pose)[1])
         SceneWriter(path).add_image(Layer.MASK_PARTS, frame.id, is_ball(frame))
@@ -95,7 +97,7 @@ def test_the_discriminator_teaches_the_grain_and_nothing_else(monkeypatch):
 
 def mixture_of(outcomes, kinds, means, scales):
     outcomes, kinds, means, scales = (
-        torch.tensor(one)[None, :, None, None] for one in (outcomes, kinds, means, scales)
+        torch.tensor(values)[None, :, None, None] for values in (outcomes, kinds, means, scales)
     )
     return Mixture(outcomes.log(), kinds.log(), means, scales)
 
@@ -105,8 +107,8 @@ def test_the_likelihood_against_scipy():
     mixture = mixture_of([0.6, 0.3, 0.1], [0.25, 0.75], means, scales)
     changes, is_hole = torch.tensor([0.4, 2.2, -40.0, 0.0]), torch.tensor([False, False, False, True])
     masses = [
-        np.diff(logistic.cdf([[one - 0.1], [one + 0.1]], means, scales), axis=0) @ chances
-        for one in changes[:3].numpy()
+        np.diff(logistic.cdf([[change - 0.1], [change + 0.1]], means, scales), axis=0) @ chances
+        for change in changes[:3].numpy()
     ]
     found = mixture.negative_log_likelihood(changes, is_hole, torch.tensor(0.2))
     np.testing.assert_allclose(found.ravel(), -np.log([*np.ravel(masses), 0.3]), rtol=1e-4)
@@ -114,8 +116,8 @@ def test_the_likelihood_against_scipy():
 
 @pytest.mark.parametrize("grain", [[1.0, 0.01, 0.01, 0.01], [0.7, 1.0, 0.2, 0.01]])
 def test_draws_have_the_mixtures_chances_whatever_the_grain(grain):
-    surface = Surface.of(FRAMES[0].rgb, FRAMES[0].depth, 460.0, CameraLimits())
-    noise = torch.from_numpy(surface.inputs(0, 0, 240, 1600, np.random.default_rng(0))["noise"])[None]
+    on_grid = MixtureFrame.of(FRAMES[0].rgb, FRAMES[0].depth, 460.0, CameraLimits())
+    noise = torch.from_numpy(on_grid.inputs(CropWindow(0, 0, 240, 1600), np.random.default_rng(0))["noise"])[None]
     mixture = mixture_of([0.6, 0.3, 0.1], [0.25, 0.75], [0.0, 2.0, -5.0], [0.1, 0.01, 0.01])
     draw = mixture.draw(torch.tensor(2 * grain).view(1, 2 * len(GRAIN_PX), 1, 1), noise)
     shares = [(flags > 0).float().mean().item() for flags in (draw.is_lost, draw.is_wrong, draw.error)]
@@ -125,9 +127,9 @@ def test_draws_have_the_mixtures_chances_whatever_the_grain(grain):
 
 def test_the_see_through_candidate_is_the_table_behind_a_part():
     frame = FRAMES[0]
-    surface = Surface.of(*render(frame.pose), CAMERA.fx, CameraLimits())
-    candidates = surface.inputs(0, 0, 240, 320, np.random.default_rng(0))["candidates"]
-    seen = CAMERA.fx * 0.055 / (surface.disparity + candidates[ERROR_KINDS.index("see-through")])
+    on_grid = MixtureFrame.of(*render(frame.pose), CAMERA.fx, CameraLimits())
+    candidates = on_grid.inputs(CropWindow(0, 0, 240, 320), np.random.default_rng(0))["candidates"]
+    seen = CAMERA.fx * 0.055 / (on_grid.disparity + candidates[ERROR_KINDS.index("see-through")])
     assert np.abs(seen - table_behind(frame)).max() < 0.002
 
 
@@ -141,7 +143,7 @@ def test_blind_bands_are_measured_on_readings_with_other_holes_in_them():
     ]
     limits = CameraLimits.in_notes(CameraLimits().with_bands_of(readings).as_notes())
     assert limits.bands[0].parallax == pytest.approx(0.06, abs=0.003)
-    assert np.mean(limits.in_sight(FRAMES[0].depth, CAMERA.fx) != is_seen[0]) < 0.005
+    assert np.mean(limits.outside_blind_bands(FRAMES[0].depth, CAMERA.fx) != is_seen[0]) < 0.005
 
 
 def test_the_range_comes_from_the_cell_unless_the_readings_belie_it(tmp_path):

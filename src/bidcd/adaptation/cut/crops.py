@@ -1,4 +1,4 @@
-"""Random training crops, drawn alike from both sides."""
+"""Random training crops, drawn alike from synthetic and from real frames."""
 
 from collections.abc import Sequence
 
@@ -6,23 +6,38 @@ import numpy as np
 from numpy.random import Generator
 
 from bidcd.adaptation.cut.forecast import depth_steps
-from bidcd.adaptation.cut.inputs import COLOUR, View
+from bidcd.adaptation.cut.inputs import COLOUR, PIXEL_DISPARITY, View
 from bidcd.adaptation.disparity import BASELINE
+from bidcd.adaptation.window import CropWindow
 from bidcd.geometry.arrays import Array
 from bidcd.learning.rgbd import recoloured
 
+CONTRAST_STRIDE_PX = 4
 
-def random_crop(views: Sequence[View], rows: int, columns: int, rng: Generator) -> dict[str, Array]:
-    """The generator's inputs, the forecast's `steps`, and `reach`: millimetres times disparity."""
-    view = views[int(rng.integers(len(views)))]
-    # Corners beyond the image are pulled in, or its edges would hardly ever be seen.
-    room, beyond = np.maximum(np.subtract(view.depth.shape, (rows, columns)), 0), columns // 4
-    corners = rng.integers(-beyond, room + beyond + 1, (2, 2)).clip(0, room)
-    # The busier of two, since much is bare table. Judging by depth would treat the sides differently.
-    top, left = max(corners, key=lambda at: view.rgb[at[0] : at[0] + rows : 4, at[1] : at[1] + columns : 4].std())
-    crop = view.inputs(top, left, rows, columns, rng)
+
+def random_crop(frames: Sequence[View], rows: int, columns: int, rng: Generator) -> dict[str, Array]:
+    """Draw the generator's inputs, with the forecast's `steps` and with `focal baseline` in pixel-millimetres."""
+    frame = frames[int(rng.integers(len(frames)))]
+    crop = frame.inputs(_random_window(frame, rows, columns, rng), rng)
     crop["context"][COLOUR] = recoloured(crop["context"][COLOUR], rng)
-    crop["steps"] = depth_steps(crop["disparity"][0])
+    crop["steps"] = depth_steps(crop["disparity"][PIXEL_DISPARITY][0])
     if rng.random() < 0.5:  # never left to right, which would put shadows on the wrong side
         crop = {name: image[:, ::-1] for name, image in crop.items()}
-    return crop | {"reach": np.full((1, 1, 1), 1000 * view.focal * BASELINE, np.float32)}
+    return crop | {"focal baseline": np.full((1, 1, 1), 1000 * frame.focal * BASELINE, np.float32)}
+
+
+def _random_window(frame: View, rows: int, columns: int, rng: Generator) -> CropWindow:
+    """Take the busier of two random windows, since much of a frame is bare table."""
+    last_corner = np.maximum(np.subtract(frame.depth.shape, (rows, columns)), 0)
+    # Corners beyond the image are pulled in, or its edges would hardly ever be seen.
+    beyond = columns // 4
+    corners = rng.integers(-beyond, last_corner + beyond + 1, (2, 2)).clip(0, last_corner)
+
+    # Judging by depth would treat synthetic and real frames differently.
+    def colour_contrast(corner: Array) -> float:
+        top, left = corner
+        colour = frame.rgb[top : top + rows, left : left + columns]
+        return float(colour[::CONTRAST_STRIDE_PX, ::CONTRAST_STRIDE_PX].std())
+
+    top, left = max(corners, key=colour_contrast)
+    return CropWindow(top, left, rows, columns)

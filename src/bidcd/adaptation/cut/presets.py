@@ -1,9 +1,11 @@
+"""The sizes in which CUT can be trained."""
+
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
-    """The defaults are CUT's."""
+    """The networks' sizes and the training settings. The defaults are CUT's own."""
 
     width: int = 64  # of the generator's first layer
     blocks: int = 9
