@@ -23,13 +23,15 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import CAMERAS_FILE, MESH_FILE, SCENE_FILE, Layer, image_name
 
 SCENES, FRAMES = 319, 140
-STEPS = 10
-LOOK_S = 0.4  # at each frame, before the next
+FRAME_CHANGES = 10  # of each kind, in a run
+LOOK_S = 0.4  # the pause at each frame, before the next is asked for
 
-# Does something, and gives the milliseconds until the screen has shown another frame in all three pictures.
-TIMED = """async (action) => {
-  const frames = () => [...document.querySelectorAll(".picture:not([hidden])")].map((one) => one.dataset.frame);
-  const [before, start] = [frames()[0], performance.now()];
+# Presses a key or clicks, and gives the milliseconds until all three pictures show another frame.
+TIME_ACTION = """async (action) => {
+  const pictures = () => [...document.querySelectorAll(".picture:not([hidden])")];
+  const frames = () => pictures().map((picture) => picture.dataset.frame);
+  const before = frames()[0];
+  const start = performance.now();
   if (action.key) document.body.dispatchEvent(new KeyboardEvent("keydown", { key: action.key, bubbles: true }));
   else document.querySelector(action.click).click();
   let hasChanged = false;
@@ -41,9 +43,10 @@ TIMED = """async (action) => {
 }"""
 
 
-def large_dataset(source, folder):
-    """Each scene has its own JSON files, so that all of them have to be read."""
-    scene, images = SceneFolder(source.resolve()), folder / "images"
+def write_large_dataset(source, folder):
+    """Repeat a scene with links. Each copy has its own JSON files, so that all of them have to be read."""
+    scene = SceneFolder(source.resolve())
+    images = folder / "images"
     old_ids = {new: scene.ids[new % len(scene)] for new in range(FRAMES)}
     layers = [layer for layer in Layer if scene.has(layer)]
     for layer in layers:
@@ -55,7 +58,8 @@ def large_dataset(source, folder):
     info = scene.info.updated(quality=scene.quality.model_copy(update={"frames": frames})).encoded()
 
     for number in range(SCENES):
-        (path := folder / "dataset" / f"scene_{number:04d}").mkdir(parents=True)
+        path = folder / "dataset" / f"scene_{number:04d}"
+        path.mkdir(parents=True)
         (path / CAMERAS_FILE).write_text(cameras)
         (path / SCENE_FILE).write_bytes(info)
         (path / MESH_FILE).symlink_to(scene.path / MESH_FILE)
@@ -63,9 +67,14 @@ def large_dataset(source, folder):
             (path / layer).symlink_to((images / layer).resolve())
 
 
-def review(dataset, page):
-    """Yields what was timed, and its seconds."""
-    start, command = time.perf_counter(), [sys.executable, "-m", "bidcd", "review", dataset, "--no-browser"]
+def time_review(dataset, page):
+    """Go through the page as a reviewer would, and yield each step's name and seconds."""
+
+    def seconds_for(**action):
+        return page.evaluate(TIME_ACTION, action) / 1000
+
+    command = [sys.executable, "-m", "bidcd", "review", dataset, "--no-browser"]
+    start = time.perf_counter()
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         address = server.stdout.readline().split()[0]
         yield "from the command to its address", time.perf_counter() - start
@@ -74,18 +83,18 @@ def review(dataset, page):
         yield "from the command to the first thumbnail", time.perf_counter() - start
         page.wait_for_load_state("networkidle")
 
-        yield "opening a scene", page.evaluate(TIMED, {"key": "Enter"}) / 1000
+        yield "opening a scene", seconds_for(key="Enter")
         start = time.perf_counter()
         page.wait_for_selector(".mesh.loaded")
         page.screenshot()  # which waits until the mesh is drawn
         yield "then its mesh, with no GPU", time.perf_counter() - start
-        for step in range(STEPS):
+        for step in range(FRAME_CHANGES):
             time.sleep(LOOK_S)
-            yield "the next frame", page.evaluate(TIMED, {"key": "ArrowRight"}) / 1000
+            yield "the next frame", seconds_for(key="ArrowRight")
             time.sleep(LOOK_S)
-            far = f"#tracks button:nth-of-type({FRAMES - 10 * step - 5})"
-            yield "any other frame", page.evaluate(TIMED, {"click": far}) / 1000
-        yield "the next scene", page.evaluate(TIMED, {"key": "ArrowDown"}) / 1000
+            distant_bar = f"#tracks button:nth-of-type({FRAMES - 10 * step - 5})"
+            yield "any other frame", seconds_for(click=distant_bar)
+        yield "the next scene", seconds_for(key="ArrowDown")
         print(f"The server has {server.memory_info().rss / 1e9:.2f} GB", flush=True)
         server.terminate()
 
@@ -101,7 +110,7 @@ if __name__ == "__main__":
         if not arguments.scene:
             bidcd("simulate", "-o", folder / "bags", "--seed", 810, "--views", 12)
             bidcd("gt", folder / "bags", "-o", folder / "fused")
-        large_dataset(arguments.scene or folder / "fused/scene_0810", folder)
+        write_large_dataset(arguments.scene or folder / "fused/scene_0810", folder)
 
     times = defaultdict(list)
     with sync_playwright() as playwright:
@@ -109,7 +118,7 @@ if __name__ == "__main__":
         browser = playwright.chromium.launch(executable_path=program, args=["--enable-unsafe-swiftshader"])
         for _ in range(arguments.runs):
             with browser.new_page(viewport={"width": 1920, "height": 1080}) as page:
-                for name, seconds in review(folder / "dataset", page):
+                for name, seconds in time_review(folder / "dataset", page):
                     times[name].append(seconds)
     for name, seconds in times.items():
         print(f"{name:<42}median {np.median(seconds):.2f} s, at most {max(seconds):.2f} s")

@@ -89,7 +89,7 @@ def test_a_second_tab_and_the_report_follow_a_decision(visit, server, scenes):
     seen(second, "bumped")
     seen(first, "bumped")
     first.keyboard.press("x")
-    expect(second.locator("#standing")).to_contain_text("Rejected")
+    expect(second.locator("#status")).to_contain_text("Rejected")
     with second.expect_popup() as opening:
         second.get_by_role("link", name="Report").click()
     expect(opening.value.locator(".badge.rejected")).to_have_text("Rejected")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from bidcd.geometry.transforms import from_vector
-from bidcd.review.bumps import find_bump
 from bidcd.review.findings import findings_of
+from bidcd.review.mount_shift import find_mount_shift
 from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.manifest import written_files
@@ -45,7 +45,9 @@ def test_the_report_follows_completion_unless_the_user_has_edited_it(scenes):
 
 @pytest.mark.parametrize(("knocked", "step"), [(range(2, 10), 2), (range(4), 4)], ids=["early", "set right"])
 def test_a_bump_displaces_the_frames_that_are_off_the_calibration_even_if_they_are_most(bumped, knocked, step):
-    bump = find_bump(with_mount_errors(bumped.path, [KNOCK * (index in knocked) for index in range(10)]), "wrist")
+    bump = find_mount_shift(
+        with_mount_errors(bumped.path, [KNOCK * (index in knocked) for index in range(10)]), "wrist"
+    )
     assert (bump.first_after, bump.displaced) == (step, list(knocked))
     assert (bump.shift_mm, bump.turn_deg) == pytest.approx((4, 1.5), abs=0.01)
 

@@ -15,9 +15,10 @@ from bidcd.installing import describe_import_error
 
 
 def build_app() -> typer.Typer:
+    """Make the application, with a command for each module in `commands`."""
     app = typer.Typer(
         name="bidcd",
-        help="Correct depth on shiny industrial parts.",
+        help="Get correct depth on shiny industrial parts. To see it work, run: bidcd demo",
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -29,6 +30,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    """Run the command. An error that the user can mend ends it with one message and no traceback."""
     logging.basicConfig(format="%(levelname)s: %(message)s")
     warnings.filterwarnings("ignore", "Image size", module="PIL")  # such an image is refused anyway
     if isinstance(sys.stdout, io.TextIOWrapper):

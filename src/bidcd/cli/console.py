@@ -1,4 +1,4 @@
-"""What commands share: options and the progress bar."""
+"""What the commands share: options, the printing of results, and the progress bar."""
 
 import sys
 from collections.abc import Iterable
@@ -15,50 +15,76 @@ if TYPE_CHECKING:
     from bidcd.workflows.batch import Outcome
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
-CellFile = Annotated[Path | None, typer.Option("--config", metavar="CELL", help="A cell file.")]
+CellFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", metavar="CELL", help="A cell file: the YAML that describes the cameras and the workspace."
+    ),
+]
+CompletionModel = Annotated[
+    str,
+    typer.Option(metavar="NAME", help="nlspn-fast, nlspn, a training run's folder, or a .onnx or .safetensors file."),
+]
 DepthUnit = Annotated[
     float | None,
-    typer.Option(metavar="MM", help="What a depth pixel of 1 stands for, in a bag or a TUM or Open3D folder."),
+    typer.Option(
+        metavar="MM", help="The millimetres that a depth value of 1 stands for, in a bag or a TUM or Open3D folder."
+    ),
 ]
 ClockOffset = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="Added to the images' stamps, to give the time of the poses.")
+    float | None,
+    typer.Option(metavar="SECONDS", help="Add this to the images' stamps, to put them on the clock of the poses."),
 ]
 FolderIntrinsics = Annotated[
     tuple[float, float, float, float] | None,
-    typer.Option(metavar="FX FY CX CY", help="In pixels, for a TUM or Open3D folder that has none."),
+    typer.Option(metavar="FX FY CX CY", help="The intrinsics in pixels, for a TUM or Open3D folder that has none."),
 ]
 DepthError = Annotated[
-    float, typer.Option(min=0, max=3, help="Systematic depth error, as a multiple of a real camera's. 0 for none.")
+    float,
+    typer.Option(min=0, max=3, help="The cameras' systematic depth error, as a multiple of a real camera's."),
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Views = Annotated[
+    int | None, typer.Option(min=1, max=1000, help="How many stops the arm makes in each scene. [default: 30-70]")
+]
+Seed = Annotated[int, typer.Option(min=0, help="The random seed. The same seed gives the same result.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 
+WorkspaceLimits = tuple[float, float, float, float, float, float]  # X0 X1 Y0 Y1 Z0 Z1, in metres in the base frame
 
-def load_cell(path: Path | None, **streams: object) -> "Cell | None":
-    """Load a cell file, if one is given. The keys of `streams` that are not None are set for every camera."""
+
+def load_cell(path: Path | None, **stream_options: object) -> "Cell | None":
+    """Load a cell file, if one is given, and set those `stream_options` that are not None for all of its cameras."""
     from bidcd.config.cell import Cell
 
     cell = Cell.load(path) if path else None
     if cell and not cell.model_fields_set:
         raise BidcdError(f"{path} is empty, so it would change nothing. Was it saved?")
-    given = {key: value for key, value in streams.items() if value is not None}
-    return (cell or Cell()).with_streams(given, "The options") if given else cell
+    given = {key: value for key, value in stream_options.items() if value is not None}
+    if not given:
+        return cell
+    return (cell or Cell()).with_streams(given, "The options")
 
 
-def report(outcomes: Iterable["Outcome"]) -> None:
-    """Print each result as it comes, and the failures at the end."""
-    seen = []
+def print_outcomes(outcomes: Iterable["Outcome"]) -> None:
+    """Print each success as it comes, and then raise one error that lists the failures, if there are any."""
+    count = 0
+    failures = []
     for outcome in outcomes:
-        seen.append(outcome)
-        if not outcome.failed:
+        count += 1
+        if outcome.failed:
+            failures.append(outcome)
+        else:
             print(outcome.text, flush=True)
-    if not (failed := [outcome for outcome in seen if outcome.failed]):
+    if not failures:
         return
-    lines = (f"\n  {outcome.item}: {outcome.text}" for outcome in failed)
-    raise BidcdError(failed[0].text if len(seen) == 1 else f"{len(failed)} of {len(seen)} failed:{''.join(lines)}")
+    if count == 1:
+        raise BidcdError(failures[0].text)
+    causes = "".join(f"\n  {failure.item}: {failure.text}" for failure in failures)
+    raise BidcdError(f"{len(failures)} of {count} failed:{causes}")
 
 
 def progress_bar(items: Iterable[Item], stage: str, total: int) -> Iterable[Item]:
+    """Pass `items` through, and show a bar on stderr if that is a terminal."""
     if not sys.stderr.isatty():
         return items
     from rich.console import Console

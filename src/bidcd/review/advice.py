@@ -1,16 +1,16 @@
-"""For each kind of finding: its title, whether it matters, and what to do. Commands stand between backticks."""
+"""The advice for each kind of finding: its title, whether it matters, and what to do."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
-Level: TypeAlias = Literal["failed", "suspect", "note"]
+Severity: TypeAlias = Literal["failed", "suspect", "note"]
 
 
 class Advice(NamedTuple):
-    level: Level
+    level: Severity
     title: str
-    effect: str
-    remedy: str
-    picture: str = "raw-error"  # the one that shows it best
+    effect: str  # answers "Does it matter?"
+    remedy: str  # text between backticks is shown as a command
+    picture: str = "raw-error"  # the key in PICTURE_KINDS that shows the fault best
 
 
 ADVICE = {

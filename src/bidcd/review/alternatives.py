@@ -1,4 +1,4 @@
-"""Where a scene's other result waits: the same input, fused with the other preset."""
+"""A scene's alternative: the result of fusing the same input with the other preset."""
 
 from pathlib import Path
 
@@ -18,10 +18,9 @@ def other_preset(info: SceneInfo) -> Preset:
 
 
 def is_alternative(other: SceneInfo, info: SceneInfo) -> bool:
-    """Whether two results differ in their preset alone. They no longer do once one is fused from other data."""
+    """Tell whether two results differ in their preset alone. They no longer do once one is fused from other data."""
     if not (other.request and info.request) or other.preset == info.preset:
         return False
-    request, other_request = (
-        one.model_dump(exclude={"preset", "method_version"}) for one in (info.request, other.request)
-    )
-    return other.source == info.source and other_request == request
+    may_differ = {"preset", "method_version"}
+    is_same_request = other.request.model_dump(exclude=may_differ) == info.request.model_dump(exclude=may_differ)
+    return other.source == info.source and is_same_request

@@ -1,4 +1,4 @@
-"""All that the page shows of one scene, but for its images, as JSON values."""
+"""All that the page shows of one scene, except its images, as JSON values."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,32 +9,37 @@ from bidcd.pictures import AMBIENT_LIGHT, TOWARDS_LIGHT
 from bidcd.review import picture_kinds
 from bidcd.review.alternatives import other_preset
 from bidcd.review.figures import frame_figures, scene_figures, training_use, truth_figures
-from bidcd.review.findings import Finding, findings_of, frames_facing, worst_first
+from bidcd.review.findings import ExplainedFinding, findings_of, frames_facing, worst_first
 from bidcd.review.glossary import GLOSSARY
 from bidcd.review.layers import layer_names
 from bidcd.scenes.folder import SceneFolder
 
 
 def scene_details(scene: SceneFolder, alternative: SceneFolder | None) -> dict[str, Any]:
+    """Describe a scene, with its frames worst first. `alternative` is its result with the other preset."""
     findings = findings_of(scene)
-    layers = layer_names(scene) | ({"other"} if alternative else set())
+    layers = layer_names(scene)
+    comparison = None
+    if alternative:
+        layers.add("other")
+        comparison = [_comparison_column(scene), _comparison_column(alternative)]
     return {
         "preset": scene.info.preset,
         "otherPreset": other_preset(scene.info),
         "lapsed": scene.curation.lapsed,
-        "use": training_use(scene),
+        "trainingUse": training_use(scene),
         "workspace": scene.info.workspace,
-        "problems": findings,
+        "explainedFindings": findings,
         "figures": scene_figures(scene),
-        "frames": [_frame(scene, frame_id, findings) for frame_id in worst_first(scene, findings)],
+        "frames": [_frame_details(scene, frame_id, findings) for frame_id in worst_first(scene, findings)],
         "pictures": list(picture_kinds.kinds_showing(layers)),
-        "comparison": alternative and [_result(scene), _result(alternative)],
-        "parts": _parts(scene),
+        "comparison": comparison,
+        "parts": _part_details(scene),
     }
 
 
 def legends() -> dict[str, Any]:
-    """What the page needs in order to paint and explain any scene."""
+    """Give the words and colours that the page needs to paint and explain any scene."""
     return {
         "glossary": GLOSSARY,
         "pictures": {name: kind._asdict() for name, kind in picture_kinds.PICTURE_KINDS.items()},
@@ -49,27 +54,31 @@ def legends() -> dict[str, Any]:
     }
 
 
-def _frame(scene: SceneFolder, frame_id: int, findings: Sequence[Finding]) -> dict[str, Any]:
-    record, measures = scene.records[frame_id], scene.quality.frames.get(frame_id)
-    gravest = next((finding for finding in findings if frame_id in finding.frames), None)
+def _frame_details(scene: SceneFolder, frame_id: int, findings: Sequence[ExplainedFinding]) -> dict[str, Any]:
+    record = scene.records[frame_id]
+    measures = scene.quality.frames.get(frame_id)
+    worst_finding = next((finding for finding in findings if frame_id in finding.frames), None)
     (fx, _, cx), (_, fy, cy), _ = record.matrix.tolist()
+    note = scene.quality.frame_faults.get(frame_id)
+    if worst_finding and not note:
+        note = worst_finding.title.lower()
     return {
         "id": frame_id,
         "camera": record.camera,
-        "lens": {"fx": fx, "fy": fy, "cx": cx, "cy": cy},
-        "pose": np.asarray(record.base_from_camera)[:3].tolist(),
+        "intrinsics": {"fx": fx, "fy": fy, "cx": cx, "cy": cy},
+        "pose": np.asarray(record.base_from_camera)[:3].tolist(),  # the upper three rows, in metres
         "mark": scene.curation.frames.get(frame_id),
         "isRejected": frame_id in scene.rejected_ids,
         "isStray": bool(measures and measures.is_stray),
-        "level": gravest and gravest.level,
-        "note": scene.quality.frame_faults.get(frame_id) or (gravest and gravest.title.lower()),
+        "level": worst_finding.level if worst_finding else None,
+        "note": note,
         "figures": frame_figures(measures) if measures else [],
         "measures": measures.model_dump(include={"agreement", "inner_holes", "shift_mm"}) if measures else {},
     }
 
 
-def _result(scene: SceneFolder) -> dict[str, Any]:
-    """What two results of one input are compared by."""
+def _comparison_column(scene: SceneFolder) -> dict[str, Any]:
+    """Give one column of the table that compares the results of the two presets."""
     return {
         "preset": scene.info.preset,
         "verdict": scene.verdict,
@@ -78,10 +87,11 @@ def _result(scene: SceneFolder) -> dict[str, Any]:
     }
 
 
-def _parts(scene: SceneFolder) -> dict[str, Any] | None:
+def _part_details(scene: SceneFolder) -> dict[str, Any] | None:
     if not (scene.info.known_parts or scene.curation.removed_parts):
         return None
-    return {
-        "placed": [part.model_dump() | {"frame": frames_facing(scene, part.centre)[0]} for part in scene.placed_parts],
-        "removed": [part.model_dump() for part in scene.curation.removed_parts],
-    }
+    placed = []
+    for part in scene.placed_parts:
+        best_frame_id = frames_facing(scene, part.centre)[0]
+        placed.append(part.model_dump() | {"frame": best_frame_id})
+    return {"placed": placed, "removed": [part.model_dump() for part in scene.curation.removed_parts]}

@@ -12,7 +12,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Job:
+class BackgroundJob:
+    """One piece of long work. The page shows these fields as they change."""
+
     title: str
     stage: str | None = "Waiting"  # None once it has ended
     error: str | None = None
@@ -20,28 +22,29 @@ class Job:
     def run(self, work: Callable[[Progress], object]) -> None:
         self.stage = "Starting"
         try:
-            work(self._follow)
+            work(self._note_stage)
         except Exception as error:
             if not isinstance(error, BidcdError | OSError):
                 log.exception("%s failed.", self.title)
             self.error = f"{self.title} failed. {error}"
         self.stage = None
 
-    def _follow(self, items: Iterable[Item], stage: str, total: int) -> Iterable[Item]:
+    def _note_stage(self, items: Iterable[Item], stage: str, total: int) -> Iterable[Item]:
         self.stage = stage
         return items
 
 
-class Jobs:
-    """Each scene's latest job, by the scene's key."""
+class JobQueue:
+    """Runs jobs in turn, and keeps each scene's latest one under the scene's key."""
 
     def __init__(self) -> None:
-        self.latest: dict[str, Job] = {}
+        self.latest: dict[str, BackgroundJob] = {}
         self._worker = ThreadPoolExecutor(1)
 
     def start(self, key: str, title: str, work: Callable[[Progress], object]) -> None:
-        self.latest[key] = Job(title)
-        self._worker.submit(self.latest[key].run, work)
+        job = BackgroundJob(title)
+        self.latest[key] = job
+        self._worker.submit(job.run, work)
 
     def is_busy(self, key: str) -> bool:
         return key in self.latest and self.latest[key].stage is not None

@@ -1,4 +1,4 @@
-"""A frame's images, by the names that pictures are made of."""
+"""A frame's images, under the names by which the page and the report ask for them."""
 
 import numpy as np
 
@@ -11,20 +11,23 @@ from bidcd.scenes.layout import Layer
 
 STORED = {
     "colour": Layer.RGB,
-    "reading": Layer.DEPTH,
+    "reading": Layer.DEPTH,  # as the camera gave it. "raw" is this with its depth correction
     "cleaned": Layer.DEPTH_CLEAN,
     "truth": Layer.DEPTH_GT,
     "completed": Layer.DEPTH_COMPLETED,
     "exact": Layer.DEPTH_TRUE,
 }
-EXPECTED = "colour", "raw", "truth", "source"  # where one of these is missing, reading it says so
+ALWAYS_OFFERED = "colour", "raw", "truth", "source"  # so that a missing one gives an error, and is not just left out
 
 
 def layer_names(scene: SceneFolder) -> set[str]:
     """Name the layers that are worth showing."""
-    names = {*EXPECTED, *(name for name, layer in STORED.items() if scene.has(layer))}
+    names = {name for name, layer in STORED.items() if scene.has(layer)}
+    names.update(ALWAYS_OFFERED)
     is_corrected = any(scene.depth_correction(camera) != NO_CORRECTION for camera in set(scene.cameras.values()))
-    return names if is_corrected else names - {"reading"}
+    if not is_corrected:
+        names.discard("reading")  # it would be the same as "raw"
+    return names
 
 
 def read_layer(scene: SceneFolder, frame_id: int, name: str) -> Array:
@@ -41,9 +44,9 @@ def read_layer(scene: SceneFolder, frame_id: int, name: str) -> Array:
 
 
 def _corrected_depth(scene: SceneFolder, frame_id: int) -> Array:
-    """Does without the colour image, which `SceneFolder.frame` would spend most of its time on."""
-    reading, record = scene.read(Layer.DEPTH, frame_id), scene.records[frame_id]
+    """Read raw depth without the colour image, on which `SceneFolder.frame` would spend most of its time."""
+    reading = scene.read(Layer.DEPTH, frame_id)
+    record = scene.records[frame_id]
     rows, columns = reading.shape
-    return np.asarray(
-        scene.depth_correction(record.camera).apply(reading, Intrinsics.from_matrix(record.matrix, columns, rows))
-    )
+    intrinsics = Intrinsics.from_matrix(record.matrix, columns, rows)
+    return np.asarray(scene.depth_correction(record.camera).apply(reading, intrinsics))

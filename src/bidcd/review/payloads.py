@@ -16,17 +16,18 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MM_PER_UNIT, Layer
 from bidcd.scenes.meshes import PLY_HEADER, read_mesh
 
-THUMBNAIL_WIDTH = 400
+THUMBNAIL_WIDTH = 400  # pixels, at most
 OWN_PLY_HEADER = re.compile(PLY_HEADER.format(vertices=r"(\d+)", faces=r"(\d+)").encode())
 PLY_VERTEX = np.dtype([("position", "<f4", 3), ("colour", "u1", 3)])
 PLY_FACE = np.dtype([("corners", "u1"), ("vertices", "<u4", 3)])
-UNCOLOURED = 180
+UNCOLOURED_GREY = 180
 
 
 def packed_layer(image: Array) -> bytes:
     """Pack the width, the height and then each pixel as uint16. Depth is in steps of 0.1 mm."""
     values = image if image.dtype == np.uint8 else depth_to_units(image, MM_PER_UNIT)
-    return np.array(image.shape[::-1], "<u2").tobytes() + values.astype("<u2", copy=False).tobytes()
+    width_and_height = np.array(image.shape[::-1], "<u2")
+    return width_and_height.tobytes() + values.astype("<u2", copy=False).tobytes()
 
 
 def colour_png(scene: SceneFolder, frame_id: int) -> bytes:
@@ -38,7 +39,8 @@ def colour_png(scene: SceneFolder, frame_id: int) -> bytes:
 
 def thumbnail(scene: Path, frame_id: int) -> bytes:
     """Shrink a frame's colour to a JPEG, without opening the whole scene."""
-    if (file := images.numbered_images(scene / Layer.RGB).get(frame_id)) is None:
+    file = images.numbered_images(scene / Layer.RGB).get(frame_id)
+    if file is None:
         raise BidcdError(f"{scene} has no colour image of frame {frame_id}.")
     colour = images.read(Layer.RGB, file, MM_PER_UNIT)
     zoom = min(THUMBNAIL_WIDTH / colour.shape[1], 1)
@@ -49,12 +51,17 @@ def packed_mesh(path: Path) -> bytes:
     """Pack uint32 counts of vertices and triangles, float32 positions, uint32 triangles, and uint8 RGB colours."""
     positions, triangles, colours = _read_own_mesh(path.read_bytes()) or _read_any_mesh(path)
     counts = np.array([len(positions), len(triangles)], "<u4")
-    return b"".join(array.tobytes() for array in (counts, positions.astype("<f4"), triangles.astype("<u4"), colours))
+    arrays = counts, positions.astype("<f4"), triangles.astype("<u4"), colours
+    return b"".join(array.tobytes() for array in arrays)
 
 
 def _read_own_mesh(content: bytes) -> tuple[Array, Array, Array] | None:
-    """Read a file that is as `write_mesh` left it. Open3D takes seconds over it, and holds up the pictures."""
-    if (header := OWN_PLY_HEADER.match(content)) is None:
+    """Read the positions, triangles and colours of a file that `write_mesh` wrote, or give None for any other.
+
+    Open3D takes seconds to read such a file, and the pictures would have to wait for it.
+    """
+    header = OWN_PLY_HEADER.match(content)
+    if header is None:
         return None
     vertex_count, face_count = map(int, header.groups())
     faces_start = header.end() + vertex_count * PLY_VERTEX.itemsize
@@ -67,8 +74,6 @@ def _read_own_mesh(content: bytes) -> tuple[Array, Array, Array] | None:
 
 def _read_any_mesh(path: Path) -> tuple[Array, Array, Array]:
     mesh, colours = read_mesh(path)
-    return (
-        mesh.vertices,
-        mesh.triangles,
-        colours if len(colours) else np.full(mesh.vertices.shape, UNCOLOURED, np.uint8),
-    )
+    if len(colours) == 0:
+        colours = np.full(mesh.vertices.shape, UNCOLOURED_GREY, np.uint8)
+    return mesh.vertices, mesh.triangles, colours

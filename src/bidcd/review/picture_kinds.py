@@ -13,7 +13,7 @@ from bidcd.scenes.layout import TruthSource
 class PictureKind(NamedTuple):
     title: str
     style: Literal["colour", "depth", "height", "difference", "source"]
-    layers: tuple[str, ...]  # by their names in `layers.py`. A difference is the first less the second
+    layers: tuple[str, ...]  # by their names in `layers.py`. A difference is the first minus the second
     meaning: str
 
 
@@ -50,7 +50,7 @@ PICTURE_KINDS = {
     ),
 }
 
-SOURCES = {
+SOURCES = {  # a label and an RGB colour for each source of ground truth
     TruthSource.MEASURED: ("measured", (170, 182, 196)),
     TruthSource.INFERRED: ("inferred", (255, 176, 46)),
     TruthSource.CAD: ("CAD", (56, 170, 255)),
@@ -67,13 +67,15 @@ def kinds_showing(layers: Collection[str]) -> dict[str, PictureKind]:
 
 
 def depth_colours() -> Array:
-    """(256, 3) of RGB, from near to far."""
+    """Make the colour map for depth: (256, 3) uint8 RGB, from near to far."""
     shades = np.linspace(20, 225, 256).astype(np.uint8)  # the ends of Turbo are too near to black, which is a hole
-    return np.asarray(cv2.applyColorMap(shades, cv2.COLORMAP_TURBO).reshape(256, 3)[:, ::-1])
+    bgr = cv2.applyColorMap(shades, cv2.COLORMAP_TURBO).reshape(256, 3)
+    return np.asarray(bgr[:, ::-1])
 
 
 def difference_colours() -> Array:
-    """(256, 3) of RGB: blue where the first depth is nearer, grey where they agree, and red where it is further."""
+    """Make the colour map for differences: (256, 3) uint8 RGB, from blue (nearer) through grey to red (further)."""
     stops = np.array([(20, 90, 255), (110, 180, 250), (205, 208, 212), (255, 160, 90), (240, 40, 30)])
-    places = np.linspace(0, 255, len(stops))
-    return np.column_stack([np.interp(range(256), places, channel) for channel in stops.T]).astype(np.uint8)
+    stop_indices = np.linspace(0, 255, len(stops))
+    channels = [np.interp(range(256), stop_indices, channel) for channel in stops.T]
+    return np.column_stack(channels).astype(np.uint8)

@@ -10,7 +10,7 @@ from bidcd.atomic import write_atomically
 from bidcd.errors import BidcdError
 from bidcd.parallel import parallel_map
 from bidcd.review.figures import frame_figures, scene_figures, training_use
-from bidcd.review.findings import Finding, findings_of, worst_first
+from bidcd.review.findings import ExplainedFinding, findings_of, worst_first
 from bidcd.review.glossary import GLOSSARY
 from bidcd.review.picture_kinds import MISSING_COLOUR, SOURCES, depth_colours, difference_colours
 from bidcd.review.report_pictures import frame_pictures
@@ -19,22 +19,28 @@ from bidcd.scenes.info import read_info
 from bidcd.scenes.layout import REPORT_FILE
 from bidcd.scenes.manifest import is_as_written, record_written
 
-SHOWN_FRAMES = 4
+SHOWN_FRAME_COUNT = 4
+GRADIENT_STEP = 15  # a legend's gradient has a stop at every 15th of a colour map's 256 colours
 
-PAGES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
 
 
 def render_report(scene: SceneFolder) -> bytes:
     findings = findings_of(scene)
-    worst = worst_first(scene, findings)[:SHOWN_FRAMES]
-    page = PAGES.get_template("report.html").render(
+    worst_ids = worst_first(scene, findings)[:SHOWN_FRAME_COUNT]
+    frames = list(parallel_map(lambda frame_id: _frame_section(scene, frame_id, findings), worst_ids))
+    gradients = {
+        "depth": depth_colours()[::GRADIENT_STEP].tolist(),
+        "difference": difference_colours()[::GRADIENT_STEP].tolist(),
+    }
+    page = TEMPLATES.get_template("report.html").render(
         scene=scene,
-        use=training_use(scene),
+        training_use=training_use(scene),
         findings=findings,
         groups=scene_figures(scene),
-        frames=list(parallel_map(lambda frame_id: _frame(scene, frame_id, findings), worst)),
+        frames=frames,
         glossary=GLOSSARY,
-        gradients={"depth": depth_colours()[::15].tolist(), "difference": difference_colours()[::15].tolist()},
+        gradients=gradients,
         sources=SOURCES.values(),
         missing_colour=MISSING_COLOUR,
     )
@@ -42,18 +48,18 @@ def render_report(scene: SceneFolder) -> bytes:
 
 
 def write_report(scene: SceneFolder) -> None:
-    """Give a scene that is still being built its report."""
+    """Write the first report of a scene that is still being built."""
     _store(scene, render_report(scene))
 
 
 def refresh_report(path: Path) -> None:
-    """Bring a scene's report up to date. One that the user has edited or removed is left so."""
+    """Bring a scene's report up to date. A report that the user has edited or removed is left alone."""
     scene = SceneFolder(path)
     if not (scene.verdict and os.path.lexists(path / REPORT_FILE)):
         return
     page = render_report(scene)
     with scene.locked():
-        # Whoever changed the scene in the meantime refreshes the report after this.
+        # If the scene has changed during the rendering, whoever changed it will refresh the report.
         if read_info(path) == scene.info and is_as_written(scene, Path(REPORT_FILE)):
             _store(scene, page)
 
@@ -63,13 +69,15 @@ def _store(scene: SceneFolder, page: bytes) -> None:
     record_written(scene, [Path(REPORT_FILE)])
 
 
-def _frame(scene: SceneFolder, frame_id: int, findings: Sequence[Finding]) -> dict[str, object]:
+def _frame_section(scene: SceneFolder, frame_id: int, findings: Sequence[ExplainedFinding]) -> dict[str, object]:
     measures = scene.quality.frames.get(frame_id)
+    is_faulty = frame_id in scene.quality.frame_faults  # its fault may be anywhere in the image, so it is shown whole
+    pictures = []
+    error = None
     try:
-        # What is in the way may be anywhere in the image.
-        pictures, error = frame_pictures(scene, frame_id, is_cropped=frame_id not in scene.quality.frame_faults), None
+        pictures = frame_pictures(scene, frame_id, is_cropped=not is_faulty)
     except BidcdError as cause:
-        pictures, error = [], str(cause)
+        error = str(cause)
     return {
         "id": frame_id,
         "camera": scene.records[frame_id].camera,

@@ -1,4 +1,4 @@
-"""What the page can ask of its server."""
+"""The HTTP routes through which the page reads and changes a dataset."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -25,7 +25,7 @@ KEEP_FOR_A_DAY = "private, max-age=86400"  # for an address that names the scene
 
 
 class Revising(Protocol):
-    """The changes that take more than a write to scene.json. They belong to a higher layer: `workflows/revising.py`."""
+    """The changes that take more than a write to scene.json. `workflows/revising.py`, a layer above, makes them."""
 
     def fuse_alternative(self, scene: SceneFolder, progress: Progress) -> object: ...
     def switch_to_alternative(self, scene: SceneFolder) -> object: ...
@@ -36,7 +36,7 @@ class Revising(Protocol):
 
 
 class Decision(Settings):
-    """The arguments of `SceneFolder.curate` that the page may give. That checks their values."""
+    """The arguments of `SceneFolder.curate` that the page may give. `curate` checks their values."""
 
     decision: str | None = None
     frames: dict[int, bool] | None = None
@@ -45,16 +45,19 @@ class Decision(Settings):
 
 
 class Placements(Settings):
-    remove: tuple[int, ...] = ()  # instances
+    """The CAD models to take out of a scene, and those to put back."""
+
+    remove: tuple[int, ...] = ()  # indices into its placed parts
     restore: tuple[PartPlace, ...] = ()
 
 
 def reading_routes(dataset: Dataset) -> Blueprint:
     routes = Blueprint("reading", __name__)
 
-    def result(key: str) -> SceneFolder:
+    def requested_result(key: str) -> SceneFolder:
         """Open the scene, or its result with the other preset if the address asks for that."""
-        if (scene := dataset.alternative(key) if "other" in request.args else dataset.scene(key)) is None:
+        scene = dataset.alternative(key) if "other" in request.args else dataset.scene(key)
+        if scene is None:
             raise BidcdError("This scene has no other result.")
         return scene
 
@@ -80,10 +83,10 @@ def reading_routes(dataset: Dataset) -> Blueprint:
 
     @routes.get(f"{SCENE}/mesh")
     def mesh(key: str) -> Response:
-        return Response(packed_mesh(result(key).path / MESH_FILE), mimetype=BINARY)
+        return Response(packed_mesh(requested_result(key).path / MESH_FILE), mimetype=BINARY)
 
     @routes.get(f"{SCENE}/frames/<int:frame_id>/thumbnail")
-    def small_colour(key: str, frame_id: int) -> Response:
+    def frame_thumbnail(key: str, frame_id: int) -> Response:
         content = thumbnail(dataset.path(key), frame_id)
         return Response(content, mimetype="image/jpeg", headers={"Cache-Control": KEEP_FOR_A_DAY})
 
@@ -93,13 +96,13 @@ def reading_routes(dataset: Dataset) -> Blueprint:
 
     @routes.get(f"{SCENE}/frames/<int:frame_id>/<name>")
     def layer(key: str, frame_id: int, name: str) -> Response:
-        return Response(packed_layer(read_layer(result(key), frame_id, name)), mimetype=BINARY)
+        return Response(packed_layer(read_layer(requested_result(key), frame_id, name)), mimetype=BINARY)
 
     return routes
 
 
 def changing_routes(dataset: Dataset, revising: Revising) -> Blueprint:
-    """Each answers with the scene as it then is. All need the `revision` that the reviewer was shown."""
+    """Make the routes that change a scene. Each needs the `revision` that was shown, and gives the new details."""
     routes = Blueprint("changing", __name__)
 
     @routes.before_request
@@ -112,7 +115,8 @@ def changing_routes(dataset: Dataset, revising: Revising) -> Blueprint:
 
     @routes.post(f"{SCENE}/curation")
     def decide(key: str) -> dict[str, Any]:
-        dataset.decide(key, revision(), Decision.checked(request.json, "The decision").model_dump(exclude_unset=True))
+        decision = Decision.checked(request.json, "The decision")
+        dataset.decide(key, revision(), decision.model_dump(exclude_unset=True))
         return _details(dataset, key)
 
     @routes.post(f"{SCENE}/retry")
@@ -140,12 +144,14 @@ def changing_routes(dataset: Dataset, revising: Revising) -> Blueprint:
         def revise(scene: SceneFolder, progress: Progress) -> None:
             revising.revise_placements(scene, asked.remove, asked.restore, progress)
 
-        dataset.start(key, revision(), "Removing a part" if asked.remove else "Putting a part back", revise)
+        title = "Removing a part" if asked.remove else "Putting a part back"
+        dataset.start(key, revision(), title, revise)
         return _details(dataset, key)
 
     return routes
 
 
 def _details(dataset: Dataset, key: str) -> dict[str, Any]:
-    # The outline is read first. If the scene is replaced in between, its revision is the old one, and is refused.
+    # The outline is read first. If the scene is replaced in between, the page gets the old revision, and a decision
+    # on it is refused.
     return dataset.outline(key) | scene_details(dataset.scene(key), dataset.alternative(key))

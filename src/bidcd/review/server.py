@@ -29,13 +29,14 @@ def review_server(dataset: Dataset, revising: Revising, port: int | None = None)
     app = Flask(__name__, static_folder="page", static_url_path="")
     app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]  # another site's name may be made to resolve here
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    _guard(app)
+    _add_request_hooks(app)
     app.add_url_rule("/", "page", lambda: app.send_static_file("index.html"))
     app.add_url_rule("/k3d.js", "k3d", lambda: send_file(_k3d_bundle()))
     app.register_blueprint(reading_routes(dataset))
     app.register_blueprint(changing_routes(dataset, revising))
     with _listen(port) as listener:
-        return make_server(HOST, listener.getsockname()[1], app, threaded=True, fd=listener.fileno())
+        _, bound_port = listener.getsockname()
+        return make_server(HOST, bound_port, app, threaded=True, fd=listener.fileno())
 
 
 def _listen(port: int | None) -> socket.socket:
@@ -47,19 +48,23 @@ def _listen(port: int | None) -> socket.socket:
 
 def _k3d_bundle() -> Path:
     """Find the script through which K3D gives the page three.js. Importing K3D would load Jupyter's widgets."""
-    if (package := find_spec("k3d")) is None or package.origin is None:
+    package = find_spec("k3d")
+    if package is None or package.origin is None:
         raise BidcdError("The 3D view needs the Python package k3d. Install bidcd again.")
     return Path(package.origin).parent / "static" / "standalone.js"
 
 
-def _guard(app: Flask) -> None:
+def _add_request_hooks(app: Flask) -> None:
+    """Refuse requests from other sites, add the security headers, and send errors as JSON."""
+
     @app.before_request
     def refuse_other_origins() -> None:
         if request.origin not in (None, f"http://{request.host}"):
             abort(403)
-        # A shared link is followed from another site. The page itself holds no data, and no address changes any.
+        is_from_another_site = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+        # A shared link comes from another site. That is safe: the page holds no data, and opening it changes none.
         follows_link = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
-        if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and not follows_link:
+        if is_from_another_site and not follows_link:
             abort(403)
 
     @app.after_request
@@ -70,5 +75,5 @@ def _guard(app: Flask) -> None:
 
     @app.errorhandler(BidcdError)
     @app.errorhandler(OSError)
-    def explain(error: Exception) -> tuple[dict[str, str], int]:
+    def send_error(error: Exception) -> tuple[dict[str, str], int]:
         return {"error": str(error)}, 409

@@ -1,3 +1,5 @@
+"""The few lines that a terminal shows of a scene with ground truth."""
+
 from collections.abc import Mapping
 
 from bidcd.review.figures import DEPTH_TITLES
@@ -6,20 +8,27 @@ from bidcd.scenes.layout import REPORT_FILE
 from bidcd.scenes.placed_parts import Residual
 from bidcd.scenes.quality import Estimate
 
-MIN_MENTIONED_HOLES = 0.01
+MIN_MENTIONED_HOLES = 0.01  # as a share of a part's pixels
+MIN_TITLE_WIDTH = 12  # characters
 
 
 def summarise(scene: SceneFolder) -> str:
-    """A few lines on a scene with ground truth, for a terminal."""
-    result, quality = scene.info, scene.quality
-    corrections = (f"{name} {by.shift_mm:.1f} mm {by.turn_deg:.2f}°" for name, by in quality.hand_eye.items())
+    """Sum up how a scene was fused, and how good its ground truth is."""
+    info = scene.info
+    quality = scene.quality
+    workspace = str(scene.workspace)
+    if info.workspace_inferred:
+        workspace += " (inferred; --workspace sets it)"
+    hand_eye_errors = ", ".join(
+        f"{camera} {error.shift_mm:.1f} mm {error.turn_deg:.2f}°" for camera, error in quality.hand_eye.items()
+    )
     facts = {
-        "Workspace": f"{scene.workspace}" + (" (inferred; --workspace sets it)" if result.workspace_inferred else ""),
-        "Registration": f"{quality.edges} of {quality.pairs} pairs; hand-eye off by {', '.join(corrections)}",
-        "Method": f"{result.method}, {result.preset}",
+        "Workspace": workspace,
+        "Registration": f"{quality.edges} of {quality.pairs} pairs; hand-eye off by {hand_eye_errors}",
+        "Method": f"{info.method}, {info.preset}",
         "Quality": f"{quality.agreement:.1%} of depth confirmed; {quality.inner_holes:.1%} inner holes",
-        "Depth error": "; ".join(f"{name} {error}" for name, error in quality.depth_errors.items()),
-        "Estimate": _estimated(quality.estimate, before_models=bool(scene.placed_parts)),
+        "Depth error": "; ".join(f"{camera} {error}" for camera, error in quality.depth_errors.items()),
+        "Estimate": _describe_estimate(quality.estimate, has_placed_parts=bool(scene.placed_parts)),
         "Verdict": " ".join([f"{quality.verdict}.", *quality.findings.values()]),
     }
     facts |= known_part_facts(scene)
@@ -28,11 +37,13 @@ def summarise(scene: SceneFolder) -> str:
     if scene.curation.lapsed:
         facts["Review again"] = " ".join(scene.curation.lapsed)
     for layer, title in DEPTH_TITLES.items():
-        if scores := result.accuracy.get(layer):
+        scores = info.accuracy.get(layer)
+        if scores:
             shares = ", ".join(f"{score['within_2mm']:.1%} of {region}" for region, score in scores.items())
             facts[title] = f"within 2 mm of the truth: {shares}"
     facts["Report"] = str(scene.path / REPORT_FILE)
-    return listed(f"{scene.path}: {len(scene)} frames", {name: fact for name, fact in facts.items() if fact})
+    known_facts = {title: fact for title, fact in facts.items() if fact}
+    return format_facts(f"{scene.path}: {len(scene)} frames", known_facts)
 
 
 def known_part_facts(scene: SceneFolder) -> dict[str, str]:
@@ -44,7 +55,7 @@ def known_part_facts(scene: SceneFolder) -> dict[str, str]:
     if known.placed:
         facts["Known parts"] += "; mean error of each depth against the model:"
     for instance, part in enumerate(known.placed):
-        residuals = ", ".join(f"{name} {_described(residual)}" for name, residual in part.residuals.items())
+        residuals = ", ".join(f"{name} {_describe_residual(residual)}" for name, residual in part.residuals.items())
         facts[f"Part {instance}"] = f"{part}: {residuals}"
     for number, unsure in enumerate(known.unsure, start=1):
         facts[f"Unsure {number}"] = f"{unsure}: {unsure.reason}, so the fused surface stays"
@@ -53,18 +64,20 @@ def known_part_facts(scene: SceneFolder) -> dict[str, str]:
     return facts
 
 
-def _described(residual: Residual) -> str:
+def _describe_residual(residual: Residual) -> str:
     holes = f" with {residual.holes:.0%} holes" if residual.holes >= MIN_MENTIONED_HOLES else ""
     return f"{residual.mae_mm:.1f} mm{holes}"
 
 
-def _estimated(estimate: Estimate | None, *, before_models: bool) -> str:
+def _describe_estimate(estimate: Estimate | None, *, has_placed_parts: bool) -> str:
     if estimate is None or estimate.parts_within_2mm is None:
         return ""
     share = f"about {estimate.parts_within_2mm:.0%} of parts within 2 mm"
-    return f"{share} as fused, before the CAD models" if before_models else f"{share}, judged without truth"
+    return f"{share} as fused, before the CAD models" if has_placed_parts else f"{share}, judged without truth"
 
 
-def listed(heading: str, facts: Mapping[str, str]) -> str:
-    width = max([12, *map(len, facts)])
-    return "\n".join([heading, *(f"  {name:<{width}}  {fact}" for name, fact in facts.items())])
+def format_facts(heading: str, facts: Mapping[str, str]) -> str:
+    """Write a heading, and under it an indented table of facts by their titles."""
+    width = max([MIN_TITLE_WIDTH, *map(len, facts)])
+    rows = [f"  {title:<{width}}  {fact}" for title, fact in facts.items()]
+    return "\n".join([heading, *rows])

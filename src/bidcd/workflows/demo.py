@@ -14,8 +14,13 @@ VIEWS = 12
 
 
 def run_demo(output: Path, progress: Progress = silent) -> SceneFolder:
-    """Writes `output/bags/demo` and `output/dataset/demo`. A bag from an earlier run is used again."""
+    """Record a simulated scene into `output/bags/demo`, then fuse and complete it into `output/dataset/demo`.
+
+    A bag from an earlier run is used again.
+    """
     bag = output / "bags" / "demo"
     if not bag.exists():
-        write_simulation(Simulation(SEED, SimOptions(views=VIEWS, depth_error=0)), bag, "bag", progress)
-    return add_completion(make_ground_truth(bag, output / "dataset", progress=progress).path, progress=progress)
+        simulation = Simulation(SEED, SimOptions(views=VIEWS, depth_error=0))
+        write_simulation(simulation, bag, "bag", progress)
+    scene = make_ground_truth(bag, output / "dataset", progress=progress)
+    return add_completion(scene.path, progress=progress)

@@ -27,52 +27,77 @@ from bidcd.scenes.layout import Layer
 from bidcd.scoring import true_regions
 from bidcd.workflows.adapt import frame_seed
 
-Result = TypeVar("Result")
+Case = TypeVar("Case")
 Totals = TypeVar("Totals", CompletionEvaluation, gan.AdaptationEvaluation)
 
 PICTURES_PER_SCENE = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledFrame:
+    """A frame with the depth that it is scored against. All arrays have the frame's rows and columns."""
+
     frame: Frame
-    truth: Depth
-    scored: Mask
-    is_part: Mask | None
+    truth: Depth  # metres, 0 where it is not known
+    is_scored: Mask
+    is_part: Mask | None  # None if the scene has no parts mask
 
 
-def completion_case(completer: Completer, one: Labelled) -> CompletionCase:
-    rgb, raw, intrinsics = one.frame.rgb, one.frame.depth, one.frame.intrinsics
-    completion = completer.complete_frame(one.frame)
+def completion_case(completer: Completer, labelled: LabelledFrame) -> CompletionCase:
+    """Complete a frame, and put the result beside its truth and the plain filling."""
+    frame = labelled.frame
+    scored_truth = labelled.truth * labelled.is_scored
+    completion = completer.complete_frame(frame)
+    plainly_filled = fill_plainly(frame.depth)
     return CompletionCase(
-        rgb, raw, one.truth * one.scored, one.is_part, completion, fill_plainly(raw), intrinsics, one.truth
+        frame.rgb,
+        frame.depth,
+        scored_truth,
+        labelled.is_part,
+        completion,
+        plainly_filled,
+        frame.intrinsics,
+        labelled.truth,
     )
 
 
-def adaptation_case(adapter: Adapter, one: Labelled) -> gan.AdaptationCase:
-    fake = adapter(one.frame.rgb, one.truth, one.frame.intrinsics, frame_seed(0, one.frame))
-    depths = {gan.REAL: one.frame.depth, gan.UNCHANGED: one.truth, gan.ADAPTED: fake}
-    return gan.AdaptationCase(one.frame.rgb, depths, one.scored, one.is_part)
+def adaptation_case(adapter: Adapter, labelled: LabelledFrame) -> gan.AdaptationCase:
+    """Adapt a frame's true depth, and put the result beside what the camera measured."""
+    frame = labelled.frame
+    adapted = adapter(frame.rgb, labelled.truth, frame.intrinsics, frame_seed(0, frame))
+    depths = {gan.REAL: frame.depth, gan.UNCHANGED: labelled.truth, gan.ADAPTED: adapted}
+    return gan.AdaptationCase(frame.rgb, depths, labelled.is_scored, labelled.is_part)
 
 
-def evaluate_any(model: str, recordings: Sequence[Recording], **options: Any) -> str:
-    """The table for whichever kind of model it is."""
-    if architecture_of(model_file(model, ONNX_FILE)) in ARCHITECTURES:
+def evaluation_table(model: str, recordings: Sequence[Recording], **options: Any) -> str:
+    """Score a completion model or a GAN, and give the result as text. The options are those of `evaluate_model`."""
+    is_gan = architecture_of(model_file(model, ONNX_FILE)) in ARCHITECTURES
+    if is_gan:
         return evaluate_gan(Adapter(model), recordings, **options).table()
     return evaluate_model(Completer(model), recordings, **options).table()
 
 
 def evaluate_model(completer: Completer, recordings: Sequence[Recording], **options: Any) -> CompletionEvaluation:
+    """Score a completion model on the usable frames of recordings that have truth.
+
+    The options are:
+
+    - `every`: score only every Nth frame of each camera.
+    - `workspace`: score exact truth only in this box, in metres in the base frame. The default is the cell's.
+    - `pictures`: a folder that gets error pictures of a few frames of each scene.
+    - `progress`: counts the recordings.
+    """
     return _evaluate(CompletionEvaluation(), partial(completion_case, completer), recordings, **options)
 
 
 def evaluate_gan(adapter: Adapter, recordings: Sequence[Recording], **options: Any) -> gan.AdaptationEvaluation:
+    """Compare a GAN's depth with the camera's. The options are those of `evaluate_model`."""
     return _evaluate(gan.AdaptationEvaluation(), partial(adaptation_case, adapter), recordings, **options)
 
 
 def _evaluate(
     totals: Totals,
-    case_of: Callable[[Labelled], Any],
+    make_case: Callable[[LabelledFrame], Any],
     recordings: Sequence[Recording],
     *,
     every: int = 1,
@@ -81,33 +106,42 @@ def _evaluate(
     progress: Progress = silent,
 ) -> Totals:
     for recording in progress(recordings, "Evaluating", len(recordings)):
-        scored = {frame_id: recording.cameras[frame_id] for frame_id in recording.every_usable(every)}
-        pictured = sample_evenly(scored, PICTURES_PER_SCENE)
-        for frame_id, case in cases(case_of, recording, every, workspace):
+        camera_of_frame = {frame_id: recording.cameras[frame_id] for frame_id in recording.every_usable(every)}
+        pictured_ids = sample_evenly(camera_of_frame, PICTURES_PER_SCENE)
+        for frame_id, case in cases(make_case, recording, every, workspace):
             totals.add(case)
-            if pictures and frame_id in pictured:
-                content = images.encode(Layer.RGB, case.picture())
-                write_atomically(pictures / f"{recording.name}_{frame_id:06d}.png", content)
+            if pictures and frame_id in pictured_ids:
+                png = images.encode(Layer.RGB, case.picture())
+                write_atomically(pictures / f"{recording.name}_{frame_id:06d}.png", png)
     if totals.is_empty:
-        raise BidcdError("No usable frame has ground truth" + (f" in the workspace {workspace}." if workspace else "."))
+        where = f" in the workspace {workspace}" if workspace else ""
+        raise BidcdError(f"No usable frame has ground truth{where}.")
     return totals
 
 
 def cases(
-    case_of: Callable[[Labelled], Result], recording: Recording, every: int = 1, workspace: Workspace | None = None
-) -> Iterator[tuple[int, Result]]:
-    """By frame id. Exact truth is limited to the workspace, if one is known, as fused ground truth already is."""
+    make_case: Callable[[LabelledFrame], Case], recording: Recording, every: int = 1, workspace: Workspace | None = None
+) -> Iterator[tuple[int, Case]]:
+    """Pair each scored frame with its truth, and yield the frame's id and what `make_case` makes of the pair.
+
+    Exact truth is limited to the workspace, if one is known, as fused ground truth already is.
+    """
     scene = recording.layers
     if scene is None:
         raise BidcdError(f"{recording.path} has no ground truth. Run bidcd gt on it, and evaluate the result.")
-    layer = scene.truth_layer(prefer_exact=True)
-    if workspace and layer is not Layer.DEPTH_TRUE:
+    truth_layer = scene.truth_layer(prefer_exact=True)
+    is_exact = truth_layer is Layer.DEPTH_TRUE
+    if workspace and not is_exact:
         raise BidcdError(f"{scene.path} has no exact truth to limit to a workspace. Give the workspace to bidcd gt.")
-    bounds = (workspace or recording.cell.workspace) if layer is Layer.DEPTH_TRUE else None
+    workspace = workspace or recording.cell.workspace
 
-    def labelled(frame: Frame) -> tuple[int, Result]:
-        truth, regions = true_regions(scene, frame, bounds) if bounds else (scene.read(layer, frame.id), {})
-        scored = (truth > 0) & regions.get("all", True)
-        return frame.id, case_of(Labelled(frame, truth, scored, scene.parts_mask(frame.id)))
+    def numbered_case(frame: Frame) -> tuple[int, Case]:
+        if is_exact and workspace:
+            truth, regions = true_regions(scene, frame, workspace)
+            is_scored = (truth > 0) & regions["all"]
+        else:
+            truth = scene.read(truth_layer, frame.id)
+            is_scored = truth > 0
+        return frame.id, make_case(LabelledFrame(frame, truth, is_scored, scene.parts_mask(frame.id)))
 
-    return parallel_map(labelled, recording.read(recording.every_usable(every)))
+    return parallel_map(numbered_case, recording.read(recording.every_usable(every)))

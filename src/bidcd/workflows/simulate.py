@@ -1,3 +1,5 @@
+"""Simulating many scenes, here or on a Dask cluster."""
+
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,13 +20,15 @@ def simulate_scenes(
     scheduler: str | None = None,
     with_cad: bool = False,
 ) -> Iterator[Outcome]:
-    """Write one scene per seed, named after it, unless it is there already.
+    """Write one scene for each seed, named after it, unless that scene is there already.
 
-    `with_cad` adds their parts' files, in `parts/`.
+    `with_cad` also writes the parts as CAD files, into `output/parts`.
     """
     if scheduler:
-        output, progress = output.absolute(), silent
-    return run_each(partial(_simulate, output, options, form, with_cad, progress), seeds, output, scheduler)
+        output = output.absolute()  # the workers have their own working directories
+        progress = silent
+    simulate_seed = partial(_simulate, output, options, form, with_cad, progress)
+    return run_each(simulate_seed, seeds, output, scheduler)
 
 
 def _simulate(output: Path, options: SimOptions, form: Format, with_cad: bool, progress: Progress, seed: int) -> str:

@@ -10,8 +10,11 @@ from bidcd.sim.simulation import SimOptions
 
 
 def printed_sheet(board: Board | None = None) -> Sheet:
+    """Describe the page that a board is printed on, for the simulator. Its origin is the middle of the pattern."""
     board = board or Board()
-    return Sheet(PAGE_SIZE * board.size / NOMINAL_SIZE, board.ink - board.size / 2)
+    page_size = PAGE_SIZE * board.size / NOMINAL_SIZE  # a printer scales the page along with the pattern
+    centred_ink = board.ink - board.size / 2
+    return Sheet(page_size, centred_ink)
 
 
 def simulate_board(output: Path, seed: int, options: SimOptions, progress: Progress = silent) -> Path:

@@ -1,10 +1,10 @@
 """Training or fine-tuning a completion model, from scenes or bags to a file that the node serves."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -34,66 +34,95 @@ from bidcd.workflows.training_data import FEW_SCENES, labelled_scenes, split_by_
 from bidcd.workflows.training_report import final_report
 
 
-class Defaults(NamedTuple):
+class TrainingDefaults(NamedTuple):
+    """The settings that suit one architecture."""
+
     steps: int
     batch_size: int
-    crop: tuple[int, int]
-    learning_rate: float
+    crop: tuple[int, int]  # rows and columns of the network's grid
+    learning_rate: float  # from random weights
     fine_tuning_rate: float
     is_served_in_8_bits: bool = False
 
 
-DEFAULTS = {  # the shipped networks' take about ten minutes on two cores
-    COMPLETION_MODEL: Defaults(4000, 8, (96, 96), 1.5e-3, 7e-4, is_served_in_8_bits=True),
-    ACCURATE_MODEL: Defaults(1300, 4, (128, 128), 1.5e-3, 7e-4),
-    PAPER_MODEL: Defaults(2000, 12, (432, 768), 1e-3, 1e-3 * 0.15),
-    "nlspn-fast-1": Defaults(2000, 8, (128, 160), 3e-3, 3e-3 * 0.15, is_served_in_8_bits=True),
+VERSION_1_MODEL = "nlspn-fast-1"  # what nlspn-fast meant in model format 1
+
+# By architecture. The two shipped networks train for about ten minutes on two cores.
+DEFAULTS = {
+    COMPLETION_MODEL: TrainingDefaults(
+        steps=4000, batch_size=8, crop=(96, 96), learning_rate=1.5e-3, fine_tuning_rate=7e-4, is_served_in_8_bits=True
+    ),
+    ACCURATE_MODEL: TrainingDefaults(
+        steps=1300, batch_size=4, crop=(128, 128), learning_rate=1.5e-3, fine_tuning_rate=7e-4
+    ),
+    PAPER_MODEL: TrainingDefaults(
+        steps=2000, batch_size=12, crop=(432, 768), learning_rate=1e-3, fine_tuning_rate=1e-3 * 0.15
+    ),
+    VERSION_1_MODEL: TrainingDefaults(
+        steps=2000,
+        batch_size=8,
+        crop=(128, 160),
+        learning_rate=3e-3,
+        fine_tuning_rate=3e-3 * 0.15,
+        is_served_in_8_bits=True,
+    ),
 }
-FROM_SCRATCH = COMPLETION_MODEL, ACCURATE_MODEL, PAPER_MODEL
+TRAINABLE_FROM_SCRATCH = COMPLETION_MODEL, ACCURATE_MODEL, PAPER_MODEL
 SPLIT_KEY = "fewest scenes for a split by name"  # in a recipe; runs without it always split by name
 
-Split = Callable[[Sequence[SceneFolder]], tuple[list[SceneFolder], list[SceneFolder]]]
+Recipe = dict[str, Any]  # all that must stay the same for a run to resume
 
 
 @dataclass(frozen=True)
 class TrainOptions:
+    """The options of `bidcd train completion`."""
+
     model: str = COMPLETION_MODEL
     from_scratch: bool = False
     adapt: str | None = None  # a GAN, which makes each crop's raw depth anew from its truth
     schedule: Schedule = Schedule()
 
     def __post_init__(self) -> None:
-        if self.from_scratch and self.model not in FROM_SCRATCH:
-            raise BidcdError(f"To train from scratch, the model must be one of: {', '.join(FROM_SCRATCH)}.")
+        if self.from_scratch and self.model not in TRAINABLE_FROM_SCRATCH:
+            raise BidcdError(f"To train from scratch, the model must be one of: {', '.join(TRAINABLE_FROM_SCRATCH)}.")
 
     @property
-    def start(self) -> Path | None:
-        """The weights to fine-tune."""
-        return None if self.from_scratch or self.model == PAPER_MODEL else model_file(self.model, WEIGHTS_FILE)
-
-    @property
-    def start_identity(self) -> str | None:
-        """Shipped weights go by their name: they change between releases, and a run must still resume."""
-        if self.start is None:
+    def starting_weights(self) -> Path | None:
+        """The file to fine-tune, or None if the network starts untrained."""
+        if self.from_scratch or self.model == PAPER_MODEL:
             return None
-        return self.model if self.model in SHIPPED else hashlib.sha256(self.start.read_bytes()).hexdigest()
+        return model_file(self.model, WEIGHTS_FILE)
+
+    @property
+    def starting_weights_id(self) -> str | None:
+        """What identifies the starting weights in a recipe: a file's hash, or the name of a shipped model."""
+        if self.starting_weights is None:
+            return None
+        if self.model in SHIPPED:
+            return self.model  # its weights change between releases, and a run must still resume
+        return hashlib.sha256(self.starting_weights.read_bytes()).hexdigest()
 
 
 def train_completion(
-    inputs: Sequence[Path], run: Path, options: TrainOptions, say: Say = print, progress: Progress = silent
+    inputs: Sequence[Path], run: Path, options: TrainOptions, print_line: Say = print, progress: Progress = silent
 ) -> None:
-    """Repeating a call resumes its run."""
+    """Train a completion model on scenes or bags, into the folder `run`. Repeating a call resumes its run."""
     refuse_to_overwrite(run)
-    camera = Adapter(options.adapt).redraw if options.adapt else None
+    redraw_depth = Adapter(options.adapt).redraw if options.adapt else None
     with training_devices() as devices:
         with devices.main_first():
             torch.manual_seed(options.schedule.seed)
-            network, options, split = _starting_point(run, options)
+            resumed = _stored_recipe(run)
+            options = _as_first_meant(options, resumed)
+            network = _starting_network(options, resumed)
+            split = split_by_name if resumed and SPLIT_KEY not in resumed else train_and_validation
             train, validation = split(list(labelled_scenes(inputs, run / "scenes", progress)))
-        if camera and all(scene.truth_layer(prefer_exact=False) is Layer.DEPTH_GT for scene in train):
+        if redraw_depth and all(scene.truth_layer(prefer_exact=False) is Layer.DEPTH_GT for scene in train):
             raise BidcdError("--adapt would do nothing: it needs scenes that have depth_true/ and no depth_gt/.")
-        defaults, schedule = DEFAULTS[network.architecture], options.schedule
-        usual_rate = defaults.fine_tuning_rate if options.start else defaults.learning_rate
+
+        defaults = DEFAULTS[network.architecture]
+        default_rate = defaults.fine_tuning_rate if options.starting_weights else defaults.learning_rate
+        schedule = replace(options.schedule, steps=options.schedule.steps or defaults.steps)
         task = CompletionTask(
             network,
             train,
@@ -101,49 +130,69 @@ def train_completion(
             devices,
             batch_size=schedule.batch_size or defaults.batch_size,
             crop=schedule.crop or defaults.crop,
-            learning_rate=schedule.learning_rate or usual_rate,
-            camera=camera,
+            learning_rate=schedule.learning_rate or default_rate,
+            camera=redraw_depth,
         )
-        task.recipe |= {"starting model": options.start_identity, "GAN": options.adapt}
+        task.recipe |= {"starting model": options.starting_weights_id, "GAN": options.adapt}
         if split is train_and_validation:
             task.recipe[SPLIT_KEY] = FEW_SCENES
         if devices.is_main:
-            frames = task.train.frame_count
-            say(f"Training {network.architecture} on {devices.device}: {frames} frames of {len(train)} scenes")
-            say(f"Validating on {len(task.validation)} frames of: {', '.join(scene.path.name for scene in validation)}")
-        replace(schedule, steps=schedule.steps or defaults.steps).fit(task, run, devices, say, progress)
+            training_set = f"{task.train.frame_count} frames of {len(train)} scenes"
+            validation_names = ", ".join(scene.path.name for scene in validation)
+            print_line(f"Training {network.architecture} on {devices.device}: {training_set}")
+            print_line(f"Validating on {len(task.validation)} frames of: {validation_names}")
+        schedule.fit(task, run, devices, print_line, progress)
+
     if devices.is_main:
-        _note_cameras(network, train, say)
+        _store_depth_corrections(network, train, print_line)
         network.finish(run)
         if defaults.is_served_in_8_bits:
             examples, truths = typical_inputs(task.train, network.feed, task.crop)
-            if not quantise(run / ONNX_FILE, examples, truths):
-                say("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
-        say(final_report(run, options.model if options.start else None, train, validation, progress))
+            is_quantised = quantise(run / ONNX_FILE, examples, truths)
+            if not is_quantised:
+                print_line("These weights would lose accuracy in 8 bits, so the model stays in float32, and is slower.")
+        starting_model = options.model if options.starting_weights else None
+        print_line(final_report(run, starting_model, train, validation, progress))
 
 
-def _starting_point(run: Path, options: TrainOptions) -> tuple[CompletionNetwork, TrainOptions, Split]:
-    """Choose the network and the split. A run of checkpoint format 1 or 2 keeps those that its command then meant."""
-    recipe = read_checkpoint(run / CHECKPOINT_FILE)["recipe"] if (run / CHECKPOINT_FILE).exists() else {}
-    split = split_by_name if recipe and SPLIT_KEY not in recipe else train_and_validation
-    model = recipe.get("model", {})
-    if model.get("architecture") == PAPER_MODEL and options.model == ACCURATE_MODEL:
-        options = replace(options, model=PAPER_MODEL)
-    if model.get("architecture") == "nlspn-fast-1" and options.model == COMPLETION_MODEL:
-        return CompletionNetwork.new("nlspn-fast-1", **model["options"]), options, split
-    if options.start:
-        return CompletionNetwork.load(options.start), options, split
-    return CompletionNetwork.new(options.model, imagenet=not options.from_scratch), options, split
+def _stored_recipe(run: Path) -> Recipe:
+    """Read the recipe of the run that is being resumed. A new run has an empty one."""
+    checkpoint = run / CHECKPOINT_FILE
+    return read_checkpoint(checkpoint)["recipe"] if checkpoint.exists() else {}
 
 
-def _note_cameras(network: CompletionNetwork, scenes: Sequence[SceneFolder], say: Say) -> None:
-    """Store the depth error that these scenes' cameras have, beside those that the model already knows."""
-    findings = []
+def _resumed_architecture(resumed: Recipe) -> str | None:
+    return resumed["model"]["architecture"] if "model" in resumed else None
+
+
+def _as_first_meant(options: TrainOptions, resumed: Recipe) -> TrainOptions:
+    """Let `--model nlspn` resume a run of checkpoint format 1 or 2, in which it meant the paper's network."""
+    if options.model == ACCURATE_MODEL and _resumed_architecture(resumed) == PAPER_MODEL:
+        return replace(options, model=PAPER_MODEL)
+    return options
+
+
+def _starting_network(options: TrainOptions, resumed: Recipe) -> CompletionNetwork:
+    """Build the network to train. If the run is resumed, its checkpoint replaces the weights later."""
+    if options.model == COMPLETION_MODEL and _resumed_architecture(resumed) == VERSION_1_MODEL:
+        return CompletionNetwork.new(VERSION_1_MODEL, **resumed["model"]["options"])
+    if options.starting_weights:
+        return CompletionNetwork.load(options.starting_weights)
+    return CompletionNetwork.new(options.model, imagenet=not options.from_scratch)
+
+
+def _store_depth_corrections(network: CompletionNetwork, scenes: Sequence[SceneFolder], print_line: Say) -> None:
+    """Add the depth corrections of these scenes' cameras to those that the model already holds."""
+    observed = []
     for scene in scenes:
-        for frame_id in {camera: frame_id for frame_id, camera in scene.cameras.items()}.values():
+        last_frame_of_camera = {camera: frame_id for frame_id, camera in scene.cameras.items()}
+        for frame_id in last_frame_of_camera.values():
             frame = scene.frame(frame_id)
-            findings.append((frame.intrinsics, frame.depth_correction))
-    found = KnownCameras.agreed_on(findings).corrections
-    network.notes.update(KnownCameras(KnownCameras.in_notes(network.notes).corrections | found).as_notes())
-    if found:
-        say(f"The model also removes the depth error of {len(found)} of your cameras, wherever no cell file does.")
+            observed.append((frame.intrinsics, frame.depth_correction))
+    agreed = KnownCameras.agreed_on(observed).corrections
+    already_known = KnownCameras.in_notes(network.notes).corrections
+    network.notes.update(KnownCameras(already_known | agreed).as_notes())
+    if agreed:
+        print_line(
+            f"The model also removes the depth error of {len(agreed)} of your cameras, wherever no cell file does."
+        )

@@ -22,24 +22,33 @@ from bidcd.learning.loop import CHECKPOINT_FILE
 from bidcd.learning.runs import Say, Schedule, refuse_to_overwrite
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording
-from bidcd.workflows.gan_data import has_truth, open_unaveraged, range_of_cells, read_pairs, read_views
+from bidcd.workflows.gan_data import open_unaveraged, range_of_cells, read_pairs, read_views
+from bidcd.workflows.training_data import has_truth
 
-MIN_CROP = 48  # below which a discriminator has no patch to score
-STEPS, BATCH_SIZE, CROP, LEARNING_RATE = 2000, 6, (96, 96), 2e-3  # with pairs
+MIN_CROP = 48  # pixels. A smaller crop gives the discriminator no patch to score
+
+# The defaults for learning from pairs. Those of CUT are in its presets.
+PAIRED_STEPS = 2000
+PAIRED_BATCH_SIZE = 6
+PAIRED_CROP = 96, 96
+PAIRED_LEARNING_RATE = 2e-3
 
 
 @dataclass(frozen=True)
 class GanOptions:
+    """The options of `bidcd train gan`."""
+
     preset: str = "compact"
     preservation: Preservation = Preservation()
     schedule: Schedule = Schedule()
     depth_range: tuple[float, float] | None = None  # the camera's nearest and farthest reading, in metres
 
     def __post_init__(self) -> None:
-        if (crop := self.schedule.crop) and min(crop) < MIN_CROP:
+        crop = self.schedule.crop
+        if crop and min(crop) < MIN_CROP:
             raise BidcdError(f"The crop's sides must be at least {MIN_CROP}, not {crop}.")
         if self.depth_range:
-            CameraLimits().with_range(*self.depth_range)
+            CameraLimits().with_range(*self.depth_range)  # refuses a bad range before any frame is read
 
 
 def train_gan(
@@ -47,85 +56,118 @@ def train_gan(
     synthetic: Sequence[Path],
     run: Path,
     options: GanOptions,
-    say: Say = print,
+    print_line: Say = print,
     progress: Progress = silent,
 ) -> None:
-    """Learn from pairs if any of `real` has truth, and otherwise with CUT. Repeating a call resumes its run."""
+    """Train a GAN into the folder `run`. Repeating a call resumes its run.
+
+    It learns from pairs of truth and raw depth if any of `real` has truth, and otherwise with CUT.
+    """
     refuse_to_overwrite(run)
     recordings = open_unaveraged(real)
-    labelled = [recording for recording in recordings if has_truth(recording)]
-    is_cut = options.preset == "paper" or not labelled or _holds_cut(run)
+    labelled = [recording for recording in recordings if has_truth(recording.layers)]
+    is_cut = options.preset == "paper" or not labelled or _is_cut_run(run)
     if is_cut and not synthetic:
         raise BidcdError(
             "CUT needs --synthetic scenes. To learn from pairs instead, give --real the scenes that bidcd gt wrote, "
             "with the compact preset and a new output folder."
         )
     with training_devices() as devices:
-        training = _Training(run, options, devices, say if devices.is_main else lambda _: None, progress)
+        if not devices.is_main:
+            print_line = _print_nothing
+        trainer = _GanTrainer(run, options, devices, print_line, progress)
         torch.manual_seed(options.schedule.seed)
         if is_cut:
-            network = training.unpaired(recordings, open_unaveraged(synthetic))
+            network = trainer.train_cut(recordings, open_unaveraged(synthetic))
         else:
-            if left_out := len(recordings) - len(labelled):
-                training.say(f"{left_out} of the real recordings have no truth, and are left out. See bidcd gt.")
+            unlabelled_count = len(recordings) - len(labelled)
+            if unlabelled_count:
+                print_line(f"{unlabelled_count} of the real recordings have no truth, and are left out. See bidcd gt.")
             if synthetic:
-                training.say("There are pairs to learn from, so the synthetic scenes are not needed.")
-            network = training.paired(labelled)
+                print_line("There are pairs to learn from, so the synthetic scenes are not needed.")
+            network = trainer.train_on_pairs(labelled)
     if devices.is_main:
         network.finish(run)
 
 
 @dataclass(frozen=True)
-class _Training:
+class _GanTrainer:
+    """The two ways to train a GAN, and what they share."""
+
     run: Path
     options: GanOptions
     devices: Devices
-    say: Say
+    print_line: Say
     progress: Progress
 
-    def paired(self, recordings: Sequence[Recording]) -> AdaptationNetwork:
-        pairs, schedule = read_pairs(recordings, self.progress), self.options.schedule
-        self.say(f"Training on {self.devices.device}: {len(pairs)} pairs of truth and raw depth")
-        limits = self._limits(recordings, [(pair.reading, pair.focal) for pair in pairs])
+    def train_on_pairs(self, recordings: Sequence[Recording]) -> AdaptationNetwork:
+        pairs = read_pairs(recordings, self.progress)
+        self.print_line(f"Training on {self.devices.device}: {len(pairs)} pairs of truth and raw depth")
+        limits = self._camera_limits(recordings, [(pair.reading, pair.focal) for pair in pairs])
         network = AdaptationNetwork.new(inputs.ARCHITECTURE)
         network.notes.update(limits.as_notes())
+
+        schedule = self.options.schedule
         task = PairedTask(
             network,
             pairs,
             limits,
             self.devices,
-            batch_size=schedule.batch_size or BATCH_SIZE,
-            crop=schedule.crop or CROP,
-            learning_rate=schedule.learning_rate or LEARNING_RATE,
+            batch_size=schedule.batch_size or PAIRED_BATCH_SIZE,
+            crop=schedule.crop or PAIRED_CROP,
+            learning_rate=schedule.learning_rate or PAIRED_LEARNING_RATE,
         )
-        task.recipe |= {"scenes": [(one.name, one.usable_ids) for one in recordings], **limits.as_notes()}
-        replace(schedule, steps=schedule.steps or STEPS).fit(task, self.run, self.devices, self.say, self.progress)
+        task.recipe["scenes"] = [(recording.name, recording.usable_ids) for recording in recordings]
+        task.recipe |= limits.as_notes()
+        schedule = replace(schedule, steps=schedule.steps or PAIRED_STEPS)
+        schedule.fit(task, self.run, self.devices, self.print_line, self.progress)
         return network
 
-    def unpaired(self, real: Sequence[Recording], synthetic: Sequence[Recording]) -> AdaptationNetwork:
-        schedule = self.options.schedule
-        chosen = {name: value for name in ("batch_size", "crop", "learning_rate") if (value := getattr(schedule, name))}
-        preset = replace(PRESETS[self.options.preset], **chosen)
+    def train_cut(self, real: Sequence[Recording], synthetic: Sequence[Recording]) -> AdaptationNetwork:
         exact = read_views(synthetic, lambda recording, ids: recording.read_exact(ids), "synthetic", self.progress)
         measured = read_views(real, Recording.read, "real", self.progress)
-        self.say(f"Training CUT on {self.devices.device}: {len(exact)} synthetic and {len(measured)} real frames")
-        self.say("It learns holes and noise. Gross errors are learned from pairs: see bidcd gt.")
+        self.print_line(
+            f"Training CUT on {self.devices.device}: {len(exact)} synthetic and {len(measured)} real frames"
+        )
+        self.print_line("It learns holes and noise. Gross errors are learned from pairs: see bidcd gt.")
+        limits = self._camera_limits(real, [(view.depth, view.focal) for view in measured])
+
+        schedule = self.options.schedule
+        preset = PRESETS[self.options.preset]
+        preset = replace(
+            preset,
+            batch_size=schedule.batch_size or preset.batch_size,
+            crop=schedule.crop or preset.crop,
+            learning_rate=schedule.learning_rate or preset.learning_rate,
+        )
         network = AdaptationNetwork.new(cut.ARCHITECTURE, width=preset.width, blocks=preset.blocks, lean=preset.lean)
-        network.notes.update(self._limits(real, [(view.depth, view.focal) for view in measured]).as_notes())
+        network.notes.update(limits.as_notes())
+
         task = CutTask(network, exact, measured, self.devices, preset, self.options.preservation)
-        for side, recordings in {"synthetic": synthetic, "real": real}.items():
-            task.recipe[f"{side} frames"] = [(recording.name, len(recording)) for recording in recordings]
-        schedule.fit(task, self.run, self.devices, self.say, self.progress)
+        task.recipe["synthetic frames"] = [(recording.name, len(recording)) for recording in synthetic]
+        task.recipe["real frames"] = [(recording.name, len(recording)) for recording in real]
+        schedule.fit(task, self.run, self.devices, self.print_line, self.progress)
         return network
 
-    def _limits(self, recordings: Sequence[Recording], readings: Sequence[tuple[Depth, float]]) -> CameraLimits:
+    def _camera_limits(self, recordings: Sequence[Recording], readings: Sequence[tuple[Depth, float]]) -> CameraLimits:
+        """Find the camera's blind bands and its range. Each reading is a depth image and its focal length in pixels."""
         limits = CameraLimits().with_bands_of(readings)
-        if depth_range := self.options.depth_range or range_of_cells(recordings, [depth for depth, _ in readings]):
-            self.say("The camera measures from {:.2f} to {:.2f} m.".format(*depth_range))
-            return limits.with_range(*depth_range)
-        self.say("The camera's near and far limits are not known, so the model has none. Give them with --range.")
+        depth_range = self.options.depth_range or range_of_cells(recordings, [depth for depth, _ in readings])
+        if depth_range:
+            near, far = depth_range
+            self.print_line(f"The camera measures from {near:.2f} to {far:.2f} m.")
+            return limits.with_range(near, far)
+        self.print_line(
+            "The camera's near and far limits are not known, so the model has none. Give them with --range."
+        )
         return limits
 
 
-def _holds_cut(run: Path) -> bool:
-    return (run / CHECKPOINT_FILE).exists() and "preset" in read_checkpoint(run / CHECKPOINT_FILE)["recipe"]
+def _is_cut_run(run: Path) -> bool:
+    """Tell whether a folder holds a run of CUT, which must resume as one even if its recordings have truth."""
+    checkpoint = run / CHECKPOINT_FILE
+    return checkpoint.exists() and "preset" in read_checkpoint(checkpoint)["recipe"]
+
+
+def _print_nothing(line: str) -> None:
+    """Stand in for `print` in all processes but the main one."""

@@ -13,13 +13,19 @@ from bidcd.scenes.splits import split_of
 
 FEW_SCENES = 10  # below this, none can be spared for validation or for the test split
 HELD_OUT_EVERY = 10  # frames
+ACCEPTING_ADVICE = "A scene that failed its quality check is used only once it is accepted in bidcd review."
+
+
+def has_truth(scene: SceneFolder | None) -> bool:
+    return scene is not None and (scene.has(Layer.DEPTH_GT) or scene.has(Layer.DEPTH_TRUE))
 
 
 def labelled_scenes(inputs: Sequence[Path], dataset: Path, progress: Progress = silent) -> Iterator[SceneFolder]:
     """Open scene folders that have truth, and fuse whatever else training may use into `dataset`, once."""
     paths = list(recordings_in(inputs))
     for path in paths:
-        if (scene := open_scene(path)) and any(map(scene.has, (Layer.DEPTH_GT, Layer.DEPTH_TRUE))):
+        scene = open_scene(path)
+        if scene and has_truth(scene):
             yield scene
         elif len(paths) < FEW_SCENES or split_of(recording_name(path)) != "test" or not is_recording(path):
             from bidcd.workflows.groundtruth import make_ground_truth  # only this needs Open3D
@@ -33,11 +39,10 @@ def train_and_validation(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolde
 
 
 def split_by_name(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolder], list[SceneFolder]]:
-    """Leave out the test split. Where one of the other two happens to be empty, the other gives up its last."""
-    train, validation = (
-        [scene for scene in _usable(scenes) if split_of(recording_name(scene.path)) == split]
-        for split in ("train", "validation")
-    )
+    """Give the train and validation splits. If one happens to be empty, it takes the other's last scene."""
+    usable = _usable(scenes)
+    train = [scene for scene in usable if split_of(recording_name(scene.path)) == "train"]
+    validation = [scene for scene in usable if split_of(recording_name(scene.path)) == "validation"]
     if len(train) + len(validation) < 2:
         raise BidcdError("All but one of these scenes belong to the test split, which is not trained on. Rename some.")
     if not validation:
@@ -48,35 +53,41 @@ def split_by_name(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolder], lis
 
 
 def split_by_frame(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolder], list[SceneFolder]]:
-    """Hold out one frame in `HELD_OUT_EVERY`. The scenes that come back show only their side's frames."""
+    """Hold out one frame in `HELD_OUT_EVERY`. Give the scenes twice: without those frames, and with only them."""
     usable = _usable(scenes)
     frames = [(scene, frame_id) for scene in usable for frame_id in scene.usable_ids]
     if len(frames) < 2:
         raise BidcdError(
-            f"Training needs two usable frames, one of them to validate on, and found {len(frames)}. "
-            "A scene that failed its quality check is used only once it is accepted in bidcd review."
+            f"Training needs two usable frames, one of them to validate on, and found {len(frames)}. {ACCEPTING_ADVICE}"
         )
     held_out = set(frames[HELD_OUT_EVERY // 2 :: HELD_OUT_EVERY] or frames[-1:])
+    return _limited_to(usable, set(frames) - held_out), _limited_to(usable, held_out)
 
-    def showing(is_held_out: bool) -> list[SceneFolder]:
-        views = [
-            scene.renumbered({one: one for one in scene.usable_ids if ((scene, one) in held_out) == is_held_out})
-            for scene in usable
-        ]
-        return [view for view in views if len(view)]
 
-    return showing(is_held_out=False), showing(is_held_out=True)
+def _limited_to(scenes: Sequence[SceneFolder], frames: set[tuple[SceneFolder, int]]) -> list[SceneFolder]:
+    """Hide all but these frames of each scene. A scene that has none of them is left out."""
+    limited = []
+    for scene in scenes:
+        same_ids = {frame_id: frame_id for frame_id in scene.usable_ids if (scene, frame_id) in frames}
+        if same_ids:
+            limited.append(scene.renumbered(same_ids))
+    return limited
 
 
 def _usable(scenes: Sequence[SceneFolder]) -> list[SceneFolder]:
-    return sorted((scene for scene in scenes if scene.usable_ids), key=lambda scene: recording_name(scene.path))
+    """List the scenes that have a usable frame, in the order of their names."""
+    usable = [scene for scene in scenes if scene.usable_ids]
+    return sorted(usable, key=lambda scene: recording_name(scene.path))
 
 
 def simulate_varied(output: Path, seeds: Sequence[int], progress: Progress = silent, bench_share: float = 0.6) -> None:
-    """Write the scenes that `output` lacks."""
+    """Write a varied training scene for each seed, unless `output` has it already.
+
+    `bench_share` of the scenes show glass and tall things in a room, and the others show only parts.
+    """
     from bidcd.sim.varied.frames import write_varied_scene
 
     paths = {seed: output / f"varied_{seed:04d}" for seed in seeds}
-    missing = [seed for seed, path in paths.items() if not SceneFolder.is_at(path)]
-    written = parallel_map(lambda seed: write_varied_scene(seed, paths[seed], bench_share), missing)
-    list(progress(written, "Simulating", len(missing)))
+    missing_seeds = [seed for seed, path in paths.items() if not SceneFolder.is_at(path)]
+    written = parallel_map(lambda seed: write_varied_scene(seed, paths[seed], bench_share), missing_seeds)
+    list(progress(written, "Simulating", len(missing_seeds)))  # the scenes are written as this is consumed

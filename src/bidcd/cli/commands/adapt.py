@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-from bidcd.cli.commands.complete import Model
 from bidcd.cli.console import Output, Seed, progress_bar
 
 
@@ -12,19 +11,32 @@ def register(app: typer.Typer) -> None:
 
 
 def adapt(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A scene folder with exact depth.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="A scene folder with exact depth, or a simulated bag.")
+    ],
     output: Output,
-    model: Model = "sim-d415",
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="sim-d415, a GAN run's folder, or a .onnx or .safetensors file.")
+    ] = "sim-d415",
     seed: Seed = 0,
     depth_range: Annotated[
         tuple[float, float] | None,
-        typer.Option("--range", metavar="NEAR FAR", help="In metres. [default: the model's, shifted to suit a frame]"),
+        typer.Option(
+            "--range",
+            metavar="NEAR FAR",
+            help="The camera's limits in metres. [default: the model's, shifted to suit each frame]",
+        ),
     ] = None,
 ) -> None:
-    """Copy a synthetic scene, with depth that looks like a camera's."""
+    """Make a synthetic scene's depth look like a camera's.
+
+    The scene is copied to DIR, and a GAN gives its depth a camera's holes, noise and errors.
+    """
     from bidcd.learning.model_files import GAN_MODEL
     from bidcd.workflows.adapt import adapt_scene
 
     scene = adapt_scene(source, output, model=model, seed=seed, depth_range=depth_range, progress=progress_bar)
-    origin = " The shipped model learned from a simulated D415, not a real one." if model == GAN_MODEL else ""
-    print(f"{scene.path}: {len(scene)} frames in depth/, and their exact depth in depth_true/.{origin}")
+    message = f"{scene.path}: {len(scene)} frames in depth/, and their exact depth in depth_true/."
+    if model == GAN_MODEL:
+        message += " The shipped model learned from a simulated D415, not a real one."
+    print(message)

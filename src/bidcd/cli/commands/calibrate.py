@@ -17,36 +17,57 @@ def calibrate(
         Path | None, typer.Option(metavar="CELL", help="The cell file to update. A backup is kept.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="CELL", help="Write the cell file here instead.")
+        Path | None, typer.Option("--output", "-o", metavar="CELL", help="Write the result to this cell file instead.")
     ] = None,
-    board: Annotated[Path | None, typer.Option(metavar="PDF", help="Write the board, to print.")] = None,
+    board: Annotated[
+        Path | None, typer.Option(metavar="PDF", help="Write a printable board to this file, and do nothing else.")
+    ] = None,
     board_size: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="WIDTH HEIGHT", help="The whole pattern as you measured it, in mm."),
+        typer.Option(metavar="WIDTH HEIGHT", help="The size of the whole printed pattern as you measured it, in mm."),
     ] = None,
     flange: Annotated[
         str | None,
-        typer.Option(metavar="FRAME", help="The link that carries the board, or cameras which the cell does not list."),
+        typer.Option(
+            metavar="FRAME",
+            help="The link that carries the board, or that carries cameras which the cell does not list.",
+        ),
     ] = None,
     off_table: Annotated[
         bool, typer.Option("--off-table", help="The board does not lie on the table, so do not check the table.")
     ] = False,
     squares: Annotated[
-        tuple[int, int] | None, typer.Option(metavar="ACROSS DOWN", help="The squares of your own ChArUco board.")
+        tuple[int, int] | None,
+        typer.Option(
+            metavar="ACROSS DOWN",
+            help="Your own ChArUco board: how many squares it has.",
+        ),
     ] = None,
-    square_size: Annotated[float | None, typer.Option(metavar="MM", help="The side of one of its squares.")] = None,
-    marker_size: Annotated[float | None, typer.Option(metavar="MM", help="The side of one of its markers.")] = None,
+    square_size: Annotated[
+        float | None, typer.Option(metavar="MM", help="Your own board: the side of a square.")
+    ] = None,
+    marker_size: Annotated[
+        float | None, typer.Option(metavar="MM", help="Your own board: the side of a marker.")
+    ] = None,
     dictionary: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Its markers' dictionary, such as DICT_5X5_100.")
+        str | None, typer.Option(metavar="NAME", help="Your own board: its ArUco dictionary, such as DICT_5X5_100.")
     ] = None,
     legacy_pattern: Annotated[
-        bool, typer.Option("--legacy-pattern", help="It has an even number of rows, and starts with a marker.")
+        bool,
+        typer.Option(
+            "--legacy-pattern", help="Your own board: it has an even number of rows, and starts with a marker."
+        ),
     ] = False,
-    first_id: Annotated[int, typer.Option(metavar="ID", help="The id of its first marker.")] = 0,
+    first_id: Annotated[int, typer.Option(metavar="ID", help="Your own board: the id of its first marker.")] = 0,
 ) -> None:
-    """Find each camera's mount and depth error, from a bag of a board on the table or on the gripper."""
-    own_board = squares, square_size, marker_size, dictionary, legacy_pattern, first_id
-    if board and not (bag or config or output or board_size or flange or off_table or any(own_board)):
+    """Calibrate each camera's mount and depth error.
+
+    First print the board with --board. Then record it on the table, or on the gripper for fixed cameras, and give that
+    bag.
+    """
+    own_board_options = squares, square_size, marker_size, dictionary, legacy_pattern, first_id
+    calibration_options = bag, config, output, board_size, flange, off_table, *own_board_options
+    if board and not any(calibration_options):
         from bidcd.calibration.printing import write_board
 
         write_board(board)
@@ -64,19 +85,30 @@ def calibrate(
 
     if output and output.is_dir():
         raise BidcdError(f"{output} is a folder. Name the cell file to write, such as {output / 'cell.yaml'}.")
-    source, target = config or (output if output and output.exists() else None), output or config
-    nominal = board_from_options(
+    source = config
+    if source is None and output and output.exists():
+        source = output  # a cell file that is already there is updated
+    target = output or config
+
+    nominal_board = board_from_options(
         squares, square_size, marker_size, dictionary, is_legacy=legacy_pattern, first_id=first_id
     )
-    measured = nominal.measured_as(board_size[0] / 1000, board_size[1] / 1000) if board_size else None
+    measured_board = None
+    if board_size:
+        width_mm, height_mm = board_size
+        measured_board = nominal_board.measured_as(width_mm / 1000, height_mm / 1000)
+
     recording = BoardBag(bag, Cell.load(source) if source else None, flange)
-    calibration = calibrate_bag(recording, measured, progress_bar, nominal)
+    calibration = calibrate_bag(recording, measured_board, progress_bar, nominal_board)
     print(format_report(calibration, recording), end="\n\n", flush=True)
     if not off_table:
         check_table(calibration, recording.settings.workspace)
+
     if target is None:
         print("Nothing was written. Add --config CELL to update a cell file, or -o CELL for a new one.")
-    elif backup := write_cell(calibration, recording, source, target):
+        return
+    backup = write_cell(calibration, recording, source, target)
+    if backup:
         print(f"Wrote {target}. The file as it was is {backup}.")
     else:
         print(f"Wrote {target}.")

@@ -10,7 +10,10 @@ def register(app: typer.Typer) -> None:
 
 
 def demo(output: Output = Path("bidcd-demo")) -> None:
-    """Simulate a scene, record it, make its ground truth, complete its depth, and write a report."""
+    """Run the whole chain on one simulated scene.
+
+    It records a bag, fuses it into ground truth, completes its depth, and writes a report.
+    """
     from bidcd.review.summary import summarise
     from bidcd.workflows.demo import run_demo
 

@@ -3,8 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bidcd.cli.commands.complete import Model
-from bidcd.cli.console import CellFile, load_cell, progress_bar
+from bidcd.cli.console import CellFile, WorkspaceLimits, load_cell, progress_bar
 from bidcd.errors import BidcdError
 
 
@@ -13,30 +12,43 @@ def register(app: typer.Typer) -> None:
 
 
 def evaluate(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Scenes with truth, or folders of them.")],
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT", help="Scenes with truth, or folders of them.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write error pictures here.")
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Also write error pictures into this folder.")
     ] = None,
-    model: Model = "nlspn-fast",
+    model: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="nlspn-fast, nlspn, sim-d415, a training run's folder, or a .onnx or .safetensors file.",
+        ),
+    ] = "nlspn-fast",
     split: Annotated[
-        Literal["train", "validation", "test"] | None, typer.Option(help="Only the scenes of this split.")
+        Literal["train", "validation", "test"] | None, typer.Option(help="Score only the scenes of this split.")
     ] = None,
     every: Annotated[int, typer.Option(min=1, metavar="N", help="Score every Nth frame of each camera.")] = 1,
     workspace: Annotated[
-        tuple[float, float, float, float, float, float] | None,
-        typer.Option(metavar="X0 X1 Y0 Y1 Z0 Z1", help="Score exact truth only in here. [default: the cell's]"),
+        WorkspaceLimits | None,
+        typer.Option(
+            metavar="X0 X1 Y0 Y1 Z0 Z1",
+            help="Score exact truth only in this box, in metres in the base frame. [default: the cell's]",
+        ),
     ] = None,
     config: CellFile = None,
 ) -> None:
-    """Score completed depth and its grasps beside raw depth and plain filling, or a GAN beside the camera."""
+    """Score a completion model or a GAN.
+
+    Completed depth and its grasps are compared with raw depth and plain filling. A GAN is compared with the camera.
+    """
     from bidcd.geometry.workspace import Workspace
     from bidcd.recordings import open_recording, recordings_in
     from bidcd.scenes.splits import split_of
-    from bidcd.workflows.evaluate import evaluate_any
+    from bidcd.workflows.evaluate import evaluation_table
 
-    cell, box = load_cell(config), Workspace.from_limits(workspace) if workspace else None
+    cell = load_cell(config)
+    box = Workspace.from_limits(workspace) if workspace else None
     recordings = [open_recording(path, cell, needs_poses=False) for path in recordings_in(inputs)]
-    chosen = [recording for recording in recordings if split in (None, split_of(recording.name))]
+    chosen = [recording for recording in recordings if split is None or split_of(recording.name) == split]
     if not chosen:
         raise BidcdError(f"None of the {len(recordings)} scenes is in the {split} split.")
-    print(evaluate_any(model, chosen, every=every, workspace=box, pictures=output, progress=progress_bar))
+    print(evaluation_table(model, chosen, every=every, workspace=box, pictures=output, progress=progress_bar))

@@ -13,11 +13,14 @@ def register(app: typer.Typer) -> None:
 def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .onnx file to write.")],
     model: Annotated[
-        str, typer.Argument(help="A shipped model, a run's folder or a .safetensors file.")
+        str,
+        typer.Argument(metavar="MODEL", help="nlspn-fast, nlspn, sim-d415, a run's folder, or a .safetensors file."),
     ] = "nlspn-fast",
 ) -> None:
-    """Write a model as ONNX, for any image size, and check it against PyTorch."""
-    from bidcd.learning.extras import needs_torch
+    """Write a model as one ONNX file, for other programs.
+
+    The graph takes images of any size. It is checked against PyTorch.
+    """
     from bidcd.learning.model_files import WEIGHTS_FILE, model_file
 
     if output.suffix != ".onnx":
@@ -25,13 +28,14 @@ def export(
     if output.exists():
         raise BidcdError(f"{output} already exists. Choose another name, or remove it.")
     weights = model_file(model, WEIGHTS_FILE)
-    with needs_torch():
-        from bidcd.adaptation.networks import AdaptationNetwork
-        from bidcd.completion.networks import CompletionNetwork
-        from bidcd.learning.serving import architecture_of
 
-    network = (
-        AdaptationNetwork if architecture_of(weights) in AdaptationNetwork.ARCHITECTURES else CompletionNetwork
-    ).load(weights)
+    # These load PyTorch, which takes seconds, so the arguments are checked first.
+    from bidcd.adaptation.networks import AdaptationNetwork
+    from bidcd.completion.networks import CompletionNetwork
+    from bidcd.learning.serving import architecture_of
+
+    is_gan = architecture_of(weights) in AdaptationNetwork.ARCHITECTURES
+    network = AdaptationNetwork.load(weights) if is_gan else CompletionNetwork.load(weights)
     differences = network.export_for_others(output)
-    print(f"{output} differs from PyTorch by at most:", ", ".join(f"{k} {v:.2g}" for k, v in differences.items()))
+    by_output = ", ".join(f"{name} {difference:.2g}" for name, difference in differences.items())
+    print(f"{output} differs from PyTorch by at most: {by_output}")

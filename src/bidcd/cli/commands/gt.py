@@ -10,9 +10,10 @@ from bidcd.cli.console import (
     FolderIntrinsics,
     Output,
     Scheduler,
+    WorkspaceLimits,
     load_cell,
+    print_outcomes,
     progress_bar,
-    report,
 )
 from bidcd.errors import BidcdError
 
@@ -22,20 +23,26 @@ def register(app: typer.Typer) -> None:
 
 
 def gt(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Bags, posed scenes, or folders of them.")],
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT", help="Bags, scene folders with camera poses, or folders of them."),
+    ],
     output: Output,
     config: CellFile = None,
     preset: Annotated[
         Literal["lenient", "strict"] | None,
-        typer.Option(help="How much to filter away. [default: lenient, then strict if the scene fails]"),
+        typer.Option(help="How hard to filter the depth. [default: lenient, then strict if the scene fails]"),
     ] = None,
     workspace: Annotated[
-        tuple[float, float, float, float, float, float] | None,
-        typer.Option(metavar="X0 X1 Y0 Y1 Z0 Z1", help="Metres in the base frame. [default: inferred]"),
+        WorkspaceLimits | None,
+        typer.Option(
+            metavar="X0 X1 Y0 Y1 Z0 Z1",
+            help="The box that gets ground truth, in metres in the base frame. [default: the cell's, or else inferred]",
+        ),
     ] = None,
     parts: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Place these CAD models: STL, OBJ or PLY files. [default: the cell's]"),
+        typer.Option(metavar="DIR", help="Place the STL, OBJ or PLY models in this folder. [default: the cell's]"),
     ] = None,
     parts_unit: Annotated[
         Literal["mm", "cm", "m", "inch"] | None, typer.Option(help="The unit of the files in --parts. [default: mm]")
@@ -46,7 +53,10 @@ def gt(
     clock_offset: ClockOffset = None,
     intrinsics: FolderIntrinsics = None,
 ) -> None:
-    """Fuse each recording's views into ground-truth depth. Finished scenes are skipped."""
+    """Fuse recordings into ground-truth depth.
+
+    Each recording becomes one scene folder in DIR. Scenes that are up to date are skipped.
+    """
     from bidcd.config.parts import PartsFolder
     from bidcd.geometry.workspace import Workspace
     from bidcd.workflows.dataset import make_dataset
@@ -59,6 +69,20 @@ def gt(
         raise BidcdError(
             "--parts-unit goes with --parts. A cell file gives its own, as `parts: {folder: DIR, unit: m}`."
         )
-    folder = PartsFolder(folder=str(parts), unit=parts_unit or "mm").found_from(Path()) if parts else None
-    options = {"cell": cell, "preset": preset, "workspace": box, "parts": False if no_parts else folder}
-    report(make_dataset(inputs, output, scheduler=scheduler, progress=progress_bar, **options))
+
+    cad_models: PartsFolder | Literal[False] | None = None  # None leaves the choice to the cell
+    if parts:
+        cad_models = PartsFolder(folder=str(parts), unit=parts_unit or "mm").found_from(Path())
+    elif no_parts:
+        cad_models = False
+    outcomes = make_dataset(
+        inputs,
+        output,
+        scheduler=scheduler,
+        progress=progress_bar,
+        cell=cell,
+        preset=preset,
+        workspace=box,
+        parts=cad_models,
+    )
+    print_outcomes(outcomes)

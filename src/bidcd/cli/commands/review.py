@@ -14,11 +14,15 @@ def register(app: typer.Typer) -> None:
 def review(
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="An output folder of bidcd gt, or one scene.")],
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="On 127.0.0.1. By default 8642 if it is free. 0 takes any.")
+        int | None,
+        typer.Option(min=0, max=65535, help="The port on 127.0.0.1, or 0 for any. [default: 8642 if it is free]"),
     ] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
-    """Judge scenes and frames on a local page, worst first."""
+    """Accept or reject scenes and frames in a browser.
+
+    The page is served on this computer only, and shows the worst scenes first.
+    """
     from bidcd.review.dataset import Dataset
     from bidcd.review.server import review_server
     from bidcd.workflows import revising

@@ -8,7 +8,11 @@ def register(app: typer.Typer) -> None:
 
 
 def weights(output: Output) -> None:
-    """Download the pretrained weights into a folder, for a computer with no internet."""
+    """Download pretrained weights for offline use.
+
+    Run it where there is internet, and copy DIR to the computer that has none. The model nlspn needs these weights, and
+    so does ground truth of clear parts.
+    """
     from bidcd.learning.image_encoder import DINO_WEIGHTS
     from bidcd.learning.pretrained import FOLDER_VARIABLE
     from bidcd.learning.segment_anything import SAM_WEIGHTS

@@ -33,14 +33,16 @@ export function markFrame() {
   const frame = currentFrame();
   if (!frame || frame.id !== state.shown?.frame.id) return;
   const { id, mark, isRejected } = frame;
+  const shouldKeep = isRejected;
+  const earlierMark = mark === null ? { unmark: [id] } : { frames: { [id]: mark } };
   save({
     scene: state.scene,
     frameId: id,
-    label: `${isRejected ? "Keeping" : "Rejecting"} frame ${id} of`,
+    label: `${shouldKeep ? "Keeping" : "Rejecting"} frame ${id} of`,
     subject: `frame ${id}`,
     action: "curation",
-    body: { frames: { [id]: isRejected } },
-    reverse: { body: mark === null ? { unmark: [id] } : { frames: { [id]: mark } } },
+    body: { frames: { [id]: shouldKeep } },
+    reverse: { body: earlierMark },
   });
 }
 
@@ -52,6 +54,7 @@ export function retry() {
   else save({ scene, label: `Trying ${scene.otherPreset} on`, subject: "retry", action: "retry" });
 }
 
+/** Use the other preset's result. Sending the same change again takes it back. */
 export function switchResult() {
   if (state.isSaving) return;
   const { scene } = state;

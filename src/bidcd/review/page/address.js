@@ -4,9 +4,11 @@ import { FILTERS, SORTS } from "./ordering.js";
 import { NO_SCENE_LOADED, openScene } from "./navigation.js";
 import { USUAL_PICTURES, WHOLE_IMAGE, state, update, watch } from "./state.js";
 
-const SETTLING_MS = 100; // browsers refuse to change the address many times a second
+const DEBOUNCE_MS = 100; // browsers refuse to change the address many times a second
 
-const wholeNumber = (text) => (/^\d+$/.test(text) ? Number(text) : null);
+// Each reader gives null for text that it cannot use.
+const readWholeNumber = (text) => (/^\d+$/.test(text) ? Number(text) : null);
+const readPanelIndex = (text) => (/^[0-3]$/.test(text) ? Number(text) : null);
 const oneOf = (names) => (text) => (names.includes(text) ? text : null);
 
 function readView(text) {
@@ -16,13 +18,13 @@ function readView(text) {
 
 const writeView = ({ x, y, zoom }) => [x, y, zoom].map((value) => Number(value.toFixed(4))).join();
 
-/** By their names in the state. What cannot be read gets the usual value. */
+/** The address's fields, by their keys in the state. One that is missing or unreadable gets its `usual` value. */
 const FIELDS = {
   sceneName: { name: "scene", usual: null, read: String },
-  frameId: { name: "frame", usual: null, read: wholeNumber },
+  frameId: { name: "frame", usual: null, read: readWholeNumber },
   frameOrder: { name: "order", usual: "worst", read: oneOf(["recorded"]) },
   pictures: { name: "pictures", usual: USUAL_PICTURES, read: (text) => text.split(",") },
-  largePanel: { name: "large", usual: null, read: (text) => (/^[0-3]$/.test(text) ? Number(text) : null) },
+  largePanel: { name: "large", usual: null, read: readPanelIndex },
   view: { name: "view", usual: WHOLE_IMAGE, read: readView, write: writeView },
   sort: { name: "sort", usual: "worst", read: oneOf(Object.keys(SORTS)) },
   filter: { name: "show", usual: "all", read: oneOf(Object.keys(FILTERS)) },
@@ -32,14 +34,15 @@ const FIELDS = {
 function addressOf(place) {
   const parameters = new URLSearchParams();
   for (const [key, { name, usual, write = String }] of Object.entries(FIELDS)) {
-    if (place[key] !== null && (usual === null || write(place[key]) !== write(usual))) {
-      parameters.set(name, write(place[key]));
-    }
+    if (place[key] === null) continue;
+    const text = write(place[key]);
+    const isUsual = usual !== null && text === write(usual);
+    if (!isUsual) parameters.set(name, text);
   }
   return `#${parameters.toString().replaceAll("%2C", ",")}`;
 }
 
-/** The properties of a link to a scene. A plain click keeps the chosen pictures, whenever the link was made. */
+/** Give the properties of a link to a scene. A plain click bypasses the address, and so keeps the chosen pictures. */
 export function linkTo(sceneName) {
   const onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -53,7 +56,8 @@ function readAddress() {
   const parameters = new URLSearchParams(location.hash.slice(1));
   const place = {};
   for (const [key, { name, usual, read }] of Object.entries(FIELDS)) {
-    place[key] = (parameters.has(name) ? read(parameters.get(name)) : null) ?? usual;
+    const value = parameters.has(name) ? read(parameters.get(name)) : null;
+    place[key] = value ?? usual;
   }
   return place;
 }
@@ -64,7 +68,8 @@ function goToAddress() {
 
 function writeAddress() {
   const isAnotherScene = readAddress().sceneName !== state.sceneName;
-  history[isAnotherScene ? "pushState" : "replaceState"](null, "", addressOf(state));
+  if (isAnotherScene) history.pushState(null, "", addressOf(state));
+  else history.replaceState(null, "", addressOf(state));
 }
 
 export function followAddress() {
@@ -76,7 +81,7 @@ export function followAddress() {
     () => Object.keys(FIELDS).map((key) => state[key]),
     () => {
       clearTimeout(timer);
-      timer = setTimeout(writeAddress, SETTLING_MS);
+      timer = setTimeout(writeAddress, DEBOUNCE_MS);
     },
   );
 }

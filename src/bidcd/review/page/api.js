@@ -2,24 +2,25 @@
 
 import { update } from "./state.js";
 
-const PATIENCE_MS = 60_000; // a tunnel that has died neither answers nor refuses
+const TIMEOUT_MS = 60_000; // a dead SSH tunnel neither answers nor refuses
+const STATUS_WITH_MESSAGE = 409; // the server's answer to a BidcdError
 
 /** Ask for a path, and read the answer with one of `Response`'s methods, such as "json". */
 export async function get(path, reader = "json", options = {}) {
   let response, content;
   try {
-    response = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
-    content = await response[response.ok ? reader : "text"]();
+    response = await fetch(path, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
+    content = response.ok ? await response[reader]() : await response.text();
   } catch {
     update({ isOnline: false });
     throw new Error("The server cannot be reached. Is bidcd review still running?");
   }
   if (response.ok) return content;
-  const isExplained = response.status === 409;
-  throw new Error(isExplained ? JSON.parse(content).error : `The server answered with error ${response.status}.`);
+  if (response.status === STATUS_WITH_MESSAGE) throw new Error(JSON.parse(content).error);
+  throw new Error(`The server answered with error ${response.status}.`);
 }
 
-/** Change a scene, as it was shown. The answer is its new details. */
+/** Change a scene, if it is still at the revision that was shown. The answer is its new details. */
 export function post({ key, revision }, action, body = {}) {
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   return get(`scenes/${key}/${action}?revision=${revision}`, "json", options);

@@ -7,7 +7,8 @@ import { state, update, watch } from "./state.js";
 
 const POLL_MS = 1000;
 
-let changeCount = 0; // an answer that was asked for before the page's own latest change is out of date
+// Counts this page's saved changes. An answer that was requested before the latest of them is out of date.
+let changeCount = 0;
 
 const stampsOf = (scenes) => scenes?.map(({ key, stamp }) => key + stamp).join();
 
@@ -17,10 +18,11 @@ export function followDataset() {
 }
 
 /** Take in the details with which the server answered a change. */
-export function absorb(details) {
+export function takeChangedScene(details) {
   changeCount += 1;
   const scenes = state.scenes.map((scene) => (scene.key === details.key ? details : scene));
-  update({ scenes, ...(details.name === state.sceneName && withScene(details)) });
+  const isOpen = details.name === state.sceneName;
+  update(isOpen ? { scenes, ...stateWithScene(details) } : { scenes });
 }
 
 async function poll() {
@@ -29,10 +31,11 @@ async function poll() {
 }
 
 async function loadListing() {
-  const askedAt = changeCount;
+  const changeCountAtRequest = changeCount;
   const listing = await get("scenes").catch(() => null);
   update({ isOnline: listing !== null });
-  if (listing === null || askedAt !== changeCount || stampsOf(listing.scenes) === stampsOf(state.scenes)) return;
+  if (listing === null || changeCountAtRequest !== changeCount) return;
+  if (stampsOf(listing.scenes) === stampsOf(state.scenes)) return;
 
   const { name, scenes } = listing;
   const isFirst = state.scenes === null;
@@ -42,11 +45,13 @@ async function loadListing() {
 }
 
 function announceEndedJobs(scenes) {
-  const wereBusy = new Set(state.scenes?.filter(({ job }) => job?.stage).map(({ key }) => key));
+  const runningJobKeys = new Set(state.scenes?.filter(({ job }) => job?.stage).map(({ key }) => key));
   for (const { key, name, job } of scenes) {
-    const isSaidInInspector = job && name === state.sceneName;
-    if (!wereBusy.has(key) || job?.stage || isSaidInInspector) continue;
-    const text = job ? (job.error ?? `${job.title} is done.`) : "The server stopped while it fused this scene.";
+    const hasJustEnded = runningJobKeys.has(key) && !job?.stage;
+    const isShownInInspector = job && name === state.sceneName;
+    if (!hasJustEnded || isShownInInspector) continue;
+    let text = "The server stopped while it fused this scene.";
+    if (job) text = job.error ?? `${job.title} is done.`;
     const choices = { Show: () => openScene(name), Dismiss: () => {} };
     notify(`${key} job`, { title: `${name}:`, text, isFault: !job || Boolean(job.error), choices });
   }
@@ -59,23 +64,25 @@ async function loadScene({ sceneName, scenes, scene }) {
   if (outline.error) return fail(`${outline.error} Repair that file, or move the scene away and run bidcd gt again.`);
   if (outline.key === scene?.key && outline.stamp === scene.stamp) return;
 
-  const askedAt = changeCount;
-  const isWanted = () => state.sceneName === sceneName && state.scenes === scenes && askedAt === changeCount;
+  const changeCountAtRequest = changeCount;
+  const isWanted = () =>
+    state.sceneName === sceneName && state.scenes === scenes && changeCountAtRequest === changeCount;
   try {
     const details = await get(`scenes/${outline.key}`);
     if (!isWanted()) return;
     const hasRetryEnded = state.scene?.job?.stage && details.comparison;
-    update(withScene(details));
+    update(stateWithScene(details));
     if (hasRetryEnded) showComparison();
   } catch (error) {
     if (isWanted()) fail(error.message);
   }
 }
 
-/** Another result under the same name has to be seen before it is judged. */
-function withScene(scene) {
+/** Give the state that shows a scene's details. A new result under the same name must be seen before it is judged. */
+function stateWithScene(scene) {
   const isSameResult = scene.key === state.scene?.key && scene.revision === state.scene.revision;
-  return { scene, sceneError: null, ...(!isSameResult && { shown: null, isSeen: false }) };
+  if (isSameResult) return { scene, sceneError: null };
+  return { scene, sceneError: null, shown: null, isSeen: false };
 }
 
 function fail(sceneError) {

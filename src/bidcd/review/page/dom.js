@@ -5,15 +5,15 @@ export const byId = (id) => document.getElementById(id);
 /** Make an element. `name` is a tag with any classes, such as "span.badge.failed". */
 export function element(name, properties = {}, ...children) {
   const [tag, ...classes] = name.split(".");
-  const made = Object.assign(document.createElement(tag), properties);
-  made.classList.add(...classes.filter(Boolean));
-  return fill(made, ...children);
+  const node = Object.assign(document.createElement(tag), properties);
+  node.classList.add(...classes.filter(Boolean));
+  return fill(node, ...children);
 }
 
 export function svgElement(tag, attributes = {}, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  return fill(made, ...children);
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return fill(node, ...children);
 }
 
 /** Replace an element's children. Lists are flattened, and false or null is left out. */
@@ -30,6 +30,12 @@ export const singleClick = (action) => (event) => {
 export const button = (label, action, name = "button") => element(name, { onclick: singleClick(action) }, label);
 
 export const option = (value, label) => element("option", { value }, label);
+
+/** Put an absolutely positioned element at a place in its parent, in pixels. */
+export function positionAt(node, { x, y }) {
+  Object.assign(node.style, { left: `${x}px`, top: `${y}px` });
+  return node;
+}
 
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 

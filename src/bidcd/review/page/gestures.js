@@ -2,7 +2,7 @@
 
 const ZOOM_PER_PIXEL = 0.002; // of the wheel's travel
 const PIXELS_PER_LINE = 40;
-const MIN_DRAG = 3; // pixels. Less is a click
+const MIN_DRAG_PIXELS = 3; // a shorter drag is a click
 
 /**
  * Call `zoom(place, factor)` for the wheel, `reset()` for a double click, and `hover(place)`, with null on leaving.
@@ -13,7 +13,7 @@ export function listenToGestures(surface, { zoom, grab, reset, hover = () => {} 
     const { left, top } = surface.getBoundingClientRect();
     return { x: clientX - left, y: clientY - top };
   };
-  let press = null;
+  let press = null; // while a button is down: its event, its place, and once it is a drag, the function that follows it
 
   const onWheel = (event) => {
     event.preventDefault();
@@ -26,7 +26,8 @@ export function listenToGestures(surface, { zoom, grab, reset, hover = () => {} 
   surface.onpointermove = (event) => {
     const place = placeOf(event);
     if (!event.buttons) press = null;
-    if (press && !press.follow && Math.hypot(place.x - press.place.x, place.y - press.place.y) >= MIN_DRAG) {
+    const distance = press ? Math.hypot(place.x - press.place.x, place.y - press.place.y) : 0;
+    if (distance >= MIN_DRAG_PIXELS && !press.follow) {
       surface.setPointerCapture(event.pointerId);
       press.follow = grab(press.place, press.event);
     }

@@ -36,14 +36,16 @@ function resetViews() {
 function onKey(event) {
   const key = event.key.toLowerCase();
   const isTyping = (event.target.matches("input") && key !== "enter") || byId("help").open;
-  const isPressing = key === "enter" && event.target.matches("a, button, select");
-  if (isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (key.startsWith("arrow") && event.target.matches("select")) return;
+  const isActivatingControl = key === "enter" && event.target.matches("a, button, select");
+  const isArrow = key.startsWith("arrow");
+  const isChoosingInList = isArrow && event.target.matches("select");
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  if (isTyping || isActivatingControl || isChoosingInList || hasModifier) return;
 
   const actions = { ...EVERYWHERE, ...(state.sceneName === null ? IN_OVERVIEW : IN_SCENE) };
   if (!Object.hasOwn(actions, key)) return;
   event.preventDefault();
-  if (!event.repeat || key.startsWith("arrow")) actions[key]();
+  if (!event.repeat || isArrow) actions[key](); // only the arrows repeat while they are held
 }
 
 export function listenToKeys() {

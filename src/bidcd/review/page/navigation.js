@@ -48,9 +48,9 @@ export function stepFrame(step) {
 }
 
 export function choosePicture(panel, name) {
-  update({
-    pictures: USUAL_PICTURES.map((usual, index) => (index === panel ? name : (state.pictures[index] ?? usual))),
-  });
+  const pictures = USUAL_PICTURES.map((usual, index) => state.pictures[index] ?? usual);
+  pictures[panel] = name;
+  update({ pictures });
 }
 
 export function toggleLarge(panel) {
@@ -60,9 +60,10 @@ export function toggleLarge(panel) {
 /** Show a frame in the picture that makes some fault plain, and close in on a place if one is given. */
 export function showEvidence({ frameId = state.frameId, picture, target }) {
   if (!state.pictures.includes(picture)) choosePicture(DETAIL_PANEL, picture);
-  update({ frameId, ...(target && { target }) });
+  update(target ? { frameId, target } : { frameId });
 }
 
+/** Show the results of the two presets and their difference. The last panel stays as it is. */
 export function showComparison() {
   update({ pictures: ["other", "truth", "other-change", state.pictures[3]], largePanel: null });
 }

@@ -4,17 +4,19 @@ import { button, byId, element } from "./dom.js";
 
 const notices = new Map(); // by subject
 
-/** Show a notice, in place of any on the same subject. `choices` are actions by their labels, and each closes it. */
+/** Show a notice, in place of any on the same subject. `choices` maps each button's label to its action. */
 export function notify(subject, { title, text, isFault, choices }) {
   withdraw(subject);
-  const choice = ([label, action]) =>
+  const buttons = Object.entries(choices).map(([label, action]) =>
     button(label, () => {
       withdraw(subject);
       action();
-    });
+    }),
+  );
   const message = element("p", {}, element("strong", {}, title), " ", text);
-  notices.set(subject, element(isFault ? "li.fault" : "li", {}, message, Object.entries(choices).map(choice)));
-  byId("notices").prepend(notices.get(subject));
+  const notice = element(isFault ? "li.fault" : "li", {}, message, buttons);
+  notices.set(subject, notice);
+  byId("notices").prepend(notice);
 }
 
 export function withdraw(subject) {

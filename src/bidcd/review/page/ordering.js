@@ -3,18 +3,18 @@
 import { state } from "./state.js";
 
 const VERDICTS = ["damaged", "failed", "suspect", "passed"];
-const names = new Intl.Collator(undefined, { numeric: true });
+const nameCollator = new Intl.Collator(undefined, { numeric: true });
 
-const rising = (measure) => (one, other) => measure(one) - measure(other);
-const byVerdict = rising(({ verdict }) => VERDICTS.indexOf(verdict));
-const byAgreement = rising(({ agreement }) => agreement ?? 0);
+const ascending = (measure) => (first, second) => measure(first) - measure(second);
+const byVerdict = ascending(({ verdict }) => VERDICTS.indexOf(verdict));
+const byAgreement = ascending(({ agreement }) => agreement ?? 0);
 
 export const SORTS = {
-  worst: { label: "Worst first", compare: (one, other) => byVerdict(one, other) || byAgreement(one, other) },
-  name: { label: "By name", compare: (one, other) => names.compare(one.name, other.name) },
-  parts: { label: "Least accurate parts", compare: rising(({ estimate }) => estimate ?? 1) },
+  worst: { label: "Worst first", compare: (first, second) => byVerdict(first, second) || byAgreement(first, second) },
+  name: { label: "By name", compare: (first, second) => nameCollator.compare(first.name, second.name) },
+  parts: { label: "Least accurate parts", compare: ascending(({ estimate }) => estimate ?? 1) },
   confirmed: { label: "Least confirmed depth", compare: byAgreement },
-  holes: { label: "Most inner holes", compare: rising(({ holes }) => -(holes ?? 0)) },
+  holes: { label: "Most inner holes", compare: ascending(({ holes }) => -(holes ?? 0)) },
 };
 
 const withVerdict = (wanted) => (scene) => scene.verdict === wanted;
@@ -33,7 +33,7 @@ export function matchesSearch({ name, findings = [] }) {
   return [name, ...findings].some((text) => text.toLowerCase().includes(wanted));
 }
 
-/** The open scene stays listed, even once a decision has taken it out of the filter. */
+/** List the scenes that pass the filter. The open scene stays listed, even if a decision has filtered it out. */
 export function listedScenes() {
   const isListed = (scene) => scene.name === state.sceneName || (FILTERS[state.filter](scene) && matchesSearch(scene));
   return (state.scenes ?? []).filter(isListed).sort(SORTS[state.sort].compare);
@@ -41,5 +41,5 @@ export function listedScenes() {
 
 export function orderedFrames() {
   const worstFirst = state.scene?.frames ?? [];
-  return state.frameOrder === "worst" ? worstFirst : worstFirst.toSorted(rising(({ id }) => id));
+  return state.frameOrder === "worst" ? worstFirst : worstFirst.toSorted(ascending(({ id }) => id));
 }

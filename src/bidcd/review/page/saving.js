@@ -1,16 +1,16 @@
 /** Sends changes to the server in the order that they were made, and remembers how to take each back. */
 
 import { post } from "./api.js";
-import { absorb } from "./dataset.js";
+import { takeChangedScene } from "./dataset.js";
 import { openScene } from "./navigation.js";
 import { notify, withdraw } from "./notices.js";
 import { state, update } from "./state.js";
 
 let queue = Promise.resolve();
-let waiting = 0;
+let queuedCount = 0;
 
 addEventListener("beforeunload", (event) => {
-  if (waiting || state.undoSteps.some(({ unsaved }) => unsaved)) event.preventDefault();
+  if (queuedCount || state.undoSteps.some(({ unsavedSubject }) => unsavedSubject)) event.preventDefault();
 });
 
 /**
@@ -19,27 +19,27 @@ addEventListener("beforeunload", (event) => {
  * - a `label` such as "Accepting", and a `subject`, which a later change shares if it overrules this one;
  * - the server's `action` and its `body`;
  * - `isOnAnyRevision`, if it holds even once the scene has been fused again;
- * - and, if it can be taken back, the `reverse`: those of these properties in which the opposite change differs.
+ * - `reverse`, if it can be undone: the properties that must differ for the change that undoes it.
  */
-export const save = (change) => inTurn(() => send(change));
+export const save = (change) => enqueue(() => send(change));
 
 /** Take back the last change, and show the place where it was made. One that was not saved is discarded. */
 export const undo = () =>
-  inTurn(async () => {
+  enqueue(async () => {
     const step = state.undoSteps.at(-1);
     if (!step) return;
-    if (step.unsaved) return forgetUnsaved(step.unsaved);
+    if (step.unsavedSubject) return forgetUnsaved(step.unsavedSubject);
     update({ undoSteps: state.undoSteps.slice(0, -1) });
     openScene(step.opposite.scene.name, step.opposite.frameId);
     await send(step.opposite);
   });
 
-function inTurn(task) {
-  waiting += 1;
+function enqueue(task) {
+  queuedCount += 1;
   update({ isSaving: true });
   queue = queue.then(task, task).finally(() => {
-    waiting -= 1;
-    update({ isSaving: waiting > 0 });
+    queuedCount -= 1;
+    update({ isSaving: queuedCount > 0 });
   });
   return queue;
 }
@@ -56,7 +56,7 @@ async function send(change) {
     forgetUnsaved(subject);
     const choices = { "Save again": () => save(change), Discard: () => forgetUnsaved(subject) };
     notify(subject, { title: "Not saved.", text: `${description}: ${error.message}`, isFault: true, choices });
-    addUndoStep({ description, unsaved: subject });
+    addUndoStep({ description, unsavedSubject: subject });
     return false;
   }
   forgetUnsaved(subject);
@@ -64,7 +64,7 @@ async function send(change) {
     const opposite = { ...change, scene: details, label: "Undoing a change to", reverse: null, ...reverse };
     addUndoStep({ description, opposite });
   }
-  absorb(details);
+  takeChangedScene(details);
   return true;
 }
 
@@ -74,5 +74,5 @@ function addUndoStep(step) {
 
 function forgetUnsaved(subject) {
   withdraw(subject);
-  update({ undoSteps: state.undoSteps.filter(({ unsaved }) => unsaved !== subject) });
+  update({ undoSteps: state.undoSteps.filter(({ unsavedSubject }) => unsavedSubject !== subject) });
 }

@@ -6,15 +6,15 @@ export const USUAL_PICTURES = ["colour", "truth", "raw-error", "mesh"];
 export const state = {
   // From the server
   datasetName: "",
-  scenes: null, // each one's outline
-  scene: null, // the details of the open one, once they have come
+  scenes: null, // each scene's outline
+  scene: null, // the details of the open scene, once they have come
   sceneError: null,
   shown: null, // the frame that is in the panels, with its images
   isOnline: true,
 
   // Kept in the address
-  sceneName: null, // none in the overview
-  frameId: null, // none for the worst
+  sceneName: null, // null in the overview
+  frameId: null, // null for the worst frame
   frameOrder: "worst",
   pictures: USUAL_PICTURES,
   largePanel: null,
@@ -23,7 +23,8 @@ export const state = {
   filter: "all",
   search: "",
 
-  addressVisits: 0, // each loads the scene afresh, even if it is the open one
+  // Only in this page
+  addressVisits: 0, // counts changes of the address. Each loads the scene afresh, even if it is already open
   cursor: null, // in pixels of the image
   target: null, // a place that the reviewer asked to see: a point in the base frame and a size, in metres
   isSeen: false, // whether the open scene has been in view for long enough to be judged
@@ -40,15 +41,15 @@ export function update(changes) {
 
 /** Call `show` now, and whenever one of the values that `select` lists has changed. */
 export function watch(select, show) {
-  const watcher = { select, show, last: null };
+  const watcher = { select, show, lastValues: null };
   watchers.push(watcher);
   runIfStale(watcher);
 }
 
 function runIfStale(watcher) {
   const values = watcher.select(state);
-  if (watcher.last?.every((value, index) => value === values[index])) return;
-  watcher.last = values;
+  if (watcher.lastValues?.every((value, index) => value === values[index])) return;
+  watcher.lastValues = values;
   watcher.show(state);
 }
 

@@ -1,4 +1,4 @@
-/** The cameras and the placed parts, drawn flat over the mesh. So another frame needs no new drawing of the mesh. */
+/** The cameras and the placed parts, as SVG over the mesh, so that going to another frame does not redraw the mesh. */
 
 import { svgElement } from "../dom.js";
 import { unproject } from "../pictures/camera.js";
@@ -29,8 +29,10 @@ export function partMarks({ parts }, toScreen) {
   });
 }
 
+/** Give a camera's centre and the four corners of its image, in the base frame. */
 function frustumOf(frame) {
-  const [right, bottom] = [2 * frame.lens.cx, 2 * frame.lens.cy];
+  const right = 2 * frame.intrinsics.cx;
+  const bottom = 2 * frame.intrinsics.cy;
   const corners = [
     { x: 0, y: 0 },
     { x: right, y: 0 },

@@ -1,7 +1,7 @@
 /** The scene's mesh and its cameras, in 3D. */
 
 import { get } from "../api.js";
-import { button, element, fill, svgElement } from "../dom.js";
+import { button, element, fill, positionAt, svgElement } from "../dom.js";
 import { listenToGestures, oncePerRefresh } from "../gestures.js";
 import { surfacePoint } from "../pictures/camera.js";
 import { currentFrame, state, watch } from "../state.js";
@@ -10,20 +10,21 @@ import { Orbit } from "./orbit.js";
 import { MeshRenderer } from "./renderer.js";
 import { THREE } from "./three.js";
 
-const LINGER_MS = 150; // a scene that is only passed on the way to another needs no mesh
+const LOAD_DELAY_MS = 150; // a scene that is only passed on the way to another needs no mesh
+const LEFT_BUTTON = 0;
 const HINT = "Drag to turn, right-drag to pan, double-click to reset";
 
 export class MeshView {
   #canvas = element("canvas");
   #marks = svgElement("svg");
   #crosshair = element("div.crosshair", { hidden: true });
-  #cause = element("div.cause");
+  #errorBox = element("div.cause");
   #renderer = new MeshRenderer(this.#canvas);
   #orbit = new Orbit(this.#renderer.camera);
   #drawSoon = oncePerRefresh(() => this.#draw());
   #meshName;
-  #loading = null;
-  #zoomPlace = null;
+  #loadCount = 0; // a load that a later one has overtaken is dropped
+  #zoomPlace = null; // the pivot is picked anew only once the pointer has left this place
 
   element = element(
     "div.stage.mesh",
@@ -32,7 +33,7 @@ export class MeshView {
     this.#marks,
     this.#crosshair,
     element("div.legend", {}, HINT),
-    this.#cause,
+    this.#errorBox,
   );
 
   /** `meshName` gives the kind of mesh to show, or null while the panel shows something else. */
@@ -48,7 +49,7 @@ export class MeshView {
     );
     watch(
       ({ isOnline }) => [isOnline],
-      ({ isOnline }) => isOnline && this.#cause.hasChildNodes() && this.#load(),
+      ({ isOnline }) => isOnline && this.#errorBox.hasChildNodes() && this.#load(),
     );
     watch(
       () => [meshName()],
@@ -82,7 +83,9 @@ export class MeshView {
 
   get #path() {
     const name = this.#meshName();
-    return state.scene && name && `scenes/${state.scene.key}/mesh${name === "mesh-other" ? "?other" : ""}`;
+    if (!state.scene || !name) return null;
+    const query = name === "mesh-other" ? "?other" : "";
+    return `scenes/${state.scene.key}/mesh${query}`;
   }
 
   #show() {
@@ -91,25 +94,27 @@ export class MeshView {
   }
 
   async #load() {
-    const loading = (this.#loading = {});
-    this.#take(null);
-    await new Promise((resolve) => setTimeout(resolve, LINGER_MS));
-    if (loading !== this.#loading || !this.#path) return;
+    this.#loadCount += 1;
+    const loadNumber = this.#loadCount;
+    const isOvertaken = () => loadNumber !== this.#loadCount;
+    this.#showMesh(null);
+    await new Promise((resolve) => setTimeout(resolve, LOAD_DELAY_MS));
+    if (isOvertaken() || !this.#path) return;
     try {
       const content = await get(this.#path, "arrayBuffer");
-      if (loading === this.#loading) this.#take(content);
+      if (!isOvertaken()) this.#showMesh(content);
     } catch (error) {
-      if (loading !== this.#loading) return;
+      if (isOvertaken()) return;
       fill(
-        this.#cause,
+        this.#errorBox,
         element("p", {}, error.message),
         button("Try again", () => this.#load()),
       );
     }
   }
 
-  #take(content) {
-    fill(this.#cause);
+  #showMesh(content) {
+    fill(this.#errorBox);
     this.#renderer.load(content);
     this.#draw();
     this.element.classList.toggle("loaded", content !== null);
@@ -142,7 +147,8 @@ export class MeshView {
 
   #grab(start, { button: pressed, shiftKey }) {
     this.#anchor(start);
-    if (pressed !== 0 || shiftKey) return (place) => this.#move(() => this.#orbit.pan(this.#inShares(place)));
+    const isPan = pressed !== LEFT_BUTTON || shiftKey;
+    if (isPan) return (place) => this.#move(() => this.#orbit.pan(this.#inShares(place)));
     let last = this.#inShares(start);
     return (place) => {
       const now = this.#inShares(place);
@@ -179,6 +185,6 @@ export class MeshView {
     const point = state.cursor && state.shown && surfacePoint(state.shown, state.cursor);
     const place = point && this.#toScreen(point);
     this.#crosshair.hidden = !place;
-    if (place) Object.assign(this.#crosshair.style, { left: `${place[0]}px`, top: `${place[1]}px` });
+    if (place) positionAt(this.#crosshair, { x: place[0], y: place[1] });
   }
 }

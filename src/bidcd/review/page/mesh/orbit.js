@@ -5,9 +5,11 @@ import { THREE } from "./three.js";
 const { Quaternion, Vector3 } = THREE;
 
 const TURN_PER_VIEW = 4; // radians, for a drag across the whole view
-const [MIN_DISTANCE, MAX_DISTANCE] = [0.01, 10]; // metres
+const MIN_DISTANCE = 0.01; // metres
+const MAX_DISTANCE = 10; // metres
 const START_ELEVATION = 0.7; // radians
 const FIT_MARGIN = 1.15;
+const MIN_COSINE_FOR_Z_UP = 0.5; // between the base frame's z and the direction towards the cameras
 const MIN_UPRIGHTNESS = 0.02; // the camera stops short of turning over
 
 export class Orbit {
@@ -21,33 +23,32 @@ export class Orbit {
 
   /** Look at the workspace from beside the first frame, and from far enough to see the cameras. */
   reset({ workspace, frames }) {
-    const centre = new Vector3(...[0, 2, 4].map((index) => (workspace[index] + workspace[index + 1]) / 2));
-    const column = (index) => frames.map(({ pose }) => new Vector3(...pose.map((row) => row[index])));
-    const positions = column(3);
+    const [x0, x1, y0, y1, z0, z1] = workspace;
+    const centre = new Vector3((x0 + x1) / 2, (y0 + y1) / 2, (z0 + z1) / 2);
+    const poseColumns = (index) => frames.map(({ pose }) => new Vector3(...pose.map((row) => row[index])));
+    const viewAxes = poseColumns(2);
+    const positions = poseColumns(3);
 
-    // No axis of the base frame needs to be up, but cameras look down on the whole.
-    const backwards = column(2)
-      .reduce((sum, axis) => sum.sub(axis), new Vector3())
-      .normalize();
-    this.#up = backwards.z > 0.5 ? new Vector3(0, 0, 1) : backwards;
+    // No axis of the base frame needs to be up, but on average the cameras look down.
+    const towardsCameras = viewAxes.reduce((sum, axis) => sum.sub(axis), new Vector3()).normalize();
+    this.#up = towardsCameras.z > MIN_COSINE_FOR_Z_UP ? new Vector3(0, 0, 1) : towardsCameras;
 
     const side = positions[0].clone().sub(centre).cross(this.#up);
+    // If the first camera is straight above the centre, any level direction will do.
     if (side.length() < MIN_DISTANCE) side.set(1, 0.5, 0.25).projectOnPlane(this.#up);
     const direction = side
       .clone()
       .setLength(Math.cos(START_ELEVATION))
       .addScaledVector(this.#up, Math.sin(START_ELEVATION));
-    const front = centre.clone().addScaledVector(side.normalize(), (workspace[1] - workspace[0]) / 2);
+    const front = centre.clone().addScaledVector(side.normalize(), (x1 - x0) / 2);
     this.#fit([...positions, centre, front], direction);
   }
 
   /** Close in on a point, so that `size` metres fill the view. */
   closeIn({ point, size }) {
-    this.#lookAt(
-      new Vector3(...point),
-      this.#camera.getWorldDirection(new Vector3()).negate(),
-      size / 2 / this.#halfHeight,
-    );
+    const backwards = this.#camera.getWorldDirection(new Vector3()).negate();
+    const distance = size / 2 / this.#halfHeight;
+    this.#lookAt(new Vector3(...point), backwards, distance);
   }
 
   /** Choose the point to move about: that of the surface, or else one as far away as the last. */
@@ -87,13 +88,18 @@ export class Orbit {
 
   /** Look from a direction, and from just far enough that all points are in view. */
   #fit(points, direction) {
-    this.#lookAt(points[0], direction, 1);
-    const seen = new THREE.Box3().setFromPoints(points.map((point) => this.#camera.worldToLocal(point.clone())));
-    const middle = this.#camera.localToWorld(seen.getCenter(new Vector3()));
-    this.#lookAt(middle, direction, 1);
+    const trialDistance = 1;
+    const inCameraFrame = (point) => this.#camera.worldToLocal(point.clone());
+    this.#lookAt(points[0], direction, trialDistance);
+    const bounds = new THREE.Box3().setFromPoints(points.map(inCameraFrame));
+    const middle = this.#camera.localToWorld(bounds.getCenter(new Vector3()));
+
+    this.#lookAt(middle, direction, trialDistance);
     const distances = points.map((point) => {
-      const { x, y, z } = this.#camera.worldToLocal(point.clone());
-      return (FIT_MARGIN * Math.max(Math.abs(x) / this.#camera.aspect, Math.abs(y))) / this.#halfHeight + z + 1;
+      const { x, y, z } = inCameraFrame(point);
+      const neededHalfHeight = FIT_MARGIN * Math.max(Math.abs(x) / this.#camera.aspect, Math.abs(y));
+      const nearerThanMiddle = z + trialDistance; // the camera looks along its negative z
+      return neededHalfHeight / this.#halfHeight + nearerThanMiddle;
     });
     this.#lookAt(middle, direction, Math.max(...distances));
   }

@@ -3,6 +3,10 @@
 import { THREE } from "./three.js";
 
 const PLAIN_COLOUR = 0xc8ccd2;
+const FIELD_OF_VIEW_DEG = 40;
+const START_ASPECT = 16 / 10; // until the view has a size
+const NEAR_PLANE = 0.002; // metres
+const FAR_PLANE = 20; // metres
 
 /** Paints each pixel with its place in the base frame. Casting a ray at a million triangles would take far longer. */
 const positionMaterial = new THREE.ShaderMaterial({
@@ -18,7 +22,7 @@ const surfaceMaterial = (options) =>
   new THREE.MeshLambertMaterial({ side: THREE.DoubleSide, flatShading: true, ...options });
 
 export class MeshRenderer {
-  camera = new THREE.PerspectiveCamera(40, 16 / 10, 0.002, 20);
+  camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW_DEG, START_ASPECT, NEAR_PLANE, FAR_PLANE);
 
   #materials = { coloured: surfaceMaterial({ vertexColors: true }), plain: surfaceMaterial({ color: PLAIN_COLOUR }) };
   #mesh = new THREE.Mesh(new THREE.BufferGeometry(), this.#materials.coloured);
@@ -61,10 +65,12 @@ export class MeshRenderer {
     this.#renderer.setRenderTarget(null);
     this.#world.overrideMaterial = null;
     this.camera.clearViewOffset();
-    return found[3] ? new THREE.Vector3().fromArray(found) : null;
+    const isOnSurface = found[3] !== 0; // the alpha channel
+    return isOnSurface ? new THREE.Vector3().fromArray(found) : null;
   }
 }
 
+/** Read what `packed_mesh` in payloads.py wrote. */
 function unpacked(content) {
   const [vertexCount, triangleCount] = new Uint32Array(content, 0, 2);
   const positions = new Float32Array(content, 2 * Uint32Array.BYTES_PER_ELEMENT, 3 * vertexCount);

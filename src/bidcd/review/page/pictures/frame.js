@@ -6,44 +6,41 @@ import { neededLayers } from "./kinds.js";
 import { loadLayer } from "./layers.js";
 import { viewIn } from "./tracking.js";
 
-const GLANCE_MS = 500; // longer than a double click
+const SEEN_AFTER_MS = 500; // longer than a double click
 
 let isLoading = false;
-let glance;
+let seenTimer;
 
-const wanted = () =>
+/** Identify the images that the panels should show now. */
+const wantedImages = () =>
   state.scene && [state.scene.key, state.scene.imagesStamp, currentFrame().id, neededLayers()].join();
 
 export function followFrame() {
-  watch(() => [wanted()], loadFrame);
-  watch(
-    ({ isOnline }) => [isOnline],
-    ({ isOnline, shown }) => isOnline && shown && Object.keys(shown.errors).length && loadFrame(),
-  );
-  watch(({ shown }) => [shown === null], startGlance);
-  watch(
-    ({ target }) => [target],
-    ({ target, shown }) => target && shown?.frame.id === currentFrame().id && update({ view: viewIn(shown) }),
-  );
+  watch(() => [wantedImages()], loadFrame);
+  watch(({ isOnline }) => [isOnline], reloadFailedImages);
+  watch(({ shown }) => [shown === null], restartSeenTimer);
+  watch(({ target }) => [target], closeInOnTarget);
 }
 
-/** Only one frame loads at a time, so a key that is held down leaves no queue behind. */
+/** Load and show the current frame. Only one loads at a time, so a key that is held down leaves no queue behind. */
 export async function loadFrame() {
   if (isLoading || !state.scene) return;
-  const [request, frame] = [wanted(), currentFrame()];
+  const request = wantedImages();
+  const frame = currentFrame();
   isLoading = true;
-  const shown = await imagesOf(state.scene, frame);
+  const shown = await loadImages(state.scene, frame);
   isLoading = false;
-  if (request !== wanted()) return loadFrame();
+  if (request !== wantedImages()) return loadFrame();
 
   update({ shown, view: viewIn(shown) });
   const next = neighbouringFrame(1);
-  if (next && state.isOnline) imagesOf(state.scene, next);
+  if (next && state.isOnline) loadImages(state.scene, next); // into the cache
 }
 
-/** Each layer's image or the reason why there is none, and their size. */
-async function imagesOf(scene, frame) {
-  const [layers, errors] = [{}, {}];
+/** Load the needed layers. Gives each layer's image or the reason why there is none, and the images' size. */
+async function loadImages(scene, frame) {
+  const layers = {};
+  const errors = {};
   const load = async (name) => {
     try {
       layers[name] = await loadLayer(scene, frame.id, name);
@@ -56,7 +53,16 @@ async function imagesOf(scene, frame) {
   return { frame, layers, errors, width, height };
 }
 
-function startGlance({ shown }) {
-  clearTimeout(glance);
-  if (shown) glance = setTimeout(() => update({ isSeen: true }), GLANCE_MS);
+function reloadFailedImages({ isOnline, shown }) {
+  if (isOnline && shown && Object.keys(shown.errors).length > 0) loadFrame();
+}
+
+function restartSeenTimer({ shown }) {
+  clearTimeout(seenTimer);
+  if (shown) seenTimer = setTimeout(() => update({ isSeen: true }), SEEN_AFTER_MS);
+}
+
+/** If another frame is still loading, `loadFrame` closes in once it has come. */
+function closeInOnTarget({ target, shown }) {
+  if (target && shown?.frame.id === currentFrame().id) update({ view: viewIn(shown) });
 }

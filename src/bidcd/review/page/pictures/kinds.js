@@ -12,8 +12,10 @@ export const isMesh = (name) => Object.hasOwn(MESH_TITLES, name);
 
 export function choicesFor(panel) {
   if (!state.scene) return [USUAL_PICTURES[panel]];
-  const meshes = ["mesh", "mesh-shape", ...(state.scene.comparison ? ["mesh-other"] : [])];
-  return [...(panel === MESH_PANEL ? meshes : []), ...state.scene.pictures];
+  if (panel !== MESH_PANEL) return state.scene.pictures;
+  const meshes = ["mesh", "mesh-shape"];
+  if (state.scene.comparison) meshes.push("mesh-other");
+  return [...meshes, ...state.scene.pictures];
 }
 
 /** The picture that was chosen for a panel, or the usual one if this scene lacks it. */
@@ -37,7 +39,7 @@ export function titleOf(name) {
   return compared[name] ?? title;
 }
 
-/** Ground truth is always among them, since it gives all pictures their scale. */
+/** List the layers that the panels need. Ground truth is always among them, since it gives pictures their scale. */
 export function neededLayers() {
   const names = USUAL_PICTURES.map((_, panel) => pictureIn(panel)).filter((name) => !isMesh(name));
   return [...new Set(["truth", ...names.flatMap((name) => legends.pictures[name].layers)])];

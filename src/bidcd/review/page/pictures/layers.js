@@ -1,21 +1,22 @@
-/** Loading a frame's images, and keeping the latest. */
+/** Loading a frame's images, with a cache of those used last. */
 
 import { get } from "../api.js";
 
-const MAX_KEPT = 40; // about 100 MB at 720p
+const MAX_CACHED_LAYERS = 40; // about 100 MB at 720p
 export const MM_PER_UNIT = 0.1;
 
-const kept = new Map();
+const cache = new Map(); // promises of layers. A Map keeps the order of insertion, so the first is the least recent
 
 /** Colour comes as a bitmap. Any other layer has a `width`, a `height` and uint16 `values`, with 0 for none. */
 export function loadLayer(scene, frameId, name) {
-  const path = `scenes/${scene.key}/frames/${frameId}/${name === "other" ? "truth?other" : name}`;
+  const resource = name === "other" ? "truth?other" : name;
+  const path = `scenes/${scene.key}/frames/${frameId}/${resource}`;
   const key = `${scene.imagesStamp} ${path}`;
-  const layer = kept.get(key) ?? (name === "colour" ? loadColour(path) : loadValues(path));
-  kept.delete(key);
-  kept.set(key, layer);
-  if (kept.size > MAX_KEPT) kept.delete(kept.keys().next().value);
-  layer.catch(() => kept.delete(key));
+  const layer = cache.get(key) ?? (name === "colour" ? loadColour(path) : loadValues(path));
+  cache.delete(key);
+  cache.set(key, layer);
+  if (cache.size > MAX_CACHED_LAYERS) cache.delete(cache.keys().next().value);
+  layer.catch(() => cache.delete(key));
   return layer;
 }
 
@@ -28,5 +29,6 @@ async function loadColour(path) {
 
 async function loadValues(path) {
   const numbers = new Uint16Array(await get(path, "arrayBuffer"));
-  return { width: numbers[0], height: numbers[1], values: numbers.subarray(2) };
+  const [width, height] = numbers;
+  return { width, height, values: numbers.subarray(2) };
 }

@@ -10,9 +10,9 @@ const rgb = (colour) => `rgb(${colour.join(" ")})`;
 const signed = (number, digits) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(digits)}`;
 
 function patch(className, background) {
-  const made = element("i", { className });
-  made.style.background = background;
-  return made;
+  const node = element("i", { className });
+  node.style.background = background;
+  return node;
 }
 
 const swatch = (colour, label) => element("span", {}, patch("swatch", rgb(colour)), label);
@@ -42,7 +42,8 @@ export function legendOf({ style }, scale) {
 }
 
 export function readoutOf(kind, shown, cursor) {
-  const [column, row] = [Math.floor(cursor.x), Math.floor(cursor.y)];
+  const column = Math.floor(cursor.x);
+  const row = Math.floor(cursor.y);
   const index = row * shown.width + column;
   if (kind.style === "colour") return `x ${column}  y ${row}`;
   if (kind.style === "source") return legends.sources[shown.layers.source.values[index] ?? 0].label;

@@ -14,24 +14,26 @@ function colouring(kind, shown, samples) {
   if (kind.style === "source") return { scale: null, colourAt: (index) => legends.sources[first.values[index]].colour };
 
   const valueAt = millimetresOf(kind, shown);
-  const sampled = (at) => samples.map(at).filter(Number.isFinite);
-  let scale;
-  if (kind.style === "difference") {
-    scale = differenceScale(sampled(valueAt));
-  } else {
-    // All depth pictures take their scale from the ground truth, so that one colour is one depth in all of them.
-    const ofTruth =
-      kind.style === "depth" && shown.layers.truth ? sampled((index) => depthAt(shown.layers.truth, index)) : [];
-    scale = spanningScale(ofTruth.length ? ofTruth : sampled(valueAt));
-  }
-
+  const scale = fitScale(kind, shown, samples);
   const colours = kind.style === "difference" ? legends.differenceColours : legends.depthColours;
   const colourAt = (index) => {
     const share = (valueAt(index) - scale.low) / (scale.high - scale.low);
-    if (Number.isNaN(share)) return second?.values[index] ? legends.missingColour : BLACK;
+    const isHole = Number.isNaN(share);
+    if (isHole) return second?.values[index] ? legends.missingColour : BLACK;
     return colours[Math.round(clamp(share, 0, 1) * (colours.length - 1))];
   };
   return { scale, colourAt };
+}
+
+function fitScale(kind, shown, samples) {
+  const sampled = (valueAt) => samples.map(valueAt).filter(Number.isFinite);
+  // All depth pictures take their scale from the ground truth, so that one colour is one depth in all of them.
+  if (kind.style === "depth" && shown.layers.truth) {
+    const truths = sampled((index) => depthAt(shown.layers.truth, index));
+    if (truths.length > 0) return spanningScale(truths);
+  }
+  const values = sampled(millimetresOf(kind, shown));
+  return kind.style === "difference" ? differenceScale(values) : spanningScale(values);
 }
 
 /** Paint every `step`th pixel of a region of the shown frame. Gives the pixels and their scale. */
@@ -45,19 +47,19 @@ export function paint(kind, shown, { region, step, workspace }) {
     rows: Math.ceil((region.bottom - region.top) / step),
   };
   const relief = kind.style === "depth" ? layers[kind.layers[0]] : layers.truth;
-  const lights = relief && shading(relief, grid, frame.lens.fx);
+  const lights = relief && shading(relief, grid, frame.intrinsics.fx);
 
   const pixels = new ImageData(grid.columns, grid.rows);
   const { data } = pixels;
-  let place = 0;
+  let gridIndex = 0;
   for (let y = region.top; y < region.bottom; y += step) {
-    for (let x = region.left; x < region.right; x += step, place += 1) {
+    for (let x = region.left; x < region.right; x += step, gridIndex += 1) {
       const colour = colourAt(y * width + x);
-      const light = lights ? lights[place] : 1;
-      data[4 * place] = colour[0] * light;
-      data[4 * place + 1] = colour[1] * light;
-      data[4 * place + 2] = colour[2] * light;
-      data[4 * place + 3] = 255;
+      const light = lights ? lights[gridIndex] : 1;
+      data[4 * gridIndex] = colour[0] * light;
+      data[4 * gridIndex + 1] = colour[1] * light;
+      data[4 * gridIndex + 2] = colour[2] * light;
+      data[4 * gridIndex + 3] = 255;
     }
   }
   return { pixels, scale };

@@ -1,7 +1,7 @@
 /** One picture of the shown frame. All of them share their zoom and their cursor. */
 
 import { legends } from "../api.js";
-import { button, element, fill } from "../dom.js";
+import { button, element, fill, positionAt } from "../dom.js";
 import { listenToGestures, oncePerRefresh } from "../gestures.js";
 import { WHOLE_IMAGE, currentFrame, state, update, watch } from "../state.js";
 import { project } from "./camera.js";
@@ -15,12 +15,12 @@ export class PictureView {
   #labels = element("div.labels");
   #crosshair = element("div.crosshair", { hidden: true });
   #legend = element("div.legend");
-  #cause = element("div.cause");
+  #errorBox = element("div.cause");
   #buffer = new OffscreenCanvas(1, 1);
   #kind = null;
   #readout;
 
-  element = element("div.stage.picture", {}, this.#canvas, this.#labels, this.#crosshair, this.#legend, this.#cause);
+  element = element("div.stage.picture", {}, this.#canvas, this.#labels, this.#crosshair, this.#legend, this.#errorBox);
 
   /** `pictureName` gives the picture to show, or null while the panel shows something else. */
   constructor(pictureName, readout) {
@@ -72,7 +72,8 @@ export class PictureView {
 
   #pixelAt(place) {
     const { x, y } = this.#viewport.toImage(place);
-    return x >= 0 && x < state.shown.width && y >= 0 && y < state.shown.height ? { x, y } : null;
+    const isInImage = x >= 0 && x < state.shown.width && y >= 0 && y < state.shown.height;
+    return isInImage ? { x, y } : null;
   }
 
   #draw() {
@@ -80,7 +81,7 @@ export class PictureView {
     this.#canvas.width = this.#size.width * devicePixelRatio;
     this.#canvas.height = this.#size.height * devicePixelRatio;
     const error = this.#kind?.layers.map((name) => state.shown?.errors[name]).find(Boolean);
-    fill(this.#cause, error && [element("p", {}, error), button("Try again", loadFrame)]);
+    fill(this.#errorBox, error && [element("p", {}, error), button("Try again", loadFrame)]);
     this.element.dataset.frame = this.#isReady ? state.shown.frame.id : "";
 
     const scale = this.#isReady ? this.#drawImage() : null;
@@ -89,7 +90,7 @@ export class PictureView {
     this.#showCursor();
   }
 
-  /** Gives the scale of the colours. */
+  /** Draw the picture, and give the scale of its colours. */
   #drawImage() {
     const viewport = this.#viewport;
     const context = this.#canvas.getContext("2d");
@@ -115,20 +116,15 @@ export class PictureView {
   /** Each placed part's number, at its centre. */
   #partLabels() {
     return (state.scene?.parts?.placed ?? []).map(({ centre }, instance) => {
-      const seen = project(state.shown.frame, centre);
-      return seen.depth > 0 && placed(element("b.number", {}, instance), this.#viewport.toPanel(seen));
+      const inImage = project(state.shown.frame, centre);
+      return inImage.depth > 0 && positionAt(element("b.number", {}, instance), this.#viewport.toPanel(inImage));
     });
   }
 
   #showCursor() {
     const isShown = Boolean(state.cursor) && this.#isReady;
     this.#crosshair.hidden = !isShown;
-    if (isShown) placed(this.#crosshair, this.#viewport.toPanel(state.cursor));
+    if (isShown) positionAt(this.#crosshair, this.#viewport.toPanel(state.cursor));
     if (this.#kind) this.#readout.value = isShown ? readoutOf(this.#kind, state.shown, state.cursor) : "";
   }
-}
-
-function placed(mark, { x, y }) {
-  Object.assign(mark.style, { left: `${x}px`, top: `${y}px` });
-  return mark;
 }

@@ -8,35 +8,45 @@ export const MAX_ZOOM = 64;
 
 const SEARCH_OFFSETS = [0, 0.05, -0.05, 0.15, -0.15]; // of the view, in case its middle is a hole
 
-let followed = null; // the place that the last view was made for, which outlasts frames that do not see it
+// The place that the last view was made for. It is kept through frames that do not see it.
+let followed = null;
 
 /** Choose the view for a frame that is about to be shown. */
 export function viewIn(next) {
   const isNewTarget = state.target && state.target !== followed?.target;
-  if (!isNewTarget && (!state.shown || next.frame.id === state.shown.frame.id)) return state.view;
+  const isAnotherFrame = state.shown && next.frame.id !== state.shown.frame.id;
+  if (!isNewTarget && !isAnotherFrame) return state.view;
 
-  const isAsLeft = followed?.view === state.view && followed.sceneName === state.sceneName;
-  const place = isNewTarget ? state.target : isAsLeft ? followed.place : placeInView(state.shown, state.view);
+  const place = isNewTarget ? state.target : placeToFollow();
   if (!place) return state.view;
   followed = { place, view: viewOf(place, next), target: state.target, sceneName: state.sceneName };
   return followed.view;
 }
 
-/** The surface in the middle of a zoomed view, and the view's height there, in metres. */
+/** Keep to the same place, unless the reviewer has zoomed or panned since. */
+function placeToFollow() {
+  const isViewUntouched = followed?.view === state.view && followed.sceneName === state.sceneName;
+  return isViewUntouched ? followed.place : placeInView(state.shown, state.view);
+}
+
+/** Give the point of the surface in the middle of a zoomed view, and the view's height there, in metres. */
 function placeInView(shown, view) {
   if (view.zoom === 1) return null;
   for (const offset of SEARCH_OFFSETS) {
-    const point = surfacePoint(shown, { x: (view.x + offset / view.zoom) * shown.width, y: view.y * shown.height });
-    if (point)
-      return { point, size: (shown.height / view.zoom / shown.frame.lens.fy) * project(shown.frame, point).depth };
+    const pixel = { x: (view.x + offset / view.zoom) * shown.width, y: view.y * shown.height };
+    const point = surfacePoint(shown, pixel);
+    if (!point) continue;
+    const heightInPixels = shown.height / view.zoom;
+    const { depth } = project(shown.frame, point);
+    return { point, size: (heightInPixels / shown.frame.intrinsics.fy) * depth };
   }
   return null;
 }
 
-/** A frame that does not see the place is shown whole. */
+/** Give the view that a place fills. A frame that does not see the place is shown whole. */
 function viewOf({ point, size }, { frame, width, height }) {
   const { x, y, depth } = project(frame, point);
   if (depth <= 0 || x < 0 || x > width || y < 0 || y > height) return { ...WHOLE_IMAGE };
-  const sizeInPixels = (size / depth) * frame.lens.fy;
+  const sizeInPixels = (size / depth) * frame.intrinsics.fy;
   return { x: x / width, y: y / height, zoom: clamp(height / sizeInPixels, 1, MAX_ZOOM) };
 }

@@ -10,11 +10,13 @@ export function millimetresOf({ style, layers: names }, { frame, layers }) {
   return (index) => depthAt(first, index);
 }
 
+/** Give a layer's depth in millimetres, or NaN in a hole. */
 export const depthAt = ({ values }, index) => values[index] * MM_PER_UNIT || NaN;
 
-function heightAt(layer, index, { lens, pose }) {
-  const across = ((index % layer.width) - lens.cx) / lens.fx;
-  const down = (Math.floor(index / layer.width) - lens.cy) / lens.fy;
+/** Give a pixel's z in the base frame, in millimetres. */
+function heightAt(layer, index, { intrinsics, pose }) {
+  const across = ((index % layer.width) - intrinsics.cx) / intrinsics.fx;
+  const down = (Math.floor(index / layer.width) - intrinsics.cy) / intrinsics.fy;
   const zRow = pose[2];
   return depthAt(layer, index) * (zRow[0] * across + zRow[1] * down + zRow[2]) + 1000 * zRow[3];
 }

@@ -11,12 +11,12 @@ export class Viewport {
     this.panel = panel;
     this.zoom = view.zoom;
     this.scale = view.zoom * Math.min(panel.width / image.width, panel.height / image.height);
-    this.left = this.#start(view.x, image.width, panel.width);
-    this.top = this.#start(view.y, image.height, panel.height);
+    this.left = this.#imageStart(view.x, image.width, panel.width);
+    this.top = this.#imageStart(view.y, image.height, panel.height);
   }
 
   /** Where the image starts along one axis. It is centred if it fits, and otherwise leaves no gap. */
-  #start(middle, imageLength, panelLength) {
+  #imageStart(middle, imageLength, panelLength) {
     const length = imageLength * this.scale;
     const spare = panelLength - length;
     return spare >= 0 ? spare / 2 : clamp(panelLength / 2 - middle * length, spare, 0);
@@ -45,15 +45,15 @@ export class Viewport {
   /** The view that is `factor` times as large, and has the same pixel under the pointer. */
   zoomed(pointer, factor) {
     const zoom = clamp(this.zoom * factor, 1, MAX_ZOOM);
-    return zoom === 1 ? WHOLE_IMAGE : this.#holding(this.toImage(pointer), pointer, zoom);
+    return zoom === 1 ? WHOLE_IMAGE : this.#viewWithPixelAt(this.toImage(pointer), pointer, zoom);
   }
 
   /** The view that has the pixel which was grabbed under the pointer. */
   dragged(grabbed, pointer) {
-    return this.zoom === 1 ? WHOLE_IMAGE : this.#holding(grabbed, pointer, this.zoom);
+    return this.zoom === 1 ? WHOLE_IMAGE : this.#viewWithPixelAt(grabbed, pointer, this.zoom);
   }
 
-  #holding(pixel, pointer, zoom) {
+  #viewWithPixelAt(pixel, pointer, zoom) {
     const scale = (this.scale * zoom) / this.zoom;
     const x = pixel.x + (this.panel.width / 2 - pointer.x) / scale;
     const y = pixel.y + (this.panel.height / 2 - pointer.y) / scale;

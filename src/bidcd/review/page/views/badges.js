@@ -1,4 +1,4 @@
-/** The marks of how a scene stands: the check's verdict, and a person's decision. */
+/** The badges of a scene's status: the quality check's verdict, and the reviewer's decision. */
 
 import { legends } from "../api.js";
 import { capitalised, element } from "../dom.js";

@@ -25,7 +25,7 @@ function showPlace({ sceneName, datasetName, scenes }) {
   document.title = `${sceneName ?? datasetName} · bidcd review`;
   fill(byId("dataset-name"), datasetName);
   fill(byId("scene-name"), sceneName);
-  fill(byId("standing"), outline && [verdictBadge(outline), decisionBadge(outline)]);
+  fill(byId("status"), outline && [verdictBadge(outline), decisionBadge(outline)]);
 }
 
 function showProgress({ scenes }) {
@@ -40,9 +40,10 @@ function showConnection({ isOnline, isSaving }) {
   fill(byId("connection"), isOnline ? saving : "Server not reachable");
 }
 
-/** A button that is really disabled while it has the focus swallows the keys in some browsers. */
 function showButtons({ isSeen, undoSteps }) {
-  byId("accept").ariaDisabled = byId("reject").ariaDisabled = !isSeen;
+  // In some browsers, a button that has both `disabled` and the focus swallows all keys.
+  byId("accept").ariaDisabled = !isSeen;
+  byId("reject").ariaDisabled = !isSeen;
   byId("undo").ariaDisabled = !undoSteps.length;
   byId("undo").title = undoSteps.length ? `Undo: ${undoSteps.at(-1).description}` : "Nothing to undo";
 }

@@ -9,8 +9,8 @@ const PLACE_SIZE = 0.2; // metres that are shown around a finding's place
 const NOTHING_FOUND =
   "The check cannot know of a part that is missing altogether, so compare colour with ground truth.";
 
-export function findingCards({ problems }) {
-  if (problems.length) return problems.map(card);
+export function findingCards({ explainedFindings }) {
+  if (explainedFindings.length) return explainedFindings.map(card);
   return element("article.passed", {}, element("h3", {}, "Nothing found"), element("p", {}, NOTHING_FOUND));
 }
 
@@ -22,18 +22,18 @@ export function markCurrentFrame() {
 
 function card(finding) {
   const answer = (question, ...content) => [element("dt", {}, question), element("dd", {}, ...content)];
+  const hasPlace = finding.frames.length > 0 || finding.level !== "note";
   const answers = [
-    answer("Where", where(finding)),
+    hasPlace && answer("Where", where(finding)),
     answer("Does it matter?", finding.effect),
     answer("What to do", withCommands(finding.remedy)),
   ];
-  const isAboutData = finding.frames.length || finding.level !== "note";
   return element(
     `article.${finding.level}`,
     {},
     element("h3", {}, finding.title),
     element("p", {}, finding.what),
-    element("dl", {}, isAboutData ? answers : answers.slice(1)),
+    element("dl", {}, answers),
   );
 }
 
@@ -51,4 +51,5 @@ function where({ frames, picture, point }) {
   ];
 }
 
+/** Show the text between backticks as code. */
 const withCommands = (text) => text.split("`").map((piece, index) => (index % 2 ? element("code", {}, piece) : piece));

@@ -1,4 +1,4 @@
-/** The column beside the pictures: how the scene stands, what is wrong with it, and its figures. */
+/** The column beside the pictures: the scene's status, what is wrong with it, and its figures. */
 
 import { decide } from "../actions.js";
 import { legends } from "../api.js";
@@ -16,19 +16,19 @@ export function showInspector() {
 }
 
 function showScene({ scene }) {
-  fill(byId("verdict"), scene && standing(scene));
+  fill(byId("verdict"), scene && statusSection(scene));
   fill(byId("retry"), scene && retrySection(scene));
   fill(byId("findings"), scene && findingCards(scene));
   fill(byId("parts"), scene?.parts && partsSection(scene.parts));
   fill(
     byId("figures"),
-    Object.entries(scene?.figures ?? {}).map(([heading, figures]) => section(heading, figures)),
+    Object.entries(scene?.figures ?? {}).map(([heading, figures]) => figureSection(heading, figures)),
   );
 }
 
 function showFrame() {
   const frame = currentFrame();
-  fill(byId("frame-figures"), frame && section(`Frame ${frame.id}`, frame.figures));
+  fill(byId("frame-figures"), frame && figureSection(`Frame ${frame.id}`, frame.figures));
   markCurrentFrame();
 }
 
@@ -40,15 +40,16 @@ function showError({ sceneError }) {
   );
 }
 
-function standing({ key, use, decision }) {
+function statusSection({ key, trainingUse, decision }) {
+  const clearButton = decision && button("Clear the decision", () => decide(null), "button.link");
   return [
-    element("p", {}, use, " ", decision && button("Clear the decision", () => decide(null), "button.link")),
+    element("p", {}, trainingUse, " ", clearButton),
     element("a", { href: `scenes/${key}/report`, target: "_blank" }, "Report"),
   ];
 }
 
 /** Each figure opens to say what it means. */
-function section(heading, figures) {
+function figureSection(heading, figures) {
   const row = ({ label, value, term }) => {
     const summary = element(
       "summary",

@@ -54,8 +54,8 @@ function card(scene) {
   return element("li", {}, link);
 }
 
-function thumbnail({ key, cover, revision }) {
-  const src = `scenes/${key}/frames/${cover}/thumbnail?revision=${revision}`;
+function thumbnail({ key, thumbnailFrame, revision }) {
+  const src = `scenes/${key}/frames/${thumbnailFrame}/thumbnail?revision=${revision}`;
   const onerror = ({ target }) => target.replaceWith("No picture");
   return element("img", { loading: "lazy", decoding: "async", alt: "", onerror, src });
 }

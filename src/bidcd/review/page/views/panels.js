@@ -53,13 +53,13 @@ function panel(index) {
 function addMeshWhenWanted(figure, meshName) {
   const placeholder = element("div.stage");
   figure.append(placeholder);
-  let isAsked = false;
+  let isRequested = false;
   watch(
     ({ shown }) => [meshName(), shown === null],
     async ({ shown }) => {
       placeholder.hidden = !meshName();
-      if (isAsked || !shown || !meshName()) return;
-      isAsked = true;
+      if (isRequested || !shown || !meshName()) return;
+      isRequested = true;
       try {
         const { MeshView } = await import("../mesh/mesh-view.js");
         placeholder.replaceWith(new MeshView(meshName).element);

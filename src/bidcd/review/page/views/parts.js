@@ -17,9 +17,8 @@ export function partsSection({ placed, removed }) {
 function placedRow({ name, centre, diameter, frame, residuals }, instance) {
   const show = () =>
     showEvidence({ frameId: frame, picture: "source", target: { point: centre, size: VIEW_SIZE * diameter } });
-  const distances = DEPTHS.filter((depth) => residuals[depth]).map(
-    (depth) => `${depth} ${residuals[depth].mae_mm.toFixed(1)}`,
-  );
+  const measuredDepths = DEPTHS.filter((depth) => residuals[depth]);
+  const distances = measuredDepths.map((depth) => `${depth} ${residuals[depth].mae_mm.toFixed(1)}`);
   const description = [
     element("b.number", {}, instance),
     element("span", {}, name),

@@ -12,16 +12,17 @@ export function retrySection(scene) {
     const text = `${job.stage}. You can go on with other scenes.`;
     return element("article.note.busy", {}, element("h3", {}, job.title), element("p", {}, text));
   }
-  return [job?.error && element("article.failed", {}, job.error), scene.comparison ? comparison(scene) : offer(scene)];
+  const failure = job?.error && element("article.failed", {}, job.error);
+  return [failure, scene.comparison ? comparisonCard(scene) : retryOffer(scene)];
 }
 
-function offer({ preset, otherPreset }) {
+function retryOffer({ preset, otherPreset }) {
   const start = button([`Try ${otherPreset} `, element("kbd", {}, "S")], retry);
   start.title = "Fuses it again, to compare. Nothing is replaced.";
   return element("div.offer", {}, element("p", { title: legends.glossary.Preset }, `Preset: ${preset}`), start);
 }
 
-function comparison({ comparison: results, otherPreset }) {
+function comparisonCard({ comparison: results, otherPreset }) {
   const row = (label, cellOf) =>
     element(
       "tr",
@@ -29,7 +30,7 @@ function comparison({ comparison: results, otherPreset }) {
       element("th", {}, label),
       results.map((result) => element("td", {}, cellOf(result))),
     );
-  const figureRow = ({ label }) => row(label, ({ figures }) => figures.find((one) => one.label === label)?.value);
+  const figureRow = ({ label }) => row(label, ({ figures }) => figures.find((figure) => figure.label === label)?.value);
   const heading = (result) => [
     element("b", {}, capitalised(result.preset)),
     result === results[0] && element("div", {}, "in use"),

@@ -6,25 +6,24 @@ import { listedScenes } from "../ordering.js";
 import { watch } from "../state.js";
 
 export function showSceneList() {
-  watch(
-    ({ scenes, sceneName, sort, filter, search }) => [scenes, sceneName, sort, filter, search],
-    ({ sceneName }) =>
-      sceneName !== null &&
-      fill(
-        byId("scene-list"),
-        listedScenes().map((scene) => row(scene, sceneName)),
-      ),
-  );
-  watch(
-    ({ scenes, sceneName }) => [scenes === null, sceneName],
-    () => byId("scene-list").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }),
-  );
+  watch(({ scenes, sceneName, sort, filter, search }) => [scenes, sceneName, sort, filter, search], showRows);
+  watch(({ scenes, sceneName }) => [scenes === null, sceneName], scrollToOpenScene);
+}
+
+function showRows({ sceneName }) {
+  if (sceneName === null) return;
+  const rows = listedScenes().map((scene) => row(scene, sceneName));
+  fill(byId("scene-list"), rows);
+}
+
+function scrollToOpenScene() {
+  byId("scene-list").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
 function row({ name, verdict, decision, job }, openName) {
-  const standing = job?.stage ? "busy" : (decision ?? "undecided");
-  const properties = { ...linkTo(name), title: `${name}: ${verdict}, ${standing}`, draggable: false };
-  const link = element(`a.${standing}`, properties, element(`i.dot.${verdict}`), element("span", {}, name));
+  const status = job?.stage ? "busy" : (decision ?? "undecided");
+  const properties = { ...linkTo(name), title: `${name}: ${verdict}, ${status}`, draggable: false };
+  const link = element(`a.${status}`, properties, element(`i.dot.${verdict}`), element("span", {}, name));
   if (name === openName) link.ariaCurrent = "page";
   return element("li", {}, link);
 }

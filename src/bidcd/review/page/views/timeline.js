@@ -7,11 +7,11 @@ import { currentFrame, state, update, watch } from "../state.js";
 
 const MAX_LABELLED = 40; // frames. Narrower bars have no room for their number
 
-/** `floor` is the least that a full bar stands for, so that a sound scene looks calm. */
+/** `minFullBar` is the least value that a full bar stands for, so that a good scene's bars stay low. */
 const MEASURES = {
-  unconfirmed: { label: "Unconfirmed depth", of: ({ agreement }) => 1 - agreement, floor: 0.5, text: percent },
-  pose: { label: "Pose error", of: ({ shift_mm }) => shift_mm, floor: 3, text: (mm) => `${mm.toFixed(1)} mm` },
-  holes: { label: "Inner holes", of: ({ inner_holes }) => inner_holes, floor: 0.1, text: percent },
+  unconfirmed: { label: "Unconfirmed depth", read: ({ agreement }) => 1 - agreement, minFullBar: 0.5, format: percent },
+  pose: { label: "Pose error", read: ({ shift_mm }) => shift_mm, minFullBar: 3, format: (mm) => `${mm.toFixed(1)} mm` },
+  holes: { label: "Inner holes", read: ({ inner_holes }) => inner_holes, minFullBar: 0.1, format: percent },
 };
 
 export function showTimeline() {
@@ -23,31 +23,31 @@ export function showTimeline() {
   byId("frame-order").onchange = ({ target }) => update({ frameOrder: target.value });
   byId("mark-frame").onclick = singleClick(markFrame);
 
-  watch(
-    ({ scene }) => [scene?.key],
-    ({ scene }) =>
-      (byId("frame-measure").value = scene?.frames.some(({ isStray }) => isStray) ? "pose" : "unconfirmed"),
-  );
+  watch(({ scene }) => [scene?.key], chooseMeasure);
   watch(({ scene, frameOrder }) => [scene, frameOrder], showTracks);
   watch(() => [currentFrame()], showCurrentFrame);
+}
+
+function chooseMeasure({ scene }) {
+  const hasStrayPoses = scene?.frames.some(({ isStray }) => isStray);
+  byId("frame-measure").value = hasStrayPoses ? "pose" : "unconfirmed";
 }
 
 function showTracks() {
   const frames = orderedFrames();
   const measure = MEASURES[byId("frame-measure").value];
-  const values = frames.map(({ measures }) => measure.of(measures) || 0);
-  const fullBar = Math.max(measure.floor, ...values);
+  const values = frames.map(({ measures }) => measure.read(measures) || 0);
+  const fullBar = Math.max(measure.minFullBar, ...values);
   const cameras = [...new Set(frames.map(({ camera }) => camera))].sort();
 
   const bars = frames.map((frame, index) => {
-    const made = bar(
-      frame,
-      `${measure.label.toLowerCase()} ${measure.text(values[index])}`,
-      frames.length <= MAX_LABELLED,
-    );
-    made.style.gridArea = `${cameras.indexOf(frame.camera) + 1} / ${index + 2}`;
-    made.style.setProperty("--height", percent(values[index] / fullBar));
-    return made;
+    const valueText = `${measure.label.toLowerCase()} ${measure.format(values[index])}`;
+    const node = bar(frame, valueText, frames.length <= MAX_LABELLED);
+    const gridRow = cameras.indexOf(frame.camera) + 1;
+    const gridColumn = index + 2; // the first column has the cameras' names
+    node.style.gridArea = `${gridRow} / ${gridColumn}`;
+    node.style.setProperty("--height", percent(values[index] / fullBar));
+    return node;
   });
   byId("frame-order").value = state.frameOrder;
   fill(
@@ -58,8 +58,8 @@ function showTracks() {
   showCurrentFrame();
 }
 
-function bar({ id, camera, level, note, isRejected }, measured, isLabelled) {
-  const title = [`Frame ${id}`, camera, measured, note, isRejected && "rejected"].filter(Boolean).join(", ");
+function bar({ id, camera, level, note, isRejected }, valueText, isLabelled) {
+  const title = [`Frame ${id}`, camera, valueText, note, isRejected && "rejected"].filter(Boolean).join(", ");
   const properties = { title, value: id, tabIndex: -1, onclick: () => update({ frameId: id }) };
   return element(`button.${level ?? ""}.${isRejected ? "rejected" : ""}`, properties, isLabelled && id);
 }

@@ -1,4 +1,4 @@
-"""How a scene stands, read quickly enough to list hundreds."""
+"""A scene's verdict, decision and main figures, read quickly enough to list hundreds of scenes."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from bidcd.scenes.quality import Estimate, Verdict
 
 
 class BriefFrame(BaseModel):
-    parts: float = 0.0
+    parts: float = 0.0  # the share of the image that shows parts
 
 
 class BriefQuality(BaseModel):
@@ -33,14 +33,19 @@ class BriefInfo(BaseModel):
     curation: Curation = Curation()
 
 
-def standing_of(scene: Path) -> dict[str, Any]:
-    """Sum up a scene's scene.json. Its verdict is "damaged" if that cannot be read, and None without ground truth."""
+def read_status(scene: Path) -> dict[str, Any]:
+    """Sum up a scene's scene.json for the page's list.
+
+    The verdict is "damaged" if the file cannot be read, and None if the scene has no ground truth.
+    """
     try:
         info = _read_briefly(scene)
     except (BidcdError, OSError) as error:
         return {"verdict": "damaged", "error": str(error)}
-    if (quality := info.quality) is None:
+    quality = info.quality
+    if quality is None:
         return {"verdict": None}
+    frame_with_most_parts = max(quality.frames, key=lambda frame_id: quality.frames[frame_id].parts, default=0)
     return {
         "verdict": quality.verdict,
         "decision": info.curation.decision,
@@ -49,7 +54,7 @@ def standing_of(scene: Path) -> dict[str, Any]:
         "agreement": quality.agreement,
         "holes": quality.inner_holes,
         "estimate": quality.estimate and quality.estimate.parts_within_2mm,
-        "cover": max(quality.frames, key=lambda frame_id: quality.frames[frame_id].parts, default=0),
+        "thumbnailFrame": frame_with_most_parts,
     }
 
 
