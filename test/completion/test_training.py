@@ -50,7 +50,7 @@ def dataset(tmp_path_factory):
 
 def task_for(dataset, network=None, batch_size=2):
     torch.manual_seed(0)
-    train, validation = train_and_validation(list(labelled_scenes([dataset], dataset)))
+    train, validation = train_and_validation(labelled_scenes([dataset], dataset))
     network = network or CompletionNetwork.new("nlspn-fast")
     return CompletionTask(network, train, validation, CPU, batch_size=batch_size, crop=(32, 48), learning_rate=2e-3)
 
@@ -210,6 +210,20 @@ def test_a_few_scenes_are_all_trained_on_whatever_their_names(tmp_path):
         train_and_validation([scenes[0].renumbered({0: 0})])
 
 
+def test_ten_scenes_are_split_by_name_even_if_the_test_scene_is_not_fused_yet(dataset, tmp_path, monkeypatch):
+    others = [f"scene_{number}" for number in range(60) if split_of(f"scene_{number}") != "test"][:9]
+    for name in others:
+        shutil.copytree(dataset / NAMES["train"], tmp_path / name)
+    write_folder(orbit(1), tmp_path / NAMES["test"])
+    fused = SceneFolder(dataset / NAMES["test"])
+    monkeypatch.setattr("bidcd.workflows.groundtruth.make_ground_truth", lambda *_, **__: fused)
+
+    train, validation = train_and_validation(labelled_scenes([tmp_path], dataset))
+    assert sorted(scene.path.name for scene in train + validation) == sorted(others)
+    assert fused not in labelled_scenes([tmp_path], dataset, trained_on=others)
+    assert fused in labelled_scenes([tmp_path], dataset, trained_on=[*others, NAMES["test"]])
+
+
 @pytest.mark.parametrize(("after_mm", "words"), [(3, "helped"), (4.01, "did not help"), (5, "made the model WORSE")])
 def test_the_verdict_goes_by_the_parts(after_mm, words):
     def evaluation(parts_mm, all_mm):
@@ -235,11 +249,15 @@ def test_fine_tuning_on_two_processes_improves_the_shipped_model(dataset, tmp_pa
     assert Completer(tmp_path).architecture == "nlspn-fast"
 
 
-def test_a_bag_is_fused_once(tmp_path):
+def test_a_bag_is_fused_once_and_a_resumed_run_keeps_that_result(tmp_path):
     write_bag(orbit(6), tmp_path / NAMES["train"])
     (first,), (again,) = (labelled_scenes([tmp_path / NAMES["train"]], tmp_path / "fused") for _ in range(2))
     assert first.has(Layer.DEPTH_GT)
     assert again.path == first.path
+
+    first.update_info(request=first.info.request.model_dump() | {"method_version": 0})
+    (resumed,) = labelled_scenes([tmp_path / NAMES["train"]], tmp_path / "fused", trained_on=[NAMES["train"]])
+    assert resumed.info.request.method_version == 0
 
 
 def test_a_model_is_never_overwritten_by_another_run(dataset, tmp_path):

@@ -30,7 +30,13 @@ from bidcd.learning.runs import Say, Schedule, refuse_to_overwrite
 from bidcd.progress import Progress, silent
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
-from bidcd.workflows.training_data import FEW_SCENES, labelled_scenes, split_by_name, train_and_validation
+from bidcd.workflows.training_data import (
+    MIN_SCENES_TO_SPLIT_BY_NAME,
+    are_few,
+    labelled_scenes,
+    split_by_name,
+    train_and_validation,
+)
 from bidcd.workflows.training_report import final_report
 
 
@@ -68,7 +74,7 @@ DEFAULTS = {
     ),
 }
 TRAINABLE_FROM_SCRATCH = COMPLETION_MODEL, ACCURATE_MODEL, PAPER_MODEL
-SPLIT_KEY = "fewest scenes for a split by name"  # in a recipe; runs without it always split by name
+SPLIT_KEY = "fewest scenes for a split by name"  # a run whose recipe lacks this key splits by name
 
 Recipe = dict[str, Any]  # all that must stay the same for a run to resume
 
@@ -115,8 +121,10 @@ def train_completion(
             resumed = _stored_recipe(run)
             options = _as_first_meant(options, resumed)
             network = _starting_network(options, resumed)
-            split = split_by_name if resumed and SPLIT_KEY not in resumed else train_and_validation
-            train, validation = split(list(labelled_scenes(inputs, run / "scenes", progress)))
+            trained_on = [name for name, _ in resumed.get("scenes", ())] if resumed else None
+            scenes = labelled_scenes(inputs, run / "scenes", progress, trained_on)
+            must_split_by_name = bool(resumed) and SPLIT_KEY not in resumed
+            train, validation = split_by_name(scenes) if must_split_by_name else train_and_validation(scenes)
         if redraw_depth and all(scene.truth_layer(prefer_exact=False) is Layer.DEPTH_GT for scene in train):
             raise BidcdError("--adapt would do nothing: it needs scenes that have depth_true/ and no depth_gt/.")
 
@@ -134,8 +142,8 @@ def train_completion(
             camera=redraw_depth,
         )
         task.recipe |= {"starting model": options.starting_weights_id, "GAN": options.adapt}
-        if split is train_and_validation:
-            task.recipe[SPLIT_KEY] = FEW_SCENES
+        if are_few(scenes) and not must_split_by_name:
+            task.recipe[SPLIT_KEY] = MIN_SCENES_TO_SPLIT_BY_NAME
         if devices.is_main:
             training_set = f"{task.train.frame_count} frames of {len(train)} scenes"
             validation_names = ", ".join(scene.path.name for scene in validation)

@@ -1,6 +1,6 @@
 """Finding, making and splitting the scenes that a network learns from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from bidcd.errors import BidcdError
@@ -11,7 +11,7 @@ from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scenes.splits import split_of
 
-FEW_SCENES = 10  # below this, none can be spared for validation or for the test split
+MIN_SCENES_TO_SPLIT_BY_NAME = 10  # usable ones. With fewer, none can be spared for validation or for the test split
 HELD_OUT_EVERY = 10  # frames
 ACCEPTING_ADVICE = "A scene that failed its quality check is used only once it is accepted in bidcd review."
 
@@ -20,22 +20,45 @@ def has_truth(scene: SceneFolder | None) -> bool:
     return scene is not None and (scene.has(Layer.DEPTH_GT) or scene.has(Layer.DEPTH_TRUE))
 
 
-def labelled_scenes(inputs: Sequence[Path], dataset: Path, progress: Progress = silent) -> Iterator[SceneFolder]:
-    """Open scene folders that have truth, and fuse whatever else training may use into `dataset`, once."""
-    paths = list(recordings_in(inputs))
-    for path in paths:
+def are_few(scenes: Sequence[SceneFolder]) -> bool:
+    """Tell whether so few scenes are usable that training needs all of them, whatever their names."""
+    return len(_usable(scenes)) < MIN_SCENES_TO_SPLIT_BY_NAME
+
+
+def labelled_scenes(
+    inputs: Sequence[Path], dataset: Path, progress: Progress = silent, trained_on: Collection[str] | None = None
+) -> list[SceneFolder]:
+    """Open the inputs that have truth, and fuse the others into `dataset`, once.
+
+    Recordings of the test split are fused only while the scenes `are_few`, as otherwise they are not trained on.
+    A resumed run gives the names that it has `trained_on`, and gets no other recording of the test split.
+    """
+    scenes = []
+    unfused_tests = []
+    for path in recordings_in(inputs):
         scene = open_scene(path)
         if scene and has_truth(scene):
-            yield scene
-        elif len(paths) < FEW_SCENES or split_of(recording_name(path)) != "test" or not is_recording(path):
-            from bidcd.workflows.groundtruth import make_ground_truth  # only this needs Open3D
+            scenes.append(scene)
+        elif is_recording(path) and split_of(recording_name(path)) == "test":
+            unfused_tests.append(path)
+        else:
+            scenes.append(_fuse(path, dataset, progress))
+    for path in unfused_tests:
+        is_allowed = trained_on is None or recording_name(path) in trained_on
+        if is_allowed and are_few(scenes):
+            scenes.append(_fuse(path, dataset, progress))
+    return scenes
 
-            yield make_ground_truth(path, dataset, progress=progress)
+
+def _fuse(path: Path, dataset: Path, progress: Progress) -> SceneFolder:
+    from bidcd.workflows.groundtruth import make_ground_truth  # only this needs Open3D
+
+    return make_ground_truth(path, dataset, progress=progress)
 
 
 def train_and_validation(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolder], list[SceneFolder]]:
     """Split many scenes by their names, and a few by their frames."""
-    return split_by_frame(scenes) if len(_usable(scenes)) < FEW_SCENES else split_by_name(scenes)
+    return split_by_frame(scenes) if are_few(scenes) else split_by_name(scenes)
 
 
 def split_by_name(scenes: Sequence[SceneFolder]) -> tuple[list[SceneFolder], list[SceneFolder]]:
