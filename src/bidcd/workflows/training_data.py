@@ -31,12 +31,15 @@ def labelled_scenes(
     """Open the inputs that have truth, and fuse the others into `dataset`, once.
 
     Recordings of the test split are fused only while the scenes `are_few`, as otherwise they are not trained on.
-    A resumed run gives the names that it has `trained_on`, and gets no other recording of the test split.
+    A resumed run gives the names that it has `trained_on`. It gets no other recording of the test split, and it keeps
+    the ground truth that it began with, even if this release would fuse it differently.
     """
     scenes = []
     unfused_tests = []
     for path in recordings_in(inputs):
         scene = open_scene(path)
+        if trained_on is not None and not has_truth(scene):
+            scene = _fused_earlier(path, dataset)
         if scene and has_truth(scene):
             scenes.append(scene)
         elif is_recording(path) and split_of(recording_name(path)) == "test":
@@ -48,6 +51,11 @@ def labelled_scenes(
         if is_allowed and are_few(scenes):
             scenes.append(_fuse(path, dataset, progress))
     return scenes
+
+
+def _fused_earlier(path: Path, dataset: Path) -> SceneFolder | None:
+    scene = open_scene(dataset / recording_name(path))
+    return scene if scene and scene.info.source == str(path.resolve()) else None
 
 
 def _fuse(path: Path, dataset: Path, progress: Progress) -> SceneFolder:
