@@ -35,6 +35,7 @@ def move_durably(source: Path, target: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that readers, and a crash, find either all of the old content or all of the new."""
     with scratch_beside(path) as scratch:
         (scratch / path.name).write_bytes(content)
         move_durably(scratch / path.name, path)

@@ -27,5 +27,5 @@ class PlainFusion:
 
 @pytest.fixture
 def fusion(monkeypatch):
-    monkeypatch.setattr("bidcd.workflows.groundtruth.write_layers", fusion := PlainFusion())
+    monkeypatch.setattr("bidcd.workflows.fusing.write_layers", fusion := PlainFusion())
     return fusion

@@ -1,4 +1,4 @@
-"""The same job for many scenes, here or on a Dask cluster. One that fails does not stop the rest."""
+"""Running one job for many scenes, here or on a Dask cluster. A scene that fails does not stop the rest."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Outcome:
+    """What became of one item. `text` is the job's result, or the error if it `failed`."""
+
     item: object
     text: str
     failed: bool = False
@@ -28,28 +30,35 @@ class Outcome:
 def run_each(
     job: Callable[[Item], str], items: Sequence[Item], output: Path, scheduler: str | None = None
 ) -> Iterator[Outcome]:
-    """In the order in which they end. A cluster's workers must find every path under the same name."""
+    """Run a job that writes into `output` for each item, and yield the outcomes in the order in which they end.
+
+    `scheduler` is the address of a Dask scheduler, whose workers must find every file under the same path.
+    """
     clear_abandoned(output)
     work = partial(attempt, job)
-    yield from _on_cluster(work, items, scheduler) if scheduler else map(work, items)
+    if scheduler:
+        yield from _run_on_cluster(work, items, scheduler)
+    else:
+        yield from map(work, items)
     clear_abandoned(output)  # what a killed worker left
 
 
 def attempt(job: Callable[[Item], str], item: Item) -> Outcome:
+    """Run a job for one item, and turn an error into a failed outcome."""
     try:
         return Outcome(item, job(item))
     except (BidcdError, OSError) as error:
         return Outcome(item, str(error), failed=True)
     except MemoryError:
         return Outcome(item, "Out of memory.", failed=True)
-    except ImportError:
+    except ImportError:  # a broken install would fail every item alike
         raise
     except Exception as error:
         log.exception("This is a fault in bidcd:")
         return Outcome(item, repr(error), failed=True)
 
 
-def _on_cluster(work: Callable[[Item], Outcome], items: Sequence[Item], address: str) -> Iterator[Outcome]:
+def _run_on_cluster(work: Callable[[Item], Outcome], items: Sequence[Item], address: str) -> Iterator[Outcome]:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ModuleNotFoundError:
@@ -62,9 +71,10 @@ def _on_cluster(work: Callable[[Item], Outcome], items: Sequence[Item], address:
     with client:
         if not client.nthreads():
             log.warning("The scheduler at %s has no workers yet.", address)
-        futures = dict(zip(client.map(work, items, pure=False), items, strict=True))
+        futures = client.map(work, items, pure=False)
+        item_of = dict(zip(futures, items, strict=True))
         for future in as_completed(futures):
             try:
                 yield future.result()
             except KilledWorker:
-                yield Outcome(futures[future], "Every worker that took it died. Is memory short?", failed=True)
+                yield Outcome(item_of[future], "Every worker that took it died. Is memory short?", failed=True)

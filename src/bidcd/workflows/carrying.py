@@ -20,8 +20,8 @@ from bidcd.scenes.layout import COMPLETION_LAYERS, KEPT_FOLDER, Layer
 from bidcd.scenes.manifest import folder_entries, record_written, written_files
 from bidcd.scoring import record_completed_residuals
 
-SAME_DEPTH = 1e-4  # metres: one step of stored depth
-SAME_POSE = 1e-6
+DEPTH_TOLERANCE = 1e-4  # metres: one step of stored depth
+POSE_TOLERANCE = 1e-6  # for each element of the matrix
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +34,13 @@ def carry_over(old: SceneFolder, new: SceneFolder) -> None:
 
     has_added_images = any(frame_id_of(entry) is not None for entry in added)
     has_decisions = old.curation.decision or old.curation.frames
-    new_ids = _same_frames(old, new) if has_added_images or has_decisions or completed else {}
+    needs_frames = has_added_images or has_decisions or completed  # matching them may read every image
+    new_ids = _match_frames(old, new) if needs_frames else {}
 
     _carry_files(old.path, added, new.path, new_ids)
     if _is_same_data(old, new, new_ids):
-        record_written(new, _carry_completion(old, new, completed))
+        carried = _carry_completion(old, new, completed)
+        record_written(new, carried)
         record_completed_residuals(SceneFolder(new.path))
     new.update_info(**old.info.own_entries, curation=_carried_curation(old, new, new_ids))
 
@@ -55,22 +57,25 @@ def carry_into_layers(scene: SceneFolder, layers: Collection[Layer], staged: Pat
 
 
 def _has_same_input(old: SceneFolder, new: SceneFolder) -> bool:
-    return bool(old.info.request and new.info.request and old.info.request.input == new.info.request.input)
+    """Whether both scenes were fused from the very same files."""
+    if old.info.request is None or new.info.request is None:
+        return False
+    return old.info.request.input == new.info.request.input
 
 
-def _same_frames(old: SceneFolder, new: SceneFolder) -> dict[int, int]:
-    """Find each old frame's id in `new`: that of the frame with its camera, its stamp and its images."""
-    candidates = defaultdict(list)
+def _match_frames(old: SceneFolder, new: SceneFolder) -> dict[int, int]:
+    """Map each old frame's id to that of the new frame with the same camera, stamp and images, if there is one."""
+    unmatched = defaultdict(list)
     for frame_id, record in new.records.items():
-        candidates[record.camera, record.stamp_ns].append(frame_id)
+        unmatched[record.camera, record.stamp_ns].append(frame_id)
     new_ids = {}
     for old_id, record in old.records.items():
-        rivals = candidates[record.camera, record.stamp_ns]
-        # Several share a stamp only where there are no stamps. Such a frame has most likely kept its number.
-        for new_id in sorted(rivals, key=lambda rival: abs(rival - old_id)):
+        candidates = unmatched[record.camera, record.stamp_ns]
+        # There are several only if frames have no stamps. Such a frame has most likely kept its number.
+        for new_id in sorted(candidates, key=lambda candidate: abs(candidate - old_id)):
             if _has_same_input(old, new) or _has_same_images(old, old_id, new, new_id):
                 new_ids[old_id] = new_id
-                rivals.remove(new_id)
+                candidates.remove(new_id)
                 break
     return new_ids
 
@@ -79,63 +84,89 @@ def _has_same_images(old: SceneFolder, old_id: int, new: SceneFolder, new_id: in
     try:
         if not np.array_equal(old.read(Layer.RGB, old_id), new.read(Layer.RGB, new_id)):
             return False
-        return np.allclose(old.read(Layer.DEPTH, old_id), new.read(Layer.DEPTH, new_id), rtol=0, atol=SAME_DEPTH)
-    except BidcdError:  # the old image is gone or damaged, which fusing again is there to mend
+        old_depth = old.read(Layer.DEPTH, old_id)
+        new_depth = new.read(Layer.DEPTH, new_id)
+    except BidcdError:  # the old image is gone or damaged, which may be why the scene is fused again
         return False
+    return np.allclose(old_depth, new_depth, rtol=0, atol=DEPTH_TOLERANCE)
 
 
 def _is_same_data(old: SceneFolder, new: SceneFolder, new_ids: Mapping[int, int]) -> bool:
+    """Whether both scenes have the same frames under the same ids, and the arm reported the same poses for them."""
     if old.ids != new.ids or any(new_ids.get(frame_id) != frame_id for frame_id in old.ids):
         return False
-    poses = ([record.reported_pose for record in scene.records.values()] for scene in (old, new))
-    return _has_same_input(old, new) or all(map(_is_same_pose, *poses))
+    if _has_same_input(old, new):
+        return True
+    return all(
+        _is_same_pose(old.records[frame_id].reported_pose, new.records[frame_id].reported_pose) for frame_id in old.ids
+    )
 
 
 def _is_same_pose(first: Transform | None, second: Transform | None) -> bool:
-    return first is not None and second is not None and np.allclose(first, second, rtol=0, atol=SAME_POSE)
+    return first is not None and second is not None and np.allclose(first, second, rtol=0, atol=POSE_TOLERANCE)
 
 
 def _carried_curation(old: SceneFolder, new: SceneFolder, new_ids: Mapping[int, int]) -> Curation:
-    decision, lapsed = old.curation.decision, []
+    """Keep the decisions that still hold, and add a sentence to `lapsed` for each that does not."""
+    decision = old.curation.decision
+    lapsed = list(old.curation.lapsed)
+    new_failures = sorted(new.overruled_findings - old.overruled_findings)
     if decision and not _is_same_data(old, new, new_ids):
         lapsed.append(f"It was {decision} before its input changed.")
-    elif decision == "accepted" and (unseen := new.overruled_findings - old.overruled_findings):
-        lapsed.append(f"It was accepted before it failed with: {', '.join(sorted(unseen))}.")
-    decision = None if lapsed else decision
+        decision = None
+    elif decision == "accepted" and new_failures:
+        lapsed.append(f"It was accepted before it failed with: {', '.join(new_failures)}.")
+        decision = None
 
     marks = {new_ids[old_id]: is_used for old_id, is_used in old.curation.frames.items() if old_id in new_ids}
-    if gone := sorted(set(old.curation.frames) - set(new_ids)):
-        lapsed.append(f"Marked frames are no longer in its input: the former {', '.join(map(str, gone))}.")
-    kept = {"decision": decision, "frames": marks, "lapsed": (*old.curation.lapsed, *lapsed)}
-    return old.curation.model_copy(update=kept | {"removed_parts": new.curation.removed_parts})
+    lost_ids = sorted(set(old.curation.frames) - set(new_ids))
+    if lost_ids:
+        lapsed.append(f"Marked frames are no longer in its input: the former {', '.join(map(str, lost_ids))}.")
+    return old.curation.model_copy(
+        update={
+            "decision": decision,
+            "frames": marks,
+            "lapsed": tuple(lapsed),
+            "removed_parts": new.curation.removed_parts,
+        }
+    )
 
 
 def _carry_files(old: Path, entries: list[Path], new: Path, new_ids: Mapping[int, int]) -> None:
-    """A frame's image follows its frame. What has no place in the new scene goes into a folder of its own."""
-    kept_folders = (Path(KEPT_FOLDER, str(number)) for number in count(1))
-    kept = next(name for name in kept_folders if not any(os.path.lexists(scene / name) for scene in (old, new)))
+    """Copy the user's files to the new scene. Those whose frame is gone or whose name is taken go into `kept/`."""
+    kept_folder = _unused_kept_folder(old, new)
     displaced = []
     for entry in entries:
-        source, place = old / entry, _place_of(entry, new_ids)
-        if place and _is_already_at(source, new / place):
+        new_name = _renumbered(entry, new_ids)
+        if new_name and _is_already_at(old / entry, new / new_name):
             continue
-        if place is None or os.path.lexists(new / place):
+        if new_name is None or os.path.lexists(new / new_name):
             displaced.append(entry)
-            place = kept / entry
-        _copy_as_it_is(source, new / place)
+            new_name = kept_folder / entry
+        _copy_as_it_is(old / entry, new / new_name)
     if displaced:
         log.warning(
             "%d of your files, such as %s, have no place in the new result, and are now in %s.",
             len(displaced),
             displaced[0],
-            old / kept,
+            old / kept_folder,
         )
 
 
-def _place_of(entry: Path, new_ids: Mapping[int, int]) -> Path | None:
-    if (old_id := frame_id_of(entry)) is None or new_ids.get(old_id) == old_id:
+def _unused_kept_folder(old: Path, new: Path) -> Path:
+    """Find the first of `kept/1`, `kept/2` and so on that neither scene has."""
+    names = (Path(KEPT_FOLDER, str(number)) for number in count(1))
+    return next(name for name in names if not os.path.lexists(old / name) and not os.path.lexists(new / name))
+
+
+def _renumbered(entry: Path, new_ids: Mapping[int, int]) -> Path | None:
+    """Return a file's name in the new scene. An image takes its frame's new id, or has no name if the frame is gone."""
+    old_id = frame_id_of(entry)
+    if old_id is None or new_ids.get(old_id) == old_id:
         return entry
-    return entry.with_stem(f"{new_ids[old_id]:06d}") if old_id in new_ids else None
+    if old_id not in new_ids:
+        return None
+    return entry.with_stem(f"{new_ids[old_id]:06d}")
 
 
 def _is_already_at(source: Path, target: Path) -> bool:
@@ -148,14 +179,16 @@ def _is_already_at(source: Path, target: Path) -> bool:
 
 def _carry_completion(old: SceneFolder, new: SceneFolder, entries: set[Path]) -> list[Path]:
     """Copy the results of `bidcd complete`, and return them. They cannot stay if the depth unit has changed."""
-    has_same_unit = all(record.mm_per_unit == new.records[key].mm_per_unit for key, record in old.records.items())
-    carried = sorted(entries) if has_same_unit else []
+    if any(old.records[frame_id].mm_per_unit != new.records[frame_id].mm_per_unit for frame_id in old.ids):
+        return []
+    carried = sorted(entries)
     for entry in carried:
         _copy_as_it_is(old.path / entry, new.path / entry)
     return carried
 
 
 def _copy_as_it_is(source: Path, target: Path) -> None:
+    """Copy a file with its times and permissions, a link as a link, or an empty folder."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink() or source.is_file():
         shutil.copy2(source, target, follow_symlinks=False)

@@ -33,7 +33,7 @@ def complete_recording(
 ) -> SceneFolder:
     """Write a bag or scene folder as the scene folder `output`, with completed depth. The two may be the same.
 
-    Where a bag's cameras go from stop to stop, each stop is one frame, unless `every_image` is asked for.
+    If a bag's cameras go from stop to stop, each stop gives one frame, unless `every_image` is set.
     """
     if SceneFolder.is_at(source) and output.resolve() == source.resolve():
         return add_completion(source, model=model, cell=cell, progress=progress)
@@ -51,12 +51,13 @@ def add_completion(
     scene: Path, *, model: str | Path = COMPLETION_MODEL, cell: Cell | None = None, progress: Progress = silent
 ) -> SceneFolder:
     """Add depth_completed/ and confidence/ to a scene folder, replacing earlier ones once the new are whole."""
-    recording, completer = open_recording(scene, cell, needs_poses=False), Completer(model)
+    recording = open_recording(scene, cell, needs_poses=False)
+    completer = Completer(model)
     with scratch_beside(scene / Layer.DEPTH_COMPLETED) as scratch:
         staged = scratch / "new"
         writer = DerivedScene(recording, staged, keeps_unit=True)
         _complete_frames(recording, completer, writer, progress, copies_frames=False)
-        results = folder_entries(staged)
+        new_files = folder_entries(staged)
         with SceneFolder(scene).locked():
             stored = SceneFolder(scene)
             if stored.info.request != recording.info.request:
@@ -64,7 +65,7 @@ def add_completion(
             carry_into_layers(stored, COMPLETION_LAYERS, staged)
             for layer in COMPLETION_LAYERS:
                 replace_folder(scene / layer, staged / layer, scratch)
-            record_written(stored, results)
+            record_written(stored, new_files)
     _score_and_report(scene)
     return SceneFolder(scene)
 
@@ -82,6 +83,7 @@ def _complete_frames(
     recording: Recording, completer: Completer, writer: DerivedScene, progress: Progress, *, copies_frames: bool
 ) -> None:
     def complete(frame: Frame) -> bool:
+        """Write a frame's completion, and return whether it had any raw depth."""
         if copies_frames:
             writer.add_frame(frame)
         completion = completer.complete_frame(frame)
@@ -89,4 +91,5 @@ def _complete_frames(
         writer.add_image(Layer.CONFIDENCE, frame.id, (255 * completion.confidence).astype(np.uint8))
         return bool(frame.depth.any())
 
-    recording.require_depth(progress(parallel_map(complete, recording), "Completing", len(recording)))
+    has_depth = progress(parallel_map(complete, recording), "Completing", len(recording))
+    recording.require_depth(has_depth)

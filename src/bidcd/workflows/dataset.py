@@ -16,14 +16,20 @@ from bidcd.workflows.groundtruth import make_ground_truth
 def make_dataset(
     inputs: Sequence[Path], dataset: Path, *, scheduler: str | None = None, progress: Progress = silent, **options: Any
 ) -> Iterator[Outcome]:
-    """`options` are those of `make_ground_truth`."""
+    """Call `make_ground_truth` with `options` for every recording in `inputs`, here or on a Dask cluster."""
     sources = recordings_in(inputs)
-    if scheduler:
-        sources, dataset, progress = [source.absolute() for source in sources], dataset.absolute(), silent
-    return run_each(partial(_make, dataset=dataset, progress=progress, **options), sources, dataset, scheduler)
+    if scheduler:  # a worker has its own working directory, and no terminal
+        sources = [source.absolute() for source in sources]
+        dataset = dataset.absolute()
+        progress = silent
+    job = partial(_make_scene, dataset=dataset, progress=progress, **options)
+    return run_each(job, sources, dataset, scheduler)
 
 
-def _make(source: Path, dataset: Path, **options: Any) -> str:
-    before = read_info(dataset / recording_name(source))
+def _make_scene(source: Path, dataset: Path, **options: Any) -> str:
+    """Make or update one scene, and return the text to print for it."""
+    info_before = read_info(dataset / recording_name(source))
     scene = make_ground_truth(source, dataset, **options)
-    return f"{scene.path}: up to date ({scene.verdict})" if scene.info == before else summarise(scene)
+    if scene.info == info_before:
+        return f"{scene.path}: up to date ({scene.verdict})"
+    return summarise(scene)

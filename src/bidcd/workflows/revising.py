@@ -1,4 +1,4 @@
-"""A reviewer's changes to a scene's ground truth: the other preset, with a way back, and the placed parts.
+"""A reviewer's changes to a scene's ground truth: trying the other preset, and removing placed parts.
 
 Fusion is imported only once it is asked for, so that the review page starts without it.
 """
@@ -20,12 +20,12 @@ def fuse_alternative(scene: SceneFolder, progress: Progress = silent) -> None:
     from bidcd.workflows.groundtruth import make_aside
 
     preset = other_preset(scene.info)
-    discard_alternative(scene)  # the page offers a retry only where any that is there is out of date
-    other = make_aside(scene, preset, alternative_path(scene.path), progress)
-    if not is_alternative(other.info, scene.info):
+    discard_alternative(scene)  # the page offers a retry only if there is none that is up to date
+    alternative = make_aside(scene, preset, alternative_path(scene.path), progress)
+    if not is_alternative(alternative.info, scene.info):
         discard_alternative(scene)
         raise BidcdError("Its input or its CAD files have changed since it was fused. Run bidcd gt first.")
-    other.curate(preset=preset)  # so that later runs of `bidcd gt` keep to it, once it is the scene
+    alternative.curate(preset=preset)  # so that later runs of `bidcd gt` keep to it, once it is the scene
 
 
 def switch_to_alternative(scene: SceneFolder) -> None:
@@ -36,7 +36,8 @@ def switch_to_alternative(scene: SceneFolder) -> None:
     aside = alternative_path(scene.path)
     with scratch_beside(scene.path) as scratch, scene.locked():
         old = SceneFolder(scene.path)
-        if not (SceneFolder.is_at(aside) and is_alternative((new := SceneFolder(aside)).info, old.info)):
+        new = SceneFolder(aside) if SceneFolder.is_at(aside) else None
+        if new is None or not is_alternative(new.info, old.info):
             raise BidcdError("This scene has no other result.")
         _prepare_to_replace(old, new)
         replace_folder(scene.path, aside, scratch)
@@ -44,7 +45,9 @@ def switch_to_alternative(scene: SceneFolder) -> None:
 
 
 def discard_alternative(scene: SceneFolder) -> None:
-    if (path := alternative_path(scene.path)).exists():
+    """Delete a scene's alternative, if it has one. It is first moved away, so that no half of it can be left."""
+    path = alternative_path(scene.path)
+    if path.exists():
         with scratch_beside(path) as scratch:
             path.rename(scratch / path.name)
 
@@ -52,7 +55,7 @@ def discard_alternative(scene: SceneFolder) -> None:
 def revise_placements(
     scene: SceneFolder, remove: Sequence[int], restore: Sequence[PartPlace], progress: Progress = silent
 ) -> None:
-    """Fuse a scene again without some of its placed parts, by instance, and with some that were removed earlier."""
+    """Fuse a scene again, without the placed parts that `remove` indexes and with the removed ones in `restore`."""
     from bidcd.workflows.groundtruth import make_again, remove_placements
 
     if remove:
@@ -63,16 +66,21 @@ def revise_placements(
 
 
 def _prepare_to_replace(old: SceneFolder, new: SceneFolder) -> None:
+    """Give an alternative the user's files and marks from the scene, and let it keep its own decision and preset."""
     own = new.curation
-    for entry in added_entries(new):  # from when it last was the scene. `old` has the user's files as they are now
-        path = new.path / entry
-        if path.is_dir() and not path.is_symlink():
-            path.rmdir()
-        else:
-            path.unlink()
+    _remove_users_files(new)  # they date from when it last was the scene, and `old` has them as they are now
     carry_over(old, new)
     lapsed = own.lapsed
     if old.curation.decision and not own.decision:
         lapsed = (f"It was {old.curation.decision} as fused with {old.info.preset}.",)
     kept = {"decision": own.decision, "preset": own.preset, "lapsed": lapsed}
     new.update_info(curation=new.curation.model_copy(update=kept))
+
+
+def _remove_users_files(scene: SceneFolder) -> None:
+    for entry in added_entries(scene):
+        path = scene.path / entry
+        if path.is_dir() and not path.is_symlink():
+            path.rmdir()
+        else:
+            path.unlink()
