@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +15,19 @@ from bidcd.errors import BidcdError
 
 PARTIAL = ".partial-"  # starts the name of every scratch folder and lock file
 REPLACED = ".replaced"  # ends the name of a folder that waits in a scratch folder while it is replaced
+EXCHANGED = ".exchanged"  # ends the name of a link beside it, to where it goes once it has been replaced
 HELD_LOCK_SIZE = 1  # a scratch folder's lock is empty until its owner holds it
 SETUP_TIME_S = 60  # far longer than a living process takes to make or to remove a scratch folder's lock
+
+
+class _HeldLocks(threading.local):
+    """The lock files that the calling thread holds."""
+
+    def __init__(self) -> None:
+        self.files: list[IO[str]] = []
+
+
+_held = _HeldLocks()
 
 
 def sync(path: Path) -> None:
@@ -42,17 +54,29 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def locked(folder: Path, purpose: str) -> Iterator[None]:
-    """Wait until no other thread or process holds the lock of that purpose in `folder`, and hold it."""
+def locked(folder: Path, purpose: str, *, wait: bool = True) -> Iterator[None]:
+    """Hold the lock of that purpose in `folder`, and clear away what killed processes left there.
+
+    If another thread or process holds it, this waits, or without `wait` raises BidcdError. Its holder may nest it.
+    """
     path = folder / f"{PARTIAL}{purpose}.lock"
+    if any(_is_still_at(lock, path) for lock in _held.files):
+        yield
+        return
     while True:
         with path.open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise BidcdError(f"{folder} is in use for {purpose}. Wait, or choose another folder.") from None
             if not _is_still_at(lock, path):  # the last holder removed the file, or replaced the whole folder
                 continue
+            _held.files.append(lock)
             try:
+                clear_abandoned(folder)
                 yield
             finally:
+                _held.files.remove(lock)
                 _remove_lock(lock, path)
             return
 
@@ -82,6 +106,13 @@ def replace_folder(target: Path, new: Path, scratch: Path) -> None:
     if target.exists():
         target.rename(scratch / f"{target.name}{REPLACED}")
     new.rename(target)
+
+
+def exchange_folders(first: Path, second: Path, scratch: Path) -> None:
+    """Swap two folders, by way of a scratch folder beside the first. Neither is lost if this is killed."""
+    (scratch / f"{first.name}{EXCHANGED}").symlink_to(os.path.relpath(second.resolve(), first.parent.resolve()))
+    replace_folder(first, second, scratch)
+    _put_back_replaced(scratch, first.parent)
 
 
 @contextmanager
@@ -129,9 +160,15 @@ def _clear_scratch(scratch: Path) -> None:
 
 
 def _put_back_replaced(work: Path, folder: Path) -> None:
+    """Return each folder that waits in `work` to its place, or to the one that it was being exchanged with."""
     for replaced in work.glob(f"*{REPLACED}"):
-        if not (folder / replaced.stem).exists():
-            replaced.rename(folder / replaced.stem)
+        home = folder / replaced.stem
+        link = replaced.with_suffix(EXCHANGED)
+        if home.exists() and link.is_symlink():
+            home = folder / link.readlink()
+        if not home.exists():
+            home.parent.mkdir(exist_ok=True)
+            replaced.rename(home)
 
 
 def _is_still_at(lock: IO[str], path: Path) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bidcd.atomic import sync
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.scenes.curation import Curation
@@ -26,8 +27,11 @@ POSE_TOLERANCE = 1e-6  # for each element of the matrix
 log = logging.getLogger(__name__)
 
 
-def carry_over(old: SceneFolder, new: SceneFolder) -> None:
-    """Give `new` what the user added to `old`, and those decisions that are about data which `new` still holds."""
+def carry_over(old: SceneFolder, new: SceneFolder, **own_curation: object) -> None:
+    """Give `new` what the user added to `old`, and those decisions that are about data which `new` still holds.
+
+    `own_curation` has the entries of `Curation` that `new` gets in place of the carried ones.
+    """
     written = written_files(old)
     completed = {entry for entry in written if entry.parts[0] in COMPLETION_LAYERS}
     added = [entry for entry in folder_entries(old.path) if entry not in written]
@@ -42,7 +46,8 @@ def carry_over(old: SceneFolder, new: SceneFolder) -> None:
         carried = _carry_completion(old, new, completed)
         record_written(new, carried)
         record_completed_residuals(SceneFolder(new.path))
-    new.update_info(**old.info.own_entries, curation=_carried_curation(old, new, new_ids))
+    curation = _carried_curation(old, new, new_ids).model_copy(update=own_curation)
+    new.update_info(**old.info.own_entries, curation=curation)
 
 
 def carry_into_layers(scene: SceneFolder, layers: Collection[Layer], staged: Path) -> None:
@@ -192,5 +197,7 @@ def _copy_as_it_is(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink() or source.is_file():
         shutil.copy2(source, target, follow_symlinks=False)
+        if not target.is_symlink():
+            sync(target)  # the original is about to be deleted, so this must outlast a power cut
     elif source.is_dir():
         target.mkdir()

@@ -16,7 +16,7 @@ from bidcd.recordings import Recording, open_recording
 from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import COMPLETION_LAYERS, Layer
-from bidcd.scenes.manifest import folder_entries, record_written
+from bidcd.scenes.manifest import record_written
 from bidcd.scoring import accuracy_summary, record_completed_residuals
 from bidcd.workflows.carrying import carry_into_layers
 from bidcd.workflows.deriving import DerivedScene, derived_info
@@ -43,7 +43,8 @@ def complete_recording(
         writer = DerivedScene(recording, staged, replaces=COMPLETION_LAYERS)
         _complete_frames(recording, completer, writer, progress, copies_frames=True)
         writer.finish(derived_info(recording))
-        _score_and_report(staged)
+        _record_scores(staged)
+        refresh_report(staged)
     return SceneFolder(output)
 
 
@@ -57,26 +58,28 @@ def add_completion(
         staged = scratch / "new"
         writer = DerivedScene(recording, staged, keeps_unit=True)
         _complete_frames(recording, completer, writer, progress, copies_frames=False)
-        new_files = folder_entries(staged)
+        new_files = [file.relative_to(staged) for file in staged.glob("*/*")]
         with SceneFolder(scene).locked():
             stored = SceneFolder(scene)
-            if stored.info.request != recording.info.request:
+            # If the scene was replaced meanwhile, the images that were staged inside it went with it.
+            is_whole = len(new_files) == len(COMPLETION_LAYERS) * len(recording)
+            if stored.info.request != recording.info.request or not is_whole:
                 raise BidcdError(f"bidcd gt replaced {scene} while it was being completed. Complete it again.")
             carry_into_layers(stored, COMPLETION_LAYERS, staged)
             for layer in COMPLETION_LAYERS:
                 replace_folder(scene / layer, staged / layer, scratch)
             record_written(stored, new_files)
-    _score_and_report(scene)
+            _record_scores(scene)  # under the lock, or they might be saved into a scene that has replaced this one
+    refresh_report(scene)
     return SceneFolder(scene)
 
 
-def _score_and_report(path: Path) -> None:
-    """Bring the figures and the report that `bidcd gt` left in a scene up to date with its completion."""
+def _record_scores(path: Path) -> None:
+    """Bring the figures that `bidcd gt` left in a scene up to date with its completion."""
     scene = SceneFolder(path)
     record_completed_residuals(scene)
     if scene.info.accuracy and scene.truth:
         scene.update_info(accuracy=accuracy_summary(scene))
-    refresh_report(path)
 
 
 def _complete_frames(

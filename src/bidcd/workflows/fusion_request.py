@@ -8,9 +8,11 @@ from typing import Literal, TypeAlias
 from bidcd.config.cell import Cell
 from bidcd.config.parts import PartsFolder
 from bidcd.groundtruth.cad.library import cad_files, fingerprint
+from bidcd.scenes import images
 from bidcd.scenes.bop_models import has_models
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import FusionRequest, PartsRequest
+from bidcd.scenes.layout import MODELS_FOLDER
 from bidcd.scenes.placed_parts import PartPlace
 
 # A folder of CAD models, False for no models, or None for the cell's.
@@ -25,14 +27,14 @@ def input_fingerprint(source: Path, target: Path) -> str:
 
     `target` is where the result goes, which may be inside the recording's folder.
     """
-    files = sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]
     dataset = target.parent.resolve()
     is_dataset_inside = dataset.is_relative_to(source.resolve())
+    results = (dataset / target.name, dataset / MODELS_FOLDER) if is_dataset_inside else ()
     facts = []
-    for file in files:
+    for file in _files_of(source):
         name = file.relative_to(source)
         is_hidden = any(part.startswith(".") for part in name.parts)
-        is_result = is_dataset_inside and file.resolve().is_relative_to(dataset / target.name)
+        is_result = any(file.resolve().is_relative_to(folder) for folder in results)
         if not (is_hidden or is_result):
             status = file.stat()
             facts.append((str(name), status.st_size, status.st_mtime_ns))
@@ -64,6 +66,16 @@ def is_up_to_date(scene: SceneFolder, request: FusionRequest, parts: PartsOption
 def lacks_weights(scene: SceneFolder) -> bool:
     """Whether a scene failed because a download did. No preset cures that, and a later run may."""
     return scene.info.quality is not None and "segmenter" in scene.info.quality.findings
+
+
+def _files_of(source: Path) -> list[Path]:
+    """List a recording's files, with the images in a folder such as `depth/` that is a link to somewhere else."""
+    if not source.is_dir():
+        return [source]
+    entries = set(source.rglob("*"))  # which does not follow links
+    for link in filter(Path.is_symlink, source.iterdir()):
+        entries.update(image for image in link.glob("*") if image.suffix.lower() in images.SUFFIXES)
+    return sorted(filter(Path.is_file, entries))
 
 
 def _lacks_models(scene: SceneFolder) -> bool:

@@ -2,8 +2,8 @@
 
 import os
 import zlib
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ from bidcd.errors import BidcdError
 from bidcd.geometry.workspace import Workspace
 from bidcd.progress import Progress, silent
 from bidcd.recordings import open_recording, recording_name
+from bidcd.review.alternatives import ALTERNATIVES_FOLDER
 from bidcd.review.report import refresh_report, write_report
 from bidcd.scenes.curation import Curation
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import FusionRequest, read_info
-from bidcd.scenes.layout import Layer
+from bidcd.scenes.layout import REPORT_FILE, SCENE_FILE
 from bidcd.scenes.placed_parts import PartPlace
 from bidcd.workflows.carrying import carry_over
 from bidcd.workflows.fusing import FusionJob
@@ -35,6 +36,7 @@ def make_ground_truth(
     workspace: Workspace | None = None,
     parts: PartsOption = None,
     removed_parts: Sequence[PartPlace] | None = None,
+    name: str | None = None,
     aside: Path | None = None,
     progress: Progress = silent,
 ) -> SceneFolder:
@@ -49,10 +51,11 @@ def make_ground_truth(
         workspace: In metres in the base frame. By default it is the cell's, or else inferred.
         parts: A folder of CAD models to place. By default it is the cell's, and `False` places none.
         removed_parts: Places at which no model may be put. By default they are those of the earlier result.
-        aside: A new folder for the result. The earlier result then stays.
+        name: The scene's, by default that of the recording.
+        aside: A new folder for a second result. The earlier one then stays.
     """
     source, dataset = Path(source), Path(dataset)
-    target = dataset / recording_name(source)
+    target = dataset / (name or recording_name(source))
     if not source.exists():
         raise BidcdError(f"{source} does not exist.")
     if target.resolve() == source.resolve():
@@ -60,7 +63,8 @@ def make_ground_truth(
 
     dataset.mkdir(parents=True, exist_ok=True)
     with _fusion_lock(target):
-        clear_abandoned(dataset)
+        clear_abandoned(target)
+        clear_abandoned(dataset / ALTERNATIVES_FOLDER)
         old = _earlier_result(source, target)
         old_curation = old.curation if old else Curation()
         if removed_parts is None:
@@ -73,6 +77,7 @@ def make_ground_truth(
             workspace=workspace.limits.ravel().tolist() if workspace else None,
         )
         if old and not aside and is_up_to_date(old, request, parts, removed_parts):
+            _refresh_stale_report(old)
             return old
 
         recording = open_recording(source, cell)
@@ -80,7 +85,9 @@ def make_ground_truth(
             raise BidcdError(recording.why_not_fusable)
         request = with_parts(request, parts, recording.cell, removed_parts)
         catalogue = Catalogue.of(request.parts.source, target, removed_parts) if request.parts else None
-        job = FusionJob(recording, request, workspace, catalogue, Curation(removed_parts=removed_parts), progress)
+        # A second result records its preset, so that later runs keep to that once it has become the scene.
+        curation = Curation(removed_parts=removed_parts, preset=preset if aside else None)
+        job = FusionJob(recording, request, workspace, catalogue, curation, progress)
 
         output = aside or target
         with scratch_beside(output) as scratch:
@@ -96,39 +103,54 @@ def make_ground_truth(
 
 def make_aside(scene: SceneFolder, preset: Preset, aside: Path, progress: Progress = silent) -> SceneFolder:
     """Fuse a scene's input with another preset and otherwise the same options, into the new folder `aside`."""
-    request = scene.info.request
-    source = Path(scene.info.source or "")
-    if request and source.exists() and input_fingerprint(source, scene.path) != request.input:
-        raise BidcdError(f"{source} has changed since it was fused. Run bidcd gt on it first.")
-    return make_again(scene, preset=preset, aside=aside, progress=progress)
+    with _opened_for_fusion(scene) as stored:
+        request = stored.info.request
+        source = Path(stored.info.source or "")
+        if request and source.exists() and input_fingerprint(source, stored.path) != request.input:
+            raise BidcdError(f"{source} has changed since it was fused. Run bidcd gt on it first.")
+        return _make_again(stored, preset=preset, aside=aside, progress=progress)
 
 
-def remove_placements(scene: SceneFolder, instances: Sequence[int]) -> SceneFolder:
+def remove_placements(scene: SceneFolder, instances: Sequence[int], progress: Progress = silent) -> SceneFolder:
     """Fuse a scene again without some of its `placed_parts`, given by index. Later runs leave them out too."""
     places = _places(scene)
     for instance in instances:
         if instance not in range(len(places)):
             raise BidcdError(f"{scene.path} has no placed part {instance}.")
-    stored = SceneFolder(scene.path)
-    if _places(stored) != places:
-        raise BidcdError(f"{scene.path} has changed since it was opened, so nothing was removed. Open it again.")
     removed = [places[instance] for instance in sorted(set(instances))]
-    return make_again(stored, removed_parts=(*stored.curation.removed_parts, *removed))
+    with _opened_for_fusion(scene) as stored:
+        if _places(stored) != places:
+            raise BidcdError(f"{scene.path} has changed since it was opened, so nothing was removed. Open it again.")
+        return _make_again(stored, removed_parts=(*stored.curation.removed_parts, *removed), progress=progress)
 
 
-def make_again(scene: SceneFolder, **changes: Any) -> SceneFolder:
+def restore_placements(scene: SceneFolder, places: Sequence[PartPlace], progress: Progress = silent) -> SceneFolder:
+    """Fuse a scene again, and let models be put at some of the places in its `curation.removed_parts`."""
+    with _opened_for_fusion(scene) as stored:
+        still_removed = [place for place in stored.curation.removed_parts if place not in places]
+        return _make_again(stored, removed_parts=still_removed, progress=progress)
+
+
+@contextmanager
+def _opened_for_fusion(scene: SceneFolder) -> Iterator[SceneFolder]:
+    """Read a scene again once no other run is fusing it, so that what such a run changed is not undone."""
+    path = scene.path.resolve()
+    with _fusion_lock(path):
+        yield SceneFolder(path)
+
+
+def _make_again(scene: SceneFolder, **changes: Any) -> SceneFolder:
     """Repeat the call of `make_ground_truth` that made a scene, with these options changed."""
-    request = scene.info.request
-    source = Path(scene.info.source or "")
-    if request is None or recording_name(source) != scene.path.name:
-        raise BidcdError(f"{scene.path} is not a result of bidcd gt under its own name.")
+    request, source = scene.info.request, scene.info.source
+    if request is None or source is None:
+        raise BidcdError(f"{scene.path} is not a result of bidcd gt.")
     options: dict[str, Any] = {
         "cell": None if request.cell is None else Cell.checked(request.cell, scene.path),
         "preset": request.preset,
         "workspace": Workspace.from_limits(request.workspace) if request.workspace else None,
         "parts": request.parts.source if request.parts else False,
     }
-    return make_ground_truth(source, scene.path.parent, **(options | changes))
+    return make_ground_truth(source, scene.path.parent, name=scene.path.name, **(options | changes))
 
 
 def _fusion_lock(scene: Path) -> AbstractContextManager[None]:
@@ -156,8 +178,13 @@ def _replace_scene(target: Path, new: SceneFolder, scratch: Path) -> None:
     """Put a finished scene in place of the one at `target`, with all that the user added to that one."""
     # The old scene is read again under its lock, so that a decision made during the fusion is carried over too.
     with SceneFolder(target).locked():
-        clear_abandoned(target)  # a killed `complete` may have moved the user's files aside
         carry_over(SceneFolder(target), new)
+        refresh_report(new.path)  # to show what was carried over
         replace_folder(target, new.path, scratch)
-    if new.curation != Curation() or (target / Layer.DEPTH_COMPLETED).exists():
-        refresh_report(target)  # to show what was carried over
+
+
+def _refresh_stale_report(scene: SceneFolder) -> None:
+    """Mend the report of a scene whose last writer was killed before it got to that."""
+    with suppress(FileNotFoundError):  # the user may have removed the report
+        if (scene.path / REPORT_FILE).stat().st_mtime_ns < (scene.path / SCENE_FILE).stat().st_mtime_ns:
+            refresh_report(scene.path)

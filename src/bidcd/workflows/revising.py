@@ -5,7 +5,7 @@ Fusion is imported only once it is asked for, so that the review page starts wit
 
 from collections.abc import Sequence
 
-from bidcd.atomic import REPLACED, replace_folder, scratch_beside
+from bidcd.atomic import clear_abandoned, exchange_folders, scratch_beside
 from bidcd.errors import BidcdError
 from bidcd.progress import Progress, silent
 from bidcd.review.alternatives import alternative_path, is_alternative, other_preset
@@ -25,7 +25,6 @@ def fuse_alternative(scene: SceneFolder, progress: Progress = silent) -> None:
     if not is_alternative(alternative.info, scene.info):
         discard_alternative(scene)
         raise BidcdError("Its input or its CAD files have changed since it was fused. Run bidcd gt first.")
-    alternative.curate(preset=preset)  # so that later runs of `bidcd gt` keep to it, once it is the scene
 
 
 def switch_to_alternative(scene: SceneFolder) -> None:
@@ -40,8 +39,8 @@ def switch_to_alternative(scene: SceneFolder) -> None:
         if new is None or not is_alternative(new.info, old.info):
             raise BidcdError("This scene has no other result.")
         _prepare_to_replace(old, new)
-        replace_folder(scene.path, aside, scratch)
-        (scratch / f"{scene.path.name}{REPLACED}").rename(aside)
+        exchange_folders(scene.path, aside, scratch)
+    clear_abandoned(aside)  # the scene's lock file went there with it
 
 
 def discard_alternative(scene: SceneFolder) -> None:
@@ -56,25 +55,22 @@ def revise_placements(
     scene: SceneFolder, remove: Sequence[int], restore: Sequence[PartPlace], progress: Progress = silent
 ) -> None:
     """Fuse a scene again, without the placed parts that `remove` indexes and with the removed ones in `restore`."""
-    from bidcd.workflows.groundtruth import make_again, remove_placements
+    from bidcd.workflows.groundtruth import remove_placements, restore_placements
 
     if remove:
-        scene = remove_placements(scene, remove)
+        scene = remove_placements(scene, remove, progress)
     if restore:
-        still_removed = [part for part in scene.curation.removed_parts if part not in restore]
-        make_again(scene, removed_parts=still_removed, progress=progress)
+        restore_placements(scene, restore, progress)
 
 
 def _prepare_to_replace(old: SceneFolder, new: SceneFolder) -> None:
     """Give an alternative the user's files and marks from the scene, and let it keep its own decision and preset."""
     own = new.curation
     _remove_users_files(new)  # they date from when it last was the scene, and `old` has them as they are now
-    carry_over(old, new)
     lapsed = own.lapsed
     if old.curation.decision and not own.decision:
         lapsed = (f"It was {old.curation.decision} as fused with {old.info.preset}.",)
-    kept = {"decision": own.decision, "preset": own.preset, "lapsed": lapsed}
-    new.update_info(curation=new.curation.model_copy(update=kept))
+    carry_over(old, new, decision=own.decision, preset=own.preset, lapsed=lapsed)
 
 
 def _remove_users_files(scene: SceneFolder) -> None:
