@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,36 @@ from bidcd.errors import BidcdError
 from bidcd.learning.description import METADATA_KEY, Description, describe, read_description, with_present_name
 
 CHECKPOINT_VERSION = 4
+CHECKSUM_KEY = "crc32"  # in the description of stored weights
 
 
 def save_weights(path: Path, module: nn.Module, description: Description) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
-    write_atomically(path, save(tensors, {METADATA_KEY: describe(description)}))
+    metadata = {METADATA_KEY: describe(description | {CHECKSUM_KEY: _checksum(tensors)})}
+    write_atomically(path, save(tensors, metadata))
 
 
 def load_weights(path: Path) -> tuple[dict[str, Tensor], Description]:
+    """Read a file's tensors and description. The tensors must match the file's checksum, if it has one."""
     try:
         with safe_open(path, "pt") as stored:
             names = stored.keys()
-            return {name: stored.get_tensor(name) for name in names}, read_description(stored.metadata() or {}, path)
+            tensors = {name: stored.get_tensor(name) for name in names}
+            description = read_description(stored.metadata() or {}, path)
     except SafetensorError as error:
         raise BidcdError(f"{path} is damaged, or not a .safetensors file: {error}") from None
+    # An interrupted copy can have the full size and end in zeros, which the format itself would accept.
+    checksum = description.pop(CHECKSUM_KEY, None)
+    if checksum is not None and checksum != _checksum(tensors):
+        raise BidcdError(f"{path} is damaged: its weights are not those that were saved. Copy it again.")
+    return tensors, description
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].numpy().tobytes(), checksum)
+    return checksum
 
 
 def save_checkpoint(path: Path, step: int, recipe: Mapping[str, Any], parts: Mapping[str, Any]) -> None:
@@ -50,6 +67,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         stored: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
     except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
         raise BidcdError(f"{path} is damaged. Remove it to start the run again.") from None
+    if not (isinstance(stored, dict) and "version" in stored and "recipe" in stored):
+        raise BidcdError(f"{path} was not written by bidcd train. Choose another output folder.")
     if stored["version"] > CHECKPOINT_VERSION:
         raise BidcdError(f"{path} has format version {stored['version']}. Upgrade bidcd to resume it.")
     recipe = json.loads(stored["recipe"])

@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bidcd.atomic import move_durably, scratch_beside
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
 from bidcd.learning.checkpoints import load_weights, save_weights
 from bidcd.learning.description import Description, require_architecture
 from bidcd.learning.export import export_onnx
-from bidcd.learning.model_files import ONNX_FILE, WEIGHTS_FILE
+from bidcd.learning.model_files import FLOAT_ONNX_FILE, ONNX_FILE, WEIGHTS_FILE
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,16 @@ class StoredNetwork(ABC):
         return self.export(path)
 
     def finish(self, run: Path) -> None:
-        """Write the two files of a finished run."""
+        """Write the two files of a finished run, in place of all those from when it finished before."""
         self.module.cpu()
-        self.save(run / WEIGHTS_FILE)
-        self.export(run / ONNX_FILE)
+        with scratch_beside(run / WEIGHTS_FILE) as scratch:
+            self.save(scratch / WEIGHTS_FILE)
+            self.export(scratch / ONNX_FILE)
+            # The old graphs go first, so that none can ever be served in the name of the new weights.
+            for name in (FLOAT_ONNX_FILE, ONNX_FILE):
+                (run / name).unlink(missing_ok=True)
+            for name in (WEIGHTS_FILE, ONNX_FILE):
+                move_durably(scratch / name, run / name)
 
     def tensors(self, inputs: Mapping[str, Array]) -> dict[str, Tensor]:
         """Turn one frame's inputs into a batch on the module's device."""

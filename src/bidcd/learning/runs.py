@@ -1,9 +1,11 @@
 """What the training commands share."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from bidcd.atomic import locked
 from bidcd.errors import BidcdError
 from bidcd.learning.devices import Devices
 from bidcd.learning.grid import SIDE_MULTIPLE
@@ -37,11 +39,15 @@ class Schedule:
             raise BidcdError(f"The learning rate must be above 0 and at most 1, not {self.learning_rate}.")
 
     def fit(self, task: Task, run: Path, devices: Devices, say: Say, progress: Progress) -> None:
+        """Train a task in the folder `run`. It is refused while another command trains there."""
+
         def report(step: int, figures: Mapping[str, float]) -> None:
             say(f"Step {step}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
 
         steps, seed, save_every = self.steps or DEFAULT_STEPS, self.seed, self.save_every
-        fit(task, run, devices, steps=steps, seed=seed, save_every=save_every, report=report, progress=progress)
+        run.mkdir(parents=True, exist_ok=True)
+        with locked(run, "training", wait=False) if devices.is_main else nullcontext():
+            fit(task, run, devices, steps=steps, seed=seed, save_every=save_every, report=report, progress=progress)
 
 
 def refuse_to_overwrite(run: Path) -> None:
