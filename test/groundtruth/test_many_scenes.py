@@ -1,17 +1,22 @@
 import json
+import logging
 import os
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
 import psutil
+import pytest
 from distributed import Client, LocalCluster
 from known_scene import CAMERA, orbit, write_folder
 
 from bidcd.atomic import clear_abandoned, scratch_beside
+from bidcd.errors import BidcdError
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
+from bidcd.workflows.batch import run_each
 from bidcd.workflows.groundtruth import make_ground_truth
 
 FRAMES = orbit(4, CAMERA.resized(128, 96))
@@ -100,7 +105,20 @@ def test_clearing_up_spares_live_work_and_restores_what_was_being_replaced(tmp_p
     assert (tmp_path / "scene.1" / "notes.txt").read_text() == "mine"
 
 
-def test_a_cluster_finishes_though_a_worker_is_killed_mid_scene(tmp_path):
+def test_a_scheduler_that_goes_away_is_named(tmp_path):
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+
+        def close_once_it_has_work():
+            while not cluster.scheduler.tasks:
+                time.sleep(0.005)
+            cluster.close()
+
+        threading.Thread(target=close_once_it_has_work, daemon=True).start()
+        with pytest.raises(BidcdError, match="Repeat the command"):
+            list(run_each(str, [1], tmp_path, cluster.scheduler_address))
+
+
+def test_a_cluster_finishes_though_a_worker_is_killed_mid_scene(tmp_path, caplog):
     inputs, dataset = sources(tmp_path / "in", 8), tmp_path / "dataset"
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
@@ -115,4 +133,6 @@ def test_a_cluster_finishes_though_a_worker_is_killed_mid_scene(tmp_path):
             wait_until(victim_is_mid_scene, process)
             victim.kill()
             assert process.wait(240) == 0, process.stdout.read()
+        list(run_each(logging.getLogger("bidcd.job").warning, ["From a worker"], dataset, cluster.scheduler_address))
+    assert "From a worker" in caplog.text
     assert_like_fresh_results(dataset, inputs, tmp_path)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -71,10 +72,15 @@ def _run_on_cluster(work: Callable[[Item], Outcome], items: Sequence[Item], addr
     with client:
         if not client.nthreads():
             log.warning("The scheduler at %s has no workers yet.", address)
-        futures = client.map(work, items, pure=False)
-        item_of = dict(zip(futures, items, strict=True))
-        for future in as_completed(futures):
+        client.forward_logging("bidcd", logging.WARNING)
+        item_of = dict(zip(client.map(work, items, pure=False), items, strict=True))
+        for future in as_completed(item_of):
             try:
-                yield future.result()
+                outcome = future.result()
             except KilledWorker:
-                yield Outcome(item_of[future], "Every worker that took it died. Is memory short?", failed=True)
+                outcome = Outcome(item_of[future], "Every worker that took it died. Is memory short?", failed=True)
+            except CancelledError:
+                logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # closing would log a traceback
+                raise BidcdError(f"The scheduler at {address} is gone. Repeat the command to carry on.") from None
+            future.release()  # or Dask would run it again if the worker that holds its outcome died
+            yield outcome
