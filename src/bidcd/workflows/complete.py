@@ -16,7 +16,7 @@ from bidcd.recordings import Recording, open_recording
 from bidcd.review.report import refresh_report
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import COMPLETION_LAYERS, Layer
-from bidcd.scenes.manifest import folder_entries, record_written
+from bidcd.scenes.manifest import record_written
 from bidcd.scoring import accuracy_summary, record_completed_residuals
 from bidcd.workflows.carrying import carry_into_layers
 from bidcd.workflows.deriving import DerivedScene, derived_info
@@ -33,7 +33,7 @@ def complete_recording(
 ) -> SceneFolder:
     """Write a bag or scene folder as the scene folder `output`, with completed depth. The two may be the same.
 
-    Where a bag's cameras go from stop to stop, each stop is one frame, unless `every_image` is asked for.
+    If a bag's cameras go from stop to stop, each stop gives one frame, unless `every_image` is set.
     """
     if SceneFolder.is_at(source) and output.resolve() == source.resolve():
         return add_completion(source, model=model, cell=cell, progress=progress)
@@ -43,7 +43,8 @@ def complete_recording(
         writer = DerivedScene(recording, staged, replaces=COMPLETION_LAYERS)
         _complete_frames(recording, completer, writer, progress, copies_frames=True)
         writer.finish(derived_info(recording))
-        _score_and_report(staged)
+        _record_scores(staged)
+        refresh_report(staged)
     return SceneFolder(output)
 
 
@@ -51,37 +52,41 @@ def add_completion(
     scene: Path, *, model: str | Path = COMPLETION_MODEL, cell: Cell | None = None, progress: Progress = silent
 ) -> SceneFolder:
     """Add depth_completed/ and confidence/ to a scene folder, replacing earlier ones once the new are whole."""
-    recording, completer = open_recording(scene, cell, needs_poses=False), Completer(model)
+    recording = open_recording(scene, cell, needs_poses=False)
+    completer = Completer(model)
     with scratch_beside(scene / Layer.DEPTH_COMPLETED) as scratch:
         staged = scratch / "new"
         writer = DerivedScene(recording, staged, keeps_unit=True)
         _complete_frames(recording, completer, writer, progress, copies_frames=False)
-        results = folder_entries(staged)
+        new_files = [file.relative_to(staged) for file in staged.glob("*/*")]
         with SceneFolder(scene).locked():
             stored = SceneFolder(scene)
-            if stored.info.request != recording.info.request:
+            # If the scene was replaced meanwhile, the images that were staged inside it went with it.
+            is_whole = len(new_files) == len(COMPLETION_LAYERS) * len(recording)
+            if stored.info.request != recording.info.request or not is_whole:
                 raise BidcdError(f"bidcd gt replaced {scene} while it was being completed. Complete it again.")
             carry_into_layers(stored, COMPLETION_LAYERS, staged)
             for layer in COMPLETION_LAYERS:
                 replace_folder(scene / layer, staged / layer, scratch)
-            record_written(stored, results)
-    _score_and_report(scene)
+            record_written(stored, new_files)
+            _record_scores(scene)  # under the lock, or they might be saved into a scene that has replaced this one
+    refresh_report(scene)
     return SceneFolder(scene)
 
 
-def _score_and_report(path: Path) -> None:
-    """Bring the figures and the report that `bidcd gt` left in a scene up to date with its completion."""
+def _record_scores(path: Path) -> None:
+    """Bring the figures that `bidcd gt` left in a scene up to date with its completion."""
     scene = SceneFolder(path)
     record_completed_residuals(scene)
     if scene.info.accuracy and scene.truth:
         scene.update_info(accuracy=accuracy_summary(scene))
-    refresh_report(path)
 
 
 def _complete_frames(
     recording: Recording, completer: Completer, writer: DerivedScene, progress: Progress, *, copies_frames: bool
 ) -> None:
     def complete(frame: Frame) -> bool:
+        """Write a frame's completion, and return whether it had any raw depth."""
         if copies_frames:
             writer.add_frame(frame)
         completion = completer.complete_frame(frame)
@@ -89,4 +94,5 @@ def _complete_frames(
         writer.add_image(Layer.CONFIDENCE, frame.id, (255 * completion.confidence).astype(np.uint8))
         return bool(frame.depth.any())
 
-    recording.require_depth(progress(parallel_map(complete, recording), "Completing", len(recording)))
+    has_depth = progress(parallel_map(complete, recording), "Completing", len(recording))
+    recording.require_depth(has_depth)
