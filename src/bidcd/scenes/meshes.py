@@ -1,15 +1,19 @@
 """Mesh files."""
 
-import re
+import codecs
 from pathlib import Path
 
 import numpy as np
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array
+from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.mesh import Mesh
+from bidcd.scenes.mesh_formats.assimp import ASSIMP_SUFFIXES, read_with_assimp
+from bidcd.scenes.mesh_formats.obj import parse_obj
+from bidcd.scenes.mesh_formats.ply import parse_ply
+from bidcd.scenes.mesh_formats.stl import parse_stl
 
-PEEK_BYTES = 4096
+READ_SUFFIXES = ".stl", ".obj", ".ply", *ASSIMP_SUFFIXES
 GREY = np.array([160, 160, 160], np.uint8)
 PLY_HEADER = """\
 ply
@@ -28,45 +32,51 @@ end_header
 
 
 def read_mesh(path: Path) -> tuple[Mesh, Array]:
-    """The mesh in the file's own unit, and its uint8 vertex colours, which may be empty."""
-    import open3d as o3d  # it takes a second, which writing a mesh should not cost
+    """Read a mesh in the file's own unit, and a PLY file's uint8 vertex colours, which are otherwise empty.
 
-    with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
-        if path.suffix.lower() == ".obj":  # the plain reader would drop every face that is not a triangle
-            pieces = (piece.mesh for piece in o3d.io.read_triangle_model(str(path)).meshes)
-            content = sum(pieces, o3d.geometry.TriangleMesh())
-        else:
-            content = o3d.io.read_triangle_mesh(str(path))
-    corners = np.asarray(content.triangles)
-    has_triangles = len(corners) and 0 <= corners.min() <= corners.max() < len(content.vertices)
-    if not has_triangles or not np.isfinite(content.vertices).all():
-        raise BidcdError(f"{path} is missing, damaged or empty: it holds no valid STL, PLY, OBJ or glTF triangles.")
-    content = content.remove_duplicated_vertices()
-    if _is_cut_short(path, np.asarray(content.triangles)):
-        raise BidcdError(f"{path} is damaged: it ends too early. Export or copy it again.")
-    colours = np.rint(255 * np.asarray(content.vertex_colors)).astype(np.uint8)
-    return Mesh(np.array(content.vertices), np.array(content.triangles)), colours
-
-
-def _is_cut_short(path: Path, triangles: Array) -> bool:
-    """Open3D returns what it could read of such a file, which would pass for a model."""
+    Vertices at the same place become one. Vertices and triangles keep their order.
+    """
     suffix = path.suffix.lower()
-    with path.open("rb") as file:
-        start = file.read(PEEK_BYTES)
-        file.seek(max(path.stat().st_size - PEEK_BYTES, 0))
-        end = file.read()
+    if suffix not in READ_SUFFIXES:
+        formats = "STL, OBJ, PLY, glTF or 3MF"
+        raise BidcdError(f"{path} is not a mesh. In your CAD program, export the part as {formats}.")
+    if not path.is_file():
+        raise BidcdError(f"{path} is missing.")
+    try:
+        mesh, colours = _parse(path, suffix)
+        if not len(mesh.triangles):
+            raise ValueError(f"it holds no {suffix[1:].upper()} triangles")
+        if not np.isfinite(mesh.vertices).all():
+            raise ValueError("a vertex is not a finite number")
+    except ValueError as error:
+        raise BidcdError(f"{path} cannot be read: {error}. Export or copy it again.") from None
+    kept, new_index = _distinct_rows(mesh.vertices)
+    merged = Mesh(mesh.vertices[kept].astype(float), new_index[mesh.triangles])
+    return merged, colours[kept] if len(colours) else colours
+
+
+def _parse(path: Path, suffix: str) -> tuple[Mesh, Array]:
+    no_colours = np.empty((0, 3), np.uint8)
+    if suffix in ASSIMP_SUFFIXES:
+        return read_with_assimp(path), no_colours
+    content = path.read_bytes()
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError("it is UTF-16 text, and only ASCII and UTF-8 are read")
     if suffix == ".ply":
-        faces = re.search(rb"^element face (\d+)", start, re.MULTILINE)
-        return faces is not None and len(triangles) < int(faces[1])
-    if suffix == ".stl":
-        return b"endfacet" in start and b"endsolid" not in end
-    # An OBJ file does not say how long it is, but one that stops in mid-line and leaves its surface open is not whole.
-    return suffix == ".obj" and not end.endswith((b"\n", b"\r")) and _has_border(triangles)
+        return parse_ply(content)
+    return parse_stl(content) if suffix == ".stl" else parse_obj(content), no_colours
 
 
-def _has_border(triangles: Array) -> bool:
-    edges = np.sort(np.stack([triangles, np.roll(triangles, 1, axis=1)], axis=-1).reshape(-1, 2), axis=1)
-    return bool(np.any(np.unique(edges, axis=0, return_counts=True)[1] == 1))
+def _distinct_rows(points: Points) -> tuple[Array, Array]:
+    """Mark the first of each set of equal points, and give every point the index of its set among those."""
+    order = np.lexsort(points.T)  # it is stable, and several times as fast as np.unique on rows
+    ordered = points[order]
+    starts_set = np.ones(len(points), bool)
+    starts_set[1:] = np.any(ordered[1:] != ordered[:-1], axis=1)
+    first_equal = np.empty_like(order)
+    first_equal[order] = order[starts_set][np.cumsum(starts_set) - 1]
+    is_first = first_equal == np.arange(len(points))
+    return is_first, (np.cumsum(is_first, dtype=np.int32) - 1)[first_equal]
 
 
 def write_mesh(path: Path, mesh: Mesh, colours: Array = GREY) -> None:
