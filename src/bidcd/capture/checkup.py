@@ -15,13 +15,12 @@ from bidcd.capture.d415 import check_depth_range, driver_parameters, usable_rang
 from bidcd.capture.obstacles import Workcell
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
-from bidcd.installing import SYSTEM_LIBRARIES, install_command
+from bidcd.installing import install_command, repair_command
 
 Verdict: TypeAlias = Literal["ok", "warn", "FAIL"]
 
-REINSTALL = install_command("bidcd")
 SERVING_LIBRARIES = ("cv2", "isal", "onnxruntime", "rosbags", "threadpoolctl")
-OTHER_LIBRARIES = ("scipy", "open3d")
+OTHER_LIBRARIES = ("scipy", "assimp_py")
 ROS_PACKAGES = (
     "controller_manager",
     "joint_state_broadcaster",
@@ -47,7 +46,7 @@ class Finding:
 
 
 def attempt(subject: str, check: Callable[[], str], otherwise: Verdict = "FAIL") -> Finding:
-    """A check returns what it found, or raises with the remedy."""
+    """Run a check, which returns what it found or raises with the remedy."""
     try:
         return Finding("ok", subject, check())
     except (BidcdError, OSError) as error:
@@ -55,7 +54,7 @@ def attempt(subject: str, check: Callable[[], str], otherwise: Verdict = "FAIL")
 
 
 def check_install() -> Iterator[Finding]:
-    """A missing ROS is only a warning, as ground truth and completion do without it."""
+    """Check Python, the libraries and ROS. A missing ROS only warns: ground truth and completion do without it."""
     yield Finding("ok", "python", f"{platform.python_version()} at {sys.executable}")
     yield _check_libraries()
     yield _check_compiler()
@@ -73,6 +72,8 @@ def check_install() -> Iterator[Finding]:
 
 
 def check_cell(cell: Cell) -> Iterator[Finding]:
+    """Check the cell file's layout, serial numbers, depth ranges and calibration."""
+
     def layout() -> str:
         workcell = Workcell.of(cell)
         return f"{workcell.robot.group} at {workcell.robot.speed:.0%} speed, with {', '.join(cell.cameras)}"
@@ -99,14 +100,17 @@ def _check_libraries() -> Finding:
     """Import them in another process, since a library built for another NumPy can crash."""
     absent = [name for name in OTHER_LIBRARIES if find_spec(name) is None]
     names = [name for name in (*SERVING_LIBRARIES, *OTHER_LIBRARIES) if name not in absent]
+    if find_spec("embreex"):  # it exists only for x86-64
+        names.append("embreex.rtcore_scene")
     program = "import sys\nfor name in sys.argv[1:]: print(name, flush=True); __import__(name)"
     result = subprocess.run([sys.executable, "-c", program, *names], capture_output=True, text=True)
     if result.returncode:
         name = [word for word in result.stdout.split() if word in names][-1]
-        remedy = SYSTEM_LIBRARIES if name == "open3d" else REINSTALL
+        remedy = repair_command(name)
         return Finding("FAIL", "libraries", f"{name} does not import ({_last_line(result.stderr)}). Run: {remedy}")
     if absent:
-        return Finding("warn", "libraries", f"This install only serves completion. For the rest, run: {REINSTALL}")
+        remedy = install_command(absent[0])
+        return Finding("warn", "libraries", f"This install only serves completion. For the rest, run: {remedy}")
     return Finding("ok", "libraries", ", ".join(names))
 
 
@@ -115,7 +119,8 @@ def _check_compiler() -> Finding:
     program = "from bidcd.compiler import check_compiler; print(check_compiler() or '')"
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     if result.returncode:
-        return Finding("FAIL", "numba", f"Kernels do not run ({_last_line(result.stderr)}). Run: {REINSTALL}")
+        remedy = repair_command("numba")
+        return Finding("FAIL", "numba", f"Kernels do not run ({_last_line(result.stderr)}). Run: {remedy}")
     if not (folder := _last_line(result.stdout)):
         remedy = "Set NUMBA_CACHE_DIR to a folder that you can write to."
         return Finding("warn", "numba", f"Kernels run, but every command must compile them again. {remedy}")
@@ -138,7 +143,6 @@ def _last_line(output: str) -> str:
 def _find_ros_packages() -> str:
     prefixes = [Path(prefix) for prefix in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)]
     if missing := [name for name in ROS_PACKAGES if not any((prefix / "share" / name).is_dir() for prefix in prefixes)]:
-        raise BidcdError(
-            f"Run: sudo apt-get install {' '.join('ros-jazzy-' + name for name in missing)}".replace("_", "-")
-        )
+        debian_packages = [f"ros-jazzy-{name.replace('_', '-')}" for name in missing]
+        raise BidcdError(f"Run: sudo apt-get install {' '.join(debian_packages)}")
     return "all that the launch files need"
