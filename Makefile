@@ -82,7 +82,6 @@ $(VENV)/.runtime: setup.py requirements-serving.txt $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
 	touch $(VENV)/COLCON_IGNORE
 	$(INSTALL) --editable .
-	@$(BIN)/python -c "import open3d" 2>/dev/null || $(call apt,libusb-1.0-0 libgl1 libegl1 libgomp1)
 	touch $@
 
 $(VENV)/.development: $(VENV)/.runtime requirements-ros.txt tools/setup_ros_wheels.py

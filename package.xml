@@ -6,8 +6,7 @@
   <maintainer email="maintainers@bidcd.example">The bidcd maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- Python libraries come from pip, by setup.py: Ubuntu 24.04 has no Open3D, and its pydantic is too old. -->
-  <exec_depend>libusb-1.0</exec_depend>
+  <!-- Python libraries come from pip, by setup.py: Ubuntu 24.04 lacks some, and its pydantic is too old. -->
   <exec_depend>python3-venv</exec_depend>
 
   <exec_depend>action_msgs</exec_depend>

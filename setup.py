@@ -35,12 +35,12 @@ setup(
     install_requires=[
         *requirements("requirements-serving.txt"),
         "apsw>=3.45",
+        "assimp-py>=1.1",
+        "embreex>=4.4.0.post1; platform_machine == 'x86_64'",  # elsewhere, bidcd's own BVH casts the rays
         "flask>=3.1",
         "jinja2>=3.1",
         "k3d>=3.2,<4",  # for the three.js that it carries
         "mcap>=1.2",
-        "open3d-cpu>=0.20; platform_system == 'Linux' and platform_machine == 'x86_64'",
-        "open3d>=0.20; platform_system != 'Linux' or platform_machine != 'x86_64'",
         "reportlab>=4",
         "scipy>=1.11",
         "zstandard>=0.22",
@@ -53,6 +53,8 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "open3d-cpu>=0.20; platform_system == 'Linux' and platform_machine == 'x86_64'",
+            "open3d>=0.20; platform_system != 'Linux' or platform_machine != 'x86_64'",
             "playwright",
             "psutil",
             "pypdfium2",

@@ -5,7 +5,7 @@ WORKDIR /ws
 # Dependencies first, so that a change to the code does not install them again.
 COPY package.xml src/bidcd/
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libegl1 libgl1 libgl1-mesa-dri libgomp1 \
+    && apt-get install -y --no-install-recommends libegl1 libgl1 libgl1-mesa-dri \
         ros-jazzy-librealsense2 ros-jazzy-ur-description ros-jazzy-ur-moveit-config \
     && rosdep update --rosdistro jazzy \
     && rosdep install -y --from-paths src --ignore-src --rosdistro jazzy \
