@@ -70,7 +70,7 @@ def _parse_header(header: bytes) -> tuple[bool, list[PlyElement]]:
 
     def dtype(name: str) -> np.dtype:
         stored = "f8" if encoding == "ascii" else OLD_TYPE_NAMES.get(name, name)
-        return np.dtype(stored).newbyteorder(BYTE_ORDERS[encoding])
+        return np.dtype(BYTE_ORDERS[encoding] + np.dtype(stored).char)
 
     for line in header.decode("ascii", "replace").splitlines():
         try:
