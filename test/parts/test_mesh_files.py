@@ -171,6 +171,7 @@ DAMAGED = {
     "copied as text.stl": (binary_stl(b"part\n").replace(b"\n", b"\r\n"), "ends too early|longer than"),
     "quads.stl": (ascii_stl(faces=ENDS + SIDES), "three vertices"),
     "renamed.stl": ("ISO-10303-21;\nHEADER;\n" * 9, "holds no STL triangles"),
+    "typing error.ply": (ply("ascii").replace(b"element face", b"elemnt face"), "elemnt face 20"),
     "point cloud.ply": (ply("ascii", faces=[]), "no face"),
     "false count.ply": (ply("binary_big_endian").replace(b"vertex 12", b"vertex 2000000000"), "ends too early"),
     "part.STEP": ("ISO-10303-21;\n", "export the part as STL"),

@@ -72,7 +72,7 @@ def _parse_header(header: bytes) -> tuple[bool, list[PlyElement]]:
         stored = "f8" if encoding == "ascii" else OLD_TYPE_NAMES.get(name, name)
         return np.dtype(BYTE_ORDERS[encoding] + np.dtype(stored).char)
 
-    for line in header.decode("ascii", "replace").splitlines():
+    for line in header.decode("ascii", "replace").splitlines()[1:]:  # the first says "ply"
         try:
             match line.split():
                 case ["format", name, _]:
@@ -84,6 +84,8 @@ def _parse_header(header: bytes) -> tuple[bool, list[PlyElement]]:
                     elements[-1].properties.append(PlyProperty(name, dtype(item_type), dtype(length_type)))
                 case ["property", value_type, name]:
                     elements[-1].properties.append(PlyProperty(name, dtype(value_type)))
+                case [keyword, *_] if keyword not in ("comment", "obj_info"):
+                    raise ValueError(keyword)
         except (LookupError, TypeError, ValueError):
             raise ValueError(f"its header has a wrong line at or before {line!r}") from None
     return encoding == "ascii", elements
