@@ -60,15 +60,15 @@ def ply(encoding, faces=TRIANGLES):
     return "\n".join(header).encode("latin-1") + body
 
 
-def glb():
-    """Its node doubles the mesh, and its parent lifts it."""
+def glb(primitive_mode=4):
+    """Its node doubles the mesh, and its parent lifts it. Mode 4 is triangles, and mode 1 is lines."""
     stored = ((VERTICES - (0, 0, 4)) / 2)[TRIANGLES].astype("<f4").tobytes()
     content = {
         "asset": {"version": "2.0"},
         "scenes": [{"nodes": [0]}],
         "scene": 0,
         "nodes": [{"translation": [0, 0, 4], "children": [1]}, {"scale": [2, 2, 2], "mesh": 0}],
-        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "mode": primitive_mode}]}],
         "accessors": [{"bufferView": 0, "componentType": 5126, "count": 3 * len(TRIANGLES), "type": "VEC3"}],
         "bufferViews": [{"buffer": 0, "byteLength": len(stored)}],
         "buffers": [{"byteLength": len(stored)}],
@@ -174,6 +174,7 @@ DAMAGED = {
     "typing error.ply": (ply("ascii").replace(b"element face", b"elemnt face"), "elemnt face 20"),
     "point cloud.ply": (ply("ascii", faces=[]), "no face"),
     "false count.ply": (ply("binary_big_endian").replace(b"vertex 12", b"vertex 2000000000"), "ends too early"),
+    "lines.glb": (glb(primitive_mode=1), "lines or points"),
     "part.STEP": ("ISO-10303-21;\n", "export the part as STL"),
 }
 
