@@ -5,13 +5,12 @@ import pytest
 from known_scene import BALLS, CAMERA, WORKSPACE, orbit, render
 
 from bidcd.config.groundtruth import GroundTruthSettings
-from bidcd.geometry.isosurface import sparse_isosurface
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import look_along
 from bidcd.groundtruth.edges import snapped_to_colour
 from bidcd.groundtruth.filling import fill_holes
 from bidcd.groundtruth.filtering import clean_depth
-from bidcd.groundtruth.fusion import Volume, integrate
+from bidcd.groundtruth.fusion import TsdfVolume, integrate
 from bidcd.groundtruth.lattice import Lattice
 from bidcd.groundtruth.model import Rendering
 from bidcd.groundtruth.views import Observation
@@ -78,10 +77,9 @@ def test_filling_does_not_underflow_where_no_colour_matches():
 def fused_points(poses, balls=BALLS):
     lattice, no_obstacles = Lattice.on(look_along((0, 0, 0), (0.1, 0.2, 1)), 0.002), np.zeros(CAMERA.shape, bool)
     views = [Observation(CAMERA, pose, *render(pose, balls=balls), no_obstacles) for pose in poses]
-    volume = Volume.around(views, lattice, WORKSPACE.grown(0.1).contains)
+    volume = TsdfVolume.around(views, lattice, WORKSPACE.grown(0.1).contains)
     integrate(views, [volume])
-    field = volume.field()
-    return sparse_isosurface(field.blocks, field.distances).moved(lattice.base_from_voxel).vertices
+    return volume.field().mesh(lattice).vertices
 
 
 def test_fusion_finds_the_true_surface():

@@ -10,7 +10,7 @@ from known_scene import BALLS, WORKSPACE, orbit, render, write_folder
 
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.errors import BidcdError
-from bidcd.groundtruth import observing
+from bidcd.groundtruth import key_frames
 from bidcd.groundtruth.masks import dilated, eroded
 from bidcd.groundtruth.reconstruction import reconstruct
 
@@ -40,7 +40,7 @@ def test_it_labels_depth_and_parts_and_leaves_its_frames_alone():
 
 
 def test_frames_beyond_the_key_frames_are_fused_too(monkeypatch):
-    monkeypatch.setattr(observing, "KEY_FRAMES", 2)
+    monkeypatch.setattr(key_frames, "KEY_FRAMES", 2)
     reconstruction = reconstruct(FRAMES, workspace=WORKSPACE)
     for frame in FRAMES[:3]:
         labels = reconstruction.label(frame)

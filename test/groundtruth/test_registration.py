@@ -8,9 +8,9 @@ from known_scene import WORKSPACE, orbit, render, reposed
 
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.geometry.transforms import from_vector, invert, rigid, separation
+from bidcd.groundtruth.observing import filtered_thumbnails
 from bidcd.groundtruth.registration.pairing import choose_partners
 from bidcd.groundtruth.registration.register import register
-from bidcd.groundtruth.site import scene_images
 from bidcd.groundtruth.views import View
 
 FRAMES = orbit(12)
@@ -22,7 +22,7 @@ DISTANCE = 0.38
 
 def registered(frames, settings=SETTINGS):
     views = [View.of(frame) for frame in frames]
-    images = scene_images(views, WORKSPACE, DISTANCE, settings)
+    images = filtered_thumbnails(views, WORKSPACE, DISTANCE, settings)
     registration = register(views, images, choose_partners(views, DISTANCE, settings.neighbours), DISTANCE, settings)
     return np.array([view.pose for view in registration.views]), registration
 

@@ -1,4 +1,4 @@
-"""Whether the scene stood still while it was recorded.
+"""Change detection: whether the scene stood still while it was recorded.
 
 A moved part leaves readings that the views before some moment confirm and those after it see through, or the reverse.
 A mirroring face is seen through too, but only from some sides.
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bidcd.geometry.arrays import Array, Depth, Points
+from bidcd.geometry.arrays import Array, Depth, Mask, Points
 from bidcd.geometry.projection import is_inside, project
 from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.views import View, spread, tolerance
@@ -17,62 +17,82 @@ from bidcd.scenes.quality import LargestChange
 
 MAX_VIEWS = 48
 STEP = 2  # of the thumbnails' pixels
-MIN_WITNESSES = 4  # on each side of the moment
+MIN_VOTES = 4  # on each side of the moment
 # Shares of the views that have a point in their image. Many get no reading from metal, but all do from a bare table.
 MIN_CONFIRMING, MIN_SEEING_THROUGH, MAX_DISSENTING = 0.3, 0.88, 0.05
 
-CONFIRMS, SEES_THROUGH, CANNOT_TELL = 1, 2, 3
+OUT_OF_IMAGE, CONFIRMS, SEES_THROUGH, CANNOT_TELL = range(4)  # a view's vote on a point
 
 
 def largest_change(views: Sequence[View], site: Site) -> LargestChange:
-    """Within the workspace, since people may walk about behind it, and not where depth is wrong anyway, as on glass."""
+    """Find the moment at which the most surface came or went.
+
+    Only the workspace counts, since people may walk about behind it. Suspect regions do not, since depth fails there.
+    """
     views = spread(views, MAX_VIEWS)
-    changes = sum(parallel_map(lambda view: _changed_areas(view, views, site), views), np.zeros((len(views), 4)))
-    moment = int(changes[:, 0].argmax())
-    area, place_sum = changes[moment, 0], changes[moment, 1:]
-    footprint = STEP * site.distance / views[0].small.intrinsics.fx
-    area_mm2 = float(area) * (1000 * footprint) ** 2
-    place = (place_sum / area).round(3).tolist() if area else None
-    return LargestChange(area_mm2=round(area_mm2, 1), frame=views[moment].id, place=place)
+    changed_readings = np.zeros(len(views))
+    position_sums = np.zeros((len(views), 3))
+    for readings, positions in parallel_map(lambda view: _changes_by_moment(view, views, site), views):
+        changed_readings += readings
+        position_sums += positions
+
+    moment = int(changed_readings.argmax())
+    count = changed_readings[moment]
+    footprint_mm = 1000 * STEP * site.distance / views[0].thumbnail.intrinsics.fx
+    area_mm2 = float(count) * footprint_mm**2
+    centre = (position_sums[moment] / count).round(3).tolist() if count else None
+    return LargestChange(area_mm2=round(area_mm2, 1), frame=views[moment].id, place=centre)
 
 
-def _changed_areas(view: View, views: Sequence[View], site: Site) -> Array:
-    """By moment: the area in readings, and the sum of their x, y and z. One that views share is divided among them."""
+def _changes_by_moment(view: View, views: Sequence[View], site: Site) -> tuple[Array, Array]:
+    """Count one view's readings that came or went just before each of `views`, and sum their positions.
+
+    A reading that several views confirm is divided among them, so that its surface counts once.
+    """
     points = view.points(STEP, with_obstacles=True)
-    points = points[site.bounds.contains(points) & site.may_come_and_go(points)]
-    says = np.zeros((len(views), len(points)), np.uint8)
-    for other, row in zip(views, says, strict=True):
-        _compare_with_view(points, other.small_projection, other.small.depth, row)
-    is_doubted = np.count_nonzero(says == SEES_THROUGH, axis=0) >= MIN_WITNESSES
-    says, points = says[:, is_doubted], points[is_doubted]
-    votes = np.stack([says == CONFIRMS, says == SEES_THROUGH, says > 0])
-    before = votes.cumsum(axis=1) - votes
-    after = votes.sum(axis=1, keepdims=True) - before
-    (was_there, was_free), (is_there, is_free) = _states(*before), _states(*after)
-    shares = ((was_there & is_free) | (was_free & is_there)) / np.maximum(votes[0].sum(axis=0), 1)
-    return np.column_stack([shares.sum(axis=1), shares @ points])
+    points = points[site.bounds.contains(points) & site.could_be_moving(points)]
+    votes = np.full((len(views), len(points)), OUT_OF_IMAGE, np.uint8)
+    for other, its_votes in zip(views, votes, strict=True):
+        _vote(points, other.thumbnail_projection, other.thumbnail.depth, its_votes)
+    is_doubted = np.count_nonzero(votes == SEES_THROUGH, axis=0) >= MIN_VOTES
+    votes, points = votes[:, is_doubted], points[is_doubted]
+
+    # Each of these is (3, moments, points).
+    ballots = np.stack([votes == CONFIRMS, votes == SEES_THROUGH, votes != OUT_OF_IMAGE])
+    counts_before = ballots.cumsum(axis=1) - ballots
+    counts_after = ballots.sum(axis=1, keepdims=True) - counts_before
+
+    was_occupied, was_free = _occupancy(*counts_before)
+    is_occupied, is_free = _occupancy(*counts_after)
+    has_changed = (was_occupied & is_free) | (was_free & is_occupied)
+    shares = has_changed / np.maximum(np.count_nonzero(votes == CONFIRMS, axis=0), 1)
+    return shares.sum(axis=1), shares @ points
 
 
-def _states(confirming: Array, seeing_through: Array, looking: Array) -> tuple[Array, Array]:
-    """Whether each point is surely on a surface, and whether surely in free space."""
+def _occupancy(confirming: Array, seeing_through: Array, looking: Array) -> tuple[Mask, Mask]:
+    """Tell, from counts of views, whether each point is surely on a surface, and whether surely in free space."""
 
-    def is_sure(agreeing: Array, share: float, dissenting: Array) -> Array:
-        return np.asarray(
-            (agreeing >= np.maximum(share * looking, MIN_WITNESSES)) & (dissenting <= MAX_DISSENTING * looking)
-        )
+    def is_sure(agreeing: Array, min_share: float, dissenting: Array) -> Mask:
+        has_enough = agreeing >= np.maximum(min_share * looking, MIN_VOTES)
+        return np.asarray(has_enough & (dissenting <= MAX_DISSENTING * looking))
 
-    return is_sure(confirming, MIN_CONFIRMING, seeing_through), is_sure(seeing_through, MIN_SEEING_THROUGH, confirming)
+    is_occupied = is_sure(confirming, MIN_CONFIRMING, dissenting=seeing_through)
+    is_free = is_sure(seeing_through, MIN_SEEING_THROUGH, dissenting=confirming)
+    return is_occupied, is_free
 
 
 @kernel
-def _compare_with_view(points: Points, projection: Array, depth: Depth, says: Array) -> None:
+def _vote(points: Points, projection: Array, depth: Depth, votes: Array) -> None:
+    """Fill in one view's vote on each point that is in its image."""
     for index in range(len(points)):
         u, v, z = project(projection, points[index, 0], points[index, 1], points[index, 2])
         if is_inside(depth, u, v):
             y, x = int(v), int(u)
-            if abs(depth[int(v + 0.5), int(u + 0.5)] - z) <= tolerance(z):
-                says[index] = CONFIRMS
-            elif min(depth[y, x], depth[y, x + 1], depth[y + 1, x], depth[y + 1, x + 1]) > z + 2 * tolerance(z):
-                says[index] = SEES_THROUGH
+            reading = depth[int(v + 0.5), int(u + 0.5)]
+            nearest_around = min(depth[y, x], depth[y, x + 1], depth[y + 1, x], depth[y + 1, x + 1])
+            if abs(reading - z) <= tolerance(z):
+                votes[index] = CONFIRMS
+            elif nearest_around > z + 2 * tolerance(z):
+                votes[index] = SEES_THROUGH
             else:
-                says[index] = CANNOT_TELL
+                votes[index] = CANNOT_TELL

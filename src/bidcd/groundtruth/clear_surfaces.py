@@ -1,4 +1,4 @@
-"""Putting the clear parts' hulls in place of what depth made of them."""
+"""Putting the clear parts' visual hulls in place of what depth made of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ from bidcd.learning.pretrained import WeightsUnavailableError
 from bidcd.progress import Progress
 
 GHOST_REACH = 0.03  # metres: how far from a clear part the camera's errors on it leave surfaces
-NEAR_HULL = 0.003
+NEAR_HULL = 0.003  # metres
 MIN_PART_SHARE = 0.25  # of the fused surface in a hull. With less on parts, the hull is of a container
 UNSURE_RIM = 0.005  # metres at the outside of the margin, where a wall that is cut off looks like a part
 MIN_HEIGHT = 2.0  # in `Site.unit`: the support stays, also under a part
@@ -24,21 +24,24 @@ MIN_HEIGHT = 2.0  # in `Site.unit`: the support stays, also under a part
 
 @dataclass(frozen=True, eq=False)
 class LabelledMesh:
+    """A mesh in the base frame, with two flags for each vertex."""
+
     mesh: Mesh
-    is_part: Array  # by vertex, outside the workspace too
+    is_part: Array  # outside the workspace too
     is_clear: Array
-    gaps: dict[str, str] = field(default_factory=dict)  # findings about what it is known to lack
+    findings: dict[str, str] = field(default_factory=dict)  # about what it is known to lack
 
 
 def with_clear_parts(
     fused: LabelledMesh, key_frames: Sequence[Frame], observer: Observer, progress: Progress
 ) -> LabelledMesh:
+    """Look for clear parts in the suspect regions, and put their hulls into the fused mesh."""
     site, mesh = observer.site, fused.mesh
     if not site.suspect_regions or site.base_from_support is None:
         return fused
 
     frames = {frame.id: frame for frame in key_frames}
-    thumbnails = [observer.view_of[frame_id].small_frame for frame_id in frames]
+    thumbnails = [observer.view_of[frame_id].thumbnail_frame for frame_id in frames]
 
     def refined_frame(frame_id: int) -> Frame:
         view = observer.view_of[frame_id]
@@ -47,8 +50,8 @@ def with_clear_parts(
     support = site.base_from_support
     is_raised = heights_above(support, mesh.vertices) > MIN_HEIGHT * site.unit
     raised = mesh.vertices[is_raised]
-    classified = site.workspace.grown(max(observer.settings.workspace_margin - UNSURE_RIM, 0))
-    is_sure_part = fused.is_part[is_raised] & classified.contains(raised)
+    sure_margin = max(observer.settings.workspace_margin - UNSURE_RIM, 0)
+    is_sure_part = fused.is_part[is_raised] & site.workspace.grown(sure_margin).contains(raised)
 
     def is_container(solid: Solid) -> bool:
         is_part = is_sure_part[solid.contains(raised, NEAR_HULL)]
@@ -60,27 +63,33 @@ def with_clear_parts(
         )
     except WeightsUnavailableError as error:
         finding = f"The scene seems to hold clear parts, which were not shaped. {error}"
-        return replace(fused, gaps={"segmenter": finding})
+        return replace(fused, findings={"segmenter": finding})
 
-    is_kept = _is_outside(mesh, parts, is_raised)
-    joined = Mesh.joined([mesh.keeping(is_kept), *parts.meshes])
-    is_part = fused.is_part[np.unique(mesh.triangles[is_kept])]
-    is_clear = np.arange(len(joined.vertices)) >= len(is_part)
-    is_part = np.concatenate([is_part, is_clear[is_clear]])
+    return _with_hulls(fused, parts, _triangles_to_keep(mesh, parts, is_raised))
+
+
+def _with_hulls(fused: LabelledMesh, parts: ClearParts, is_kept: Array) -> LabelledMesh:
+    """Join the kept triangles of the fused mesh with the clear parts' meshes, whose vertices come last."""
+    joined = Mesh.joined([fused.mesh.keeping(is_kept), *parts.meshes])
+    kept_vertices = np.unique(fused.mesh.triangles[is_kept])
+    is_clear = np.arange(len(joined.vertices)) >= len(kept_vertices)
+    is_part = is_clear.copy()
+    is_part[~is_clear] = fused.is_part[kept_vertices]
     mesh = Mesh(joined.vertices.astype(np.float32), joined.triangles.astype(np.int32))
     return LabelledMesh(mesh, is_part, is_clear, _findings(parts))
 
 
-def _is_outside(mesh: Mesh, parts: ClearParts, is_raised: Array) -> Array:
-    """Which triangles are neither inside a clear part nor the camera's errors around one."""
+def _triangles_to_keep(mesh: Mesh, parts: ClearParts, is_raised: Array) -> Array:
+    """Tell which triangles are neither inside a clear part nor the camera's errors around one."""
     # A triangle that crosses a part's surface stays, so that no gap opens between the part and what it stands on.
-    is_outside = np.asarray(~(is_raised & parts.enclose(mesh.vertices))[mesh.triangles].all(axis=1))
+    is_enclosed = is_raised & parts.enclose(mesh.vertices)
+    is_outside = np.asarray(~is_enclosed[mesh.triangles].all(axis=1))
 
     # What is real near a part reaches down to the support, or away from the part. The errors float.
     is_near = np.zeros_like(is_raised)
     is_near[is_raised] = parts.are_near(mesh.vertices[is_raised], GHOST_REACH)
-    pieces = mesh.pieces(is_outside)
-    is_anchored = np.isin(pieces, pieces[~is_near])
+    piece_of = mesh.pieces(is_outside)
+    is_anchored = np.isin(piece_of, piece_of[~is_near])
     return np.asarray(is_outside & is_anchored[mesh.triangles[:, 0]])
 
 

@@ -11,10 +11,13 @@ SAMPLE_PX = 2  # each side's colour is taken this far from the pixel, clear of t
 MIN_PREFERENCE = 6  # levels, summed over the channels, by which the other side's colour must be the nearer
 
 
-def snapped_to_colour(seen: Rendering, rgb: Rgb, is_clear: Array) -> Rendering:
-    """`is_clear` marks the vertices whose edges stay, since a clear part has the colour of what is behind it."""
-    depth, vertex = seen.depth.copy(), seen.vertex.copy()
-    _snap(seen.depth, seen.vertex, rgb, is_clear, depth, vertex)
+def snapped_to_colour(rendering: Rendering, rgb: Rgb, is_clear: Array) -> Rendering:
+    """Give each pixel at a depth edge to the side whose colour it has.
+
+    `is_clear` marks the vertices whose edges stay, since a clear part has the colour of what is behind it.
+    """
+    depth, vertex = rendering.depth.copy(), rendering.vertex.copy()
+    _snap(rendering.depth, rendering.vertex, rgb, is_clear, depth, vertex)
     return Rendering(depth, vertex)
 
 
@@ -23,22 +26,23 @@ def _snap(depth: Depth, vertex: Array, rgb: Rgb, is_clear: Array, new_depth: Dep
     for y in range(SAMPLE_PX, depth.shape[0] - SAMPLE_PX):
         for x in range(SAMPLE_PX, depth.shape[1] - SAMPLE_PX):
             own = depth[y, x]
-            bend_across = abs(depth[y, x - 1] + depth[y, x + 1] - 2 * own)
-            bend_down = abs(depth[y - 1, x] + depth[y + 1, x] - 2 * own)
-            if own == 0 or max(bend_across, bend_down) < MIN_STEP or is_clear[vertex[y, x]]:
+            bend_x = abs(depth[y, x - 1] + depth[y, x + 1] - 2 * own)
+            bend_y = abs(depth[y - 1, x] + depth[y + 1, x] - 2 * own)
+            if own == 0 or max(bend_x, bend_y) < MIN_STEP or is_clear[vertex[y, x]]:
                 continue
-            best = MIN_PREFERENCE
+            best_preference = MIN_PREFERENCE
             for down, right in ((0, 1), (1, 0), (0, -1), (-1, 0)):
-                other = depth[y + down, x + right]
-                if other == 0 or min(abs(other - own), bend_down if down else bend_across) < MIN_STEP:
+                other, other_vertex = depth[y + down, x + right], vertex[y + down, x + right]
+                bend = bend_y if down else bend_x
+                is_across_edge = other != 0 and min(abs(other - own), bend) >= MIN_STEP
+                if not is_across_edge or is_clear[other_vertex]:
                     continue
-                if is_clear[vertex[y + down, x + right]]:
-                    continue
-                unlike_own = _colour_distance(rgb, y, x, y - SAMPLE_PX * down, x - SAMPLE_PX * right)
-                unlike_other = _colour_distance(rgb, y, x, y + SAMPLE_PX * down, x + SAMPLE_PX * right)
-                if unlike_own - unlike_other > best:
-                    best = unlike_own - unlike_other
-                    new_depth[y, x], new_vertex[y, x] = other, vertex[y + down, x + right]
+                to_own_side = _colour_distance(rgb, y, x, y - SAMPLE_PX * down, x - SAMPLE_PX * right)
+                to_other_side = _colour_distance(rgb, y, x, y + SAMPLE_PX * down, x + SAMPLE_PX * right)
+                preference = to_own_side - to_other_side
+                if preference > best_preference:
+                    best_preference = preference
+                    new_depth[y, x], new_vertex[y, x] = other, other_vertex
 
 
 @kernel

@@ -15,7 +15,7 @@ from bidcd.groundtruth.views import View
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """What fusion says of one frame. Images are at its full size, and depth is in metres, with 0 for none."""
+    """One frame's ground truth. Images are at its full size, and depth is in metres, with 0 for none."""
 
     id: int
     base_from_camera: Transform  # refined
@@ -28,20 +28,28 @@ class Labels:
 
 
 def label_frame(frame: Frame, view: View, model: Model, site: Site, settings: GroundTruthSettings) -> Labels:
-    in_workspace = site.in_image(view)
-    wanted = in_workspace & ~view.enlarged(view.obstacles)
-    seen = seen_in(frame, view, model, settings)
-    rendered = seen.depth * wanted
-    ground_truth = fill_holes(rendered, frame.rgb, settings) * wanted
-    is_rendered = rendered > 0
-    support = model.support.take(seen.vertex) * is_rendered
-    is_part = model.is_part.take(seen.vertex) & is_rendered
-    corrected = view.corrected_depth(frame)
-    cleaned = filtered_depth(corrected, view, site, settings)
-    return Labels(frame.id, view.pose, corrected, cleaned, ground_truth, support, in_workspace, is_part)
+    """Render the model into a frame and fill its small holes, wherever the workspace is in view and not hidden."""
+    in_workspace = site.workspace_mask(view)
+    is_labelled = in_workspace & ~view.enlarged(view.obstacles)
+    rendering = seen_in(frame, view, model, settings)
+    rendered_depth = rendering.depth * is_labelled
+    is_rendered = rendered_depth > 0
+    corrected_depth = view.corrected_depth(frame)
+    return Labels(
+        id=frame.id,
+        base_from_camera=view.pose,
+        depth_corrected=corrected_depth,
+        depth_clean=filtered_depth(corrected_depth, view, site, settings),
+        depth_gt=fill_holes(rendered_depth, frame.rgb, settings) * is_labelled,
+        support=model.support.take(rendering.vertex) * is_rendered,
+        in_workspace=in_workspace,
+        is_part=model.is_part.take(rendering.vertex) & is_rendered,
+    )
 
 
 def seen_in(frame: Frame, view: View, model: Model, settings: GroundTruthSettings) -> Rendering:
     """Render the model into a frame, with its edges where colour has them."""
-    seen = model.render(view.intrinsics, view.pose)
-    return snapped_to_colour(seen, frame.rgb, model.is_clear) if settings.method == "outlines" else seen
+    rendering = model.render(view.intrinsics, view.pose)
+    if settings.method == "outlines":
+        return snapped_to_colour(rendering, frame.rgb, model.is_clear)
+    return rendering

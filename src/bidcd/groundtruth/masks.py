@@ -6,11 +6,11 @@ import numpy as np
 from bidcd.geometry.arrays import Array, Mask
 from bidcd.parallel import kernel
 
-REFERENCE_WIDTH = 1280
+REFERENCE_WIDTH = 1280  # of the image that sizes in pixels are given for
 
 
 def scaled_px(pixels: float, width: int) -> int:
-    """A setting's size, for an image of this width."""
+    """Scale a size in pixels from the reference width to an image of this width."""
     return int(pixels * width / REFERENCE_WIDTH + 0.5)
 
 
@@ -36,27 +36,30 @@ def closed(mask: Mask, radius: int) -> Mask:
 
 
 def large_blobs(mask: Mask, min_area: float) -> Mask:
+    """Keep the connected components that have at least `min_area` pixels."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    return _of_large_blobs(labels.ravel(), count, float(min_area)).reshape(mask.shape)
+    return _in_large_component(labels.ravel(), count, float(min_area)).reshape(mask.shape)
 
 
 def blobs_touching(mask: Mask, seeds: Mask) -> Mask:
+    """Keep the connected components that hold a seed pixel."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     touched = np.bincount(labels[seeds & mask], minlength=count) > 0
     return np.asarray(touched.take(labels))
 
 
 @kernel
-def _of_large_blobs(labels: Array, count: int, min_area: float) -> Mask:
-    """By runs of one label, which is several times quicker than OpenCV's statistics."""
-    areas, run_start = np.zeros(count, np.int64), 0
+def _in_large_component(labels: Array, count: int, min_area: float) -> Mask:
+    """Measure the components by runs of one label, which is several times quicker than OpenCV's statistics."""
+    areas = np.zeros(count, np.int64)
+    run_start = 0
     for index in range(1, len(labels)):
         if labels[index] != labels[index - 1]:
             areas[labels[index - 1]] += index - run_start
             run_start = index
     areas[labels[-1]] += len(labels) - run_start
     is_large = areas >= min_area
-    is_large[0] = False
+    is_large[0] = False  # the background
     in_large: Mask = np.empty(len(labels), np.bool_)
     for index in range(len(labels)):
         in_large[index] = is_large[np.uint32(labels[index])]

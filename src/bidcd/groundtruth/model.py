@@ -1,4 +1,4 @@
-"""The fused mesh, with what the views say of each vertex."""
+"""The fused mesh, with each vertex's colour and labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,12 @@ from bidcd.groundtruth.views import Observation, tolerance
 from bidcd.parallel import kernel, parallel_map
 
 VERTICES_AT_ONCE = 20_000
-COLOUR_WEIGHT, AGREEING = 3, 4  # a vertex's sums are red, green, blue, and these
+# A view that merely does not hide a vertex has this weight, so that it colours the vertex only if no view agrees.
+FALLBACK_WEIGHT = 1e-4
+
+# The channels of a vertex's sums.
+CHANNELS = 5
+RED, GREEN, BLUE, COLOUR_WEIGHT, AGREEING_VIEWS = range(CHANNELS)
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,11 @@ class Rendering:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A mesh in metres in the base frame. The arrays have one entry for each vertex."""
+
     mesh: Mesh
     colours: Array  # (vertices, 3) uint8
-    support: Array  # uint8: how many views agree with each vertex
+    support: Array  # uint8: how many views' depth agrees with it
     is_part: Array
     is_clear: Array
 
@@ -43,17 +50,18 @@ class Model:
 
 def colour_vertices(mesh: Mesh, views: Sequence[Observation]) -> tuple[Array, Array]:
     """Return each vertex's mean colour, (N, 3) uint8, and how many views agree with it."""
-    sums = np.zeros((len(mesh.vertices), 5), np.float32)
+    sums = np.zeros((len(mesh.vertices), CHANNELS), np.float32)
     projections = [view.projection for view in views]
 
-    def add_to_some(start: int) -> None:
-        some = slice(start, start + VERTICES_AT_ONCE)
+    def add_to_batch(start: int) -> None:
+        batch = slice(start, start + VERTICES_AT_ONCE)
         for view, projection in zip(views, projections, strict=True):
-            _add_view(mesh.vertices[some], projection, view.depth, view.rgb, sums[some])
+            _add_view(mesh.vertices[batch], projection, view.depth, view.rgb, sums[batch])
 
-    list(parallel_map(add_to_some, range(0, len(sums), VERTICES_AT_ONCE)))
-    colours = np.rint(sums[:, :3] / np.maximum(sums[:, [COLOUR_WEIGHT]], 1e-12)).astype(np.uint8)
-    return colours, np.minimum(sums[:, AGREEING], 255).astype(np.uint8)
+    list(parallel_map(add_to_batch, range(0, len(sums), VERTICES_AT_ONCE)))
+    colours = sums[:, RED : BLUE + 1] / np.maximum(sums[:, [COLOUR_WEIGHT]], 1e-12)
+    agreeing_views = np.minimum(sums[:, AGREEING_VIEWS], 255)
+    return np.rint(colours).astype(np.uint8), agreeing_views.astype(np.uint8)
 
 
 @kernel
@@ -63,11 +71,12 @@ def _add_view(vertices: Points, projection: Array, depth: Depth, rgb: Rgb, sums:
         if not is_inside(depth, u, v):
             continue
         row, column = int(v + 0.5), int(u + 0.5)
-        agrees = abs(depth[row, column] - z) <= tolerance(z)
-        # A view that merely does not hide the vertex colours it only if no view agrees.
-        if agrees or depth[row, column] == 0 or depth[row, column] > z:
-            weight = 1.0 if agrees else 1e-4
-            for channel in range(3):
+        reading = depth[row, column]
+        agrees = abs(reading - z) <= tolerance(z)
+        is_unhidden = reading == 0 or reading > z
+        if agrees or is_unhidden:
+            weight = 1.0 if agrees else FALLBACK_WEIGHT
+            for channel in range(RED, BLUE + 1):
                 sums[vertex, channel] += weight * rgb[row, column, channel]
             sums[vertex, COLOUR_WEIGHT] += weight
-            sums[vertex, AGREEING] += agrees
+            sums[vertex, AGREEING_VIEWS] += agrees

@@ -1,74 +1,81 @@
-"""Reading the frames, and making each ready for fusion."""
+"""Keeping only the depth that is of the scene, for registration and for fusion."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Depth
+from bidcd.geometry.arrays import Depth, Mask
 from bidcd.geometry.frame import Frame
+from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.filtering import clean_depth
 from bidcd.groundtruth.site import Site
-from bidcd.groundtruth.views import Observation, View, spread
-from bidcd.groundtruth.workspace import project_workspace
-from bidcd.parallel import parallel_map
-from bidcd.progress import Progress
+from bidcd.groundtruth.views import Observation, Thumbnail, View
+from bidcd.groundtruth.workspace import box_around_readings, farthest_depth, project_workspace
 
-MAX_FRAMES = 2000
-KEY_FRAMES = 32  # so many are kept at full size, for the stages that compare views pixel by pixel
+SCENE_DEPTHS = 0.45, 2.0  # in viewing distances: what is registered, where no workspace says what the scene is
 
 
-class Frames(Protocol):
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Frame]: ...
+def filtered_thumbnails(
+    views: Sequence[View], workspace: Workspace | None, distance: float, settings: GroundTruthSettings
+) -> list[Thumbnail]:
+    """Copy the views' thumbnails for registration, without obstacles and the depth that is not of the scene."""
+    if workspace is None:
+        box_around_readings(views, distance)  # refuses poses that are nonsense before any time is spent on them
+        thumbnails = [_near_viewing_distance(view, distance) for view in views]
+    else:
+        bounds = workspace.grown(settings.workspace_margin)
+        thumbnails = [_within_bounds(view, bounds) for view in views]
+    if not any(thumbnail.depth.any() for thumbnail in thumbnails):
+        raise BidcdError(
+            f"No view has depth in the workspace ({workspace}). Check that it is in metres in the base frame, "
+            "and the poses' direction and unit."
+        )
+    return thumbnails
 
 
-def read_frames(frames: Frames, progress: Progress) -> tuple[list[View], list[Frame]]:
-    """A view of every frame, and the key frames."""
-    if not len(frames):
-        raise BidcdError("It has no frames.")
-    if len(frames) > MAX_FRAMES:
-        raise BidcdError(f"It has {len(frames)} frames, and the limit for one scene is {MAX_FRAMES}.")
-    key_places = set(spread(range(len(frames)), KEY_FRAMES))
-    views, key_frames = [], []
-    both = parallel_map(lambda frame: (View.of(frame), frame), frames)
-    for place, (view, frame) in enumerate(progress(both, "Reading", len(frames))):
-        views.append(view)
-        if place in key_places:
-            key_frames.append(frame)
-    if len({view.id for view in views}) < len(views):
-        raise BidcdError("Some frames share an id. Give each frame of a scene its own.")
-    return views, key_frames
+def filtered_depth(depth: Depth, view: View, site: Site, settings: GroundTruthSettings) -> Depth:
+    """Run Algorithm 1 on what a full-size frame shows of the workspace."""
+    is_near_enough = depth < np.float32(site.farthest_depth(view))
+    allowed = site.workspace_mask(view) & ~view.enlarged(view.obstacles) & is_near_enough
+    return clean_depth(depth, allowed, settings)
 
 
 @dataclass(frozen=True, eq=False)
 class Observer:
+    """Turns frames into observations for fusion, with what is known about their registered views."""
+
     views: Sequence[View]
     site: Site
     settings: GroundTruthSettings
 
     @cached_property
     def view_of(self) -> dict[int, View]:
+        """The views by frame id."""
         return {view.id: view for view in self.views}
 
     def observe(self, frame: Frame) -> Observation:
+        """Correct and filter a frame's depth, and put it at its refined pose."""
         view = self.view_of[frame.id]
-        obstacles = view.enlarged(view.obstacles)
         depth = filtered_depth(view.corrected_depth(frame), view, self.site, self.settings)
-        return Observation(view.intrinsics, view.pose, frame.rgb, depth, obstacles)
+        return Observation(view.intrinsics, view.pose, frame.rgb, depth, view.enlarged(view.obstacles))
 
-    def observe_thumbnail(self, view: View) -> Observation:
-        small = view.small
-        in_image = project_workspace(self.site.bounds, small.intrinsics, view.pose)
-        allowed = in_image & ~view.obstacles & (small.depth < self.site.farthest_depth(view))
-        return Observation(small.intrinsics, view.pose, small.rgb, small.depth * allowed, view.obstacles)
+    def thumbnail_observation(self, view: View) -> Observation:
+        """Make a small observation, which needs no frame."""
+        thumbnail = _within_bounds(view, self.site.bounds)
+        return Observation(thumbnail.intrinsics, view.pose, thumbnail.rgb, thumbnail.depth, view.obstacles)
 
 
-def filtered_depth(depth: Depth, view: View, site: Site, settings: GroundTruthSettings) -> Depth:
-    """Algorithm 1, on what a view shows of the workspace."""
-    allowed = site.in_image(view) & ~view.enlarged(view.obstacles) & (depth < np.float32(site.farthest_depth(view)))
-    return clean_depth(depth, allowed, settings)
+def _within_bounds(view: View, bounds: Workspace) -> Thumbnail:
+    meets_bounds = project_workspace(bounds, view.thumbnail.intrinsics, view.pose)
+    is_near_enough = view.thumbnail.depth < farthest_depth(bounds, view.pose)
+    return view.thumbnail.masked(meets_bounds & is_near_enough & ~view.obstacles)
+
+
+def _near_viewing_distance(view: View, distance: float) -> Thumbnail:
+    nearest, farthest = np.multiply(SCENE_DEPTHS, distance)
+    is_in_range: Mask = (view.thumbnail.depth > nearest) & (view.thumbnail.depth < farthest)
+    return view.thumbnail.masked(is_in_range & ~view.obstacles)

@@ -8,11 +8,10 @@ from bidcd.geometry.arrays import Array
 from bidcd.geometry.blocks import SIDE, Blocks
 from bidcd.geometry.burst import small_frame
 from bidcd.geometry.frame import Frame
-from bidcd.geometry.isosurface import sparse_isosurface
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.transforms import rigid, transform_points
 from bidcd.geometry.workspace import Workspace
-from bidcd.groundtruth.fusion import Volume, integrate
+from bidcd.groundtruth.fusion import TsdfVolume, integrate
 from bidcd.groundtruth.lattice import Lattice
 from bidcd.groundtruth.model import colour_vertices
 from bidcd.groundtruth.views import Observation
@@ -33,7 +32,8 @@ class Preview:
         if not frame.depth.any():
             return
         small = small_frame(frame)
-        view = Observation(small.intrinsics, small.pose, small.rgb, small.depth, np.zeros(small.depth.shape, bool))
+        no_obstacles = np.zeros(small.depth.shape, bool)
+        view = Observation(small.intrinsics, small.pose, small.rgb, small.depth, no_obstacles)
         self._volume = self._volume or _volume_for(_workspace_seen_by(frame))
         integrate([view], [self._volume])
         self._views.append(view)
@@ -42,19 +42,18 @@ class Preview:
         """Return the mesh in the base frame, and its vertices' colours as (N, 3) uint8."""
         if self._volume is None:
             return Mesh(np.empty((0, 3), np.float32), np.empty((0, 3), np.int32)), np.empty((0, 3), np.uint8)
-        field = self._volume.field(drops_strays=True)
-        base_from_voxel = self._volume.lattice.base_from_voxel.astype(np.float32)
-        mesh = sparse_isosurface(field.blocks, field.distances).moved(base_from_voxel)
+        mesh = self._volume.field(carves_free_space=True).mesh(self._volume.lattice)
         colours, _ = colour_vertices(mesh, self._views)
         return mesh, colours
 
 
-def _volume_for(workspace: Workspace) -> Volume:
+def _volume_for(workspace: Workspace) -> TsdfVolume:
     voxel = float(workspace.size.max()) / VOXELS_ACROSS
     lattice = Lattice.on(rigid(translation=workspace.limits[:, 0]), voxel)
-    blocks_across = np.ceil(np.round(workspace.size / (voxel * SIDE), 6)).astype(int)
+    size_in_blocks = np.round(workspace.size / (voxel * SIDE), 6)  # so that rounding errors add no block
+    blocks_across = np.ceil(size_in_blocks).astype(int)
     coordinates = np.indices(tuple(blocks_across)).reshape(3, -1).T
-    return Volume(Blocks.at(coordinates), lattice)
+    return TsdfVolume(Blocks.at(coordinates), lattice)
 
 
 def _workspace_seen_by(frame: Frame) -> Workspace:

@@ -1,4 +1,7 @@
-"""From posed frames to a model of the scene, and from that to each frame's ground truth, all in memory."""
+"""From posed frames to a model of the scene, and from that to each frame's ground truth, all in memory.
+
+`reconstruct` filters, registers and integrates. `Reconstruction.label` then renders and fills, one frame at a time.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,20 +12,22 @@ from bidcd.geometry.depth_correction import DepthCorrection
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.workspace import Workspace
-from bidcd.groundtruth import obstacles
-from bidcd.groundtruth.accuracy import estimate_frame, sound_readings
+from bidcd.groundtruth.accuracy import confirmed_readings, estimate_frame
 from bidcd.groundtruth.cad.drawing import CadLabels, label_with_models
 from bidcd.groundtruth.cad.merging import with_parts
 from bidcd.groundtruth.cad.model import CadModel
 from bidcd.groundtruth.cad.placing import PlacedModels, place_models
+from bidcd.groundtruth.key_frames import Frames, read_frames
 from bidcd.groundtruth.labelling import Labels, label_frame
 from bidcd.groundtruth.measures import measure_frame, measure_scene
 from bidcd.groundtruth.model import Model
-from bidcd.groundtruth.observing import Frames, Observer, read_frames
+from bidcd.groundtruth.observing import Observer, filtered_thumbnails
+from bidcd.groundtruth.obstacles import mark_carried_obstacles, mark_passing_obstacles
+from bidcd.groundtruth.occluders import mark_occluders
 from bidcd.groundtruth.registration.pairing import choose_partners
 from bidcd.groundtruth.registration.register import Registration, register
-from bidcd.groundtruth.site import Site, scene_images, survey_site
-from bidcd.groundtruth.surface import Surface, find_surface
+from bidcd.groundtruth.site import Site, survey_site
+from bidcd.groundtruth.surface import SceneSurface, fuse
 from bidcd.groundtruth.verdict import judge
 from bidcd.groundtruth.views import View
 from bidcd.groundtruth.workspace import viewing_distance
@@ -45,30 +50,36 @@ def reconstruct(
     """Fuse the posed frames of a static scene. Without a workspace, it is inferred from where the cameras look.
 
     `frames` is a list or a `Recording`. It is gone through twice at most, and few of its frames are kept.
-    Each of the CAD `models` is placed wherever it is found, but for the places that a person has `removed`.
+    Each of the CAD `models` is placed wherever it is found, except at the places that a person has `removed`.
     """
     settings = settings or GroundTruthSettings()
     views, key_frames = read_frames(frames, progress)
     distance = viewing_distance(views)
-    views = obstacles.with_carried(views, distance)
 
+    # Filter: keep the depth that is of the scene.
+    views = mark_carried_obstacles(views, distance)
+    thumbnails = filtered_thumbnails(views, workspace, distance, settings)
+
+    # Register: refine the poses, and correct each camera's depth.
     partners = choose_partners(views, distance, settings.neighbours)
-    images = scene_images(views, workspace, distance, settings)
-    registration = register(views, images, partners, distance, settings, progress)
+    registration = register(views, thumbnails, partners, distance, settings, progress)
     views = registration.views
-    del images  # a copy of every thumbnail's depth
+    del thumbnails  # a copy of every view's depth
 
+    # Integrate: filter each frame again at full size, and fuse it into a mesh.
     site = survey_site(views, workspace, distance, settings)
-    views = obstacles.with_passing(views, partners, site)
-    surface = find_surface(frames, key_frames, Observer(views, site, settings), progress)
-    views = obstacles.with_in_front(views, surface.model, site)
+    views = mark_passing_obstacles(views, partners, site)
+    surface = fuse(frames, key_frames, Observer(views, site, settings), progress)
 
+    # Hold the mesh against the views, for what hides it and for known parts.
+    views = mark_occluders(views, surface.model, site)
     placed = None
     if models:
         key_views = list(parallel_map(Observer(views, site, settings).observe, key_frames))
         placed = place_models(models, surface.model, key_views, site, removed, progress)
-    by_id = {view.id: view for view in views}
-    return Reconstruction(by_id, sound_readings(views), registration, site, surface, settings, placed)
+
+    views_by_id = {view.id: view for view in views}
+    return Reconstruction(views_by_id, confirmed_readings(views), registration, site, surface, settings, placed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +87,10 @@ class Reconstruction:
     """A fused scene. Lengths are metres, in the base frame."""
 
     views: dict[int, View]  # by frame id
-    sound_readings: dict[int, Mask]
+    confirmed_readings: dict[int, Mask]  # by frame id
     registration: Registration
     site: Site
-    surface: Surface
+    surface: SceneSurface
     settings: GroundTruthSettings
     placed: PlacedModels | None = None  # if CAD models were looked for
 
@@ -87,12 +98,6 @@ class Reconstruction:
     def model(self) -> Model:
         """The fused surface, which has no CAD models."""
         return self.surface.model
-
-    def coloured_mesh(self) -> tuple[Mesh, Array]:
-        """Return the scene's mesh, with any placed models in it, and its uint8 vertex colours."""
-        if self.placed is None:
-            return self.model.mesh, self.model.colours
-        return with_parts(self.placed.remainder, self.placed.placements, self.model)
 
     @property
     def workspace(self) -> Workspace:
@@ -103,21 +108,30 @@ class Reconstruction:
         """By camera: the correction that its frames came with, followed by the one that was fitted."""
         return {view.camera: view.depth_correction for view in self.views.values()}
 
+    def coloured_mesh(self) -> tuple[Mesh, Array]:
+        """Return the scene's mesh, with any placed models in it, and its uint8 vertex colours."""
+        if self.placed is None:
+            return self.model.mesh, self.model.colours
+        return with_parts(self.placed.remainder, self.placed.placements, self.model)
+
     def label(self, frame: Frame) -> Labels:
-        """The ground truth of one of the frames that were fused. Threads may label different frames at once."""
+        """Render and fill the ground truth of a frame that was fused. Threads may label different frames at once."""
         view = self.views[frame.id]
-        fused = label_frame(frame, view, self.model, self.site, self.settings)
-        return label_with_models(frame, fused, view, self.placed, self.settings) if self.placed else fused
+        labels = label_frame(frame, view, self.model, self.site, self.settings)
+        if self.placed:
+            return label_with_models(frame, labels, view, self.placed, self.settings)
+        return labels
 
     def measure(self, labels: Labels) -> FrameMeasures:
-        """Judge a frame's fusion. CAD models have no say, since they would not mend what is wrong around them."""
-        labels = labels.fused if isinstance(labels, CadLabels) else labels
+        """Judge a frame's fusion. CAD models are left out, since they would not mend what is wrong around them."""
+        if isinstance(labels, CadLabels):
+            labels = labels.fused
         view = self.views[labels.id]
         hand_eye = self.registration.cameras[view.camera].hand_eye
-        estimate = estimate_frame(labels, view, self.sound_readings[view.id], self.site, self.surface.method)
+        estimate = estimate_frame(labels, view, self.confirmed_readings[view.id], self.site, self.surface.method)
         return measure_frame(labels, view, hand_eye, estimate, self.site)
 
     def quality(self, frames: Mapping[int, FrameMeasures]) -> Quality:
-        """The verdict on the scene, from the `measure` of each of its frames, by id."""
+        """Give the verdict on the scene, from the `measure` of each of its frames, by id."""
         measures = measure_scene(list(self.views.values()), frames, self.registration, self.site, self.model)
-        return judge(measures, self.surface.gaps)
+        return judge(measures, self.surface.findings)

@@ -1,4 +1,4 @@
-"""What the thumbnails tell of a scene before it is fused: its extent, its support, and where depth fails."""
+"""What the thumbnails tell of a scene before it is fused: its extent, its support plane, and where depth fails."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bidcd.config.groundtruth import GroundTruthSettings
-from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array, Mask, Points, Transform
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.clear.detection import SuspectRegion, find_suspect_regions
 from bidcd.groundtruth.hull.raster import THICKNESS
 from bidcd.groundtruth.support import find_support, heights_above
-from bidcd.groundtruth.views import Thumbnail, View, tolerance
+from bidcd.groundtruth.views import View, tolerance
 from bidcd.groundtruth.workspace import (
     box_around_readings,
     farthest_depth,
@@ -22,22 +21,23 @@ from bidcd.groundtruth.workspace import (
 )
 
 VOXEL_PX = 2.4  # the default voxel, in pixels at the viewing distance
-MIN_VOXEL = 0.001
-REGISTERED_DEPTHS = 0.45, 2.0  # in viewing distances, where there is no workspace to say what the scene is
+MIN_VOXEL = 0.001  # metres
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
+    """The layout and the length scales of one scene. Lengths are metres, and places are in the base frame."""
+
     workspace: Workspace
     bounds: Workspace  # the workspace with its margin
     distance: float  # from the cameras
     voxel: float
-    unit: float  # about the sensor's noise, and no less than a voxel
-    base_from_support: Transform | None
+    unit: float  # what thresholds are measured in: about the sensor's noise, and no less than a voxel
+    base_from_support: Transform | None  # the plane that the parts rest on, if there is one
     suspect_regions: list[SuspectRegion]  # where depth fails as it does in clear parts
 
-    def in_image(self, view: View) -> Mask:
-        """The pixels whose ray meets the bounds."""
+    def workspace_mask(self, view: View) -> Mask:
+        """Mark the pixels of a full-size frame whose ray meets the bounds."""
         return project_workspace(self.bounds, view.intrinsics, view.pose)
 
     def farthest_depth(self, view: View) -> float:
@@ -46,55 +46,43 @@ class Site:
     def is_on_support(self, points: Points) -> Array:
         if self.base_from_support is None:
             return np.zeros(points.shape[:-1], bool)
-        return np.asarray(np.abs(heights_above(self.base_from_support, points)) < THICKNESS * self.unit)
+        heights = heights_above(self.base_from_support, points)
+        return np.asarray(np.abs(heights) < THICKNESS * self.unit)
 
-    def may_come_and_go(self, points: Points) -> Array:
-        """Which points of the base frame could be on something that moves, if other views see through them."""
-        return np.asarray(~self.is_on_support(points) & ~self.holds_suspect(points))
-
-    def holds_suspect(self, points: Points) -> Array:
-        """Which points of the base frame lie where readings are not to be believed."""
+    def is_in_suspect_region(self, points: Points) -> Array:
         is_inside = np.zeros(points.shape[:-1], bool)
         for region in self.suspect_regions:
             is_inside |= region.bounds.contains(points)
         return is_inside
 
+    def could_be_moving(self, points: Points) -> Array:
+        """Tell which points would be on something that moves, if other views saw through them.
 
-def scene_images(
-    views: Sequence[View], workspace: Workspace | None, distance: float, settings: GroundTruthSettings
-) -> list[Thumbnail]:
-    """The views' thumbnails, with only the depth that is of the scene."""
-    bounds = workspace.grown(settings.workspace_margin) if workspace else None
-    if bounds is None:
-        box_around_readings(views, distance)  # refuses poses that are nonsense before any time is spent on them
-    images = [view.small.within(_is_of_scene(view, bounds, distance) & ~view.obstacles) for view in views]
-    if not any(image.depth.any() for image in images):
-        raise BidcdError(
-            f"No view has depth in the workspace ({workspace}). Check that it is in metres in the base frame, "
-            "and the poses' direction and unit."
-        )
-    return images
-
-
-def _is_of_scene(view: View, bounds: Workspace | None, distance: float) -> Mask:
-    depth = view.small.depth
-    if bounds is None:
-        nearest, farthest = np.multiply(REGISTERED_DEPTHS, distance)
-        return np.asarray((depth > nearest) & (depth < farthest))
-    return project_workspace(bounds, view.small.intrinsics, view.pose) & (depth < farthest_depth(bounds, view.pose))
+        The support does not move, and views see through a clear part that stands still.
+        """
+        return np.asarray(~self.is_on_support(points) & ~self.is_in_suspect_region(points))
 
 
 def survey_site(
     views: Sequence[View], workspace: Workspace | None, distance: float, settings: GroundTruthSettings
 ) -> Site:
-    pixel = distance / views[0].intrinsics.fx
-    voxel = settings.voxel or round(max(VOXEL_PX * pixel, MIN_VOXEL), 4)
+    """Find a scene's support plane and suspect regions from registered views, and its workspace if none is given."""
+    voxel = settings.voxel or _default_voxel(views[0], distance)
     unit = max(voxel, tolerance(distance) / 2)
+    margin = settings.workspace_margin
 
     box = workspace or box_around_readings(views, distance)
-    support = find_support(views, box.grown(settings.workspace_margin), THICKNESS * unit)
-    searched = workspace.grown(settings.workspace_margin) if workspace else with_headroom(box, views, support, distance)
-    thumbnails = [view.small_frame for view in views]
-    regions = [] if support is None else find_suspect_regions(thumbnails, support, searched)
-    workspace = workspace or with_whole_parts(box, searched, views, [region.extent for region in regions], distance)
-    return Site(workspace, workspace.grown(settings.workspace_margin), distance, voxel, unit, support, regions)
+    base_from_support = find_support(views, box.grown(margin), THICKNESS * unit)
+    searched = workspace.grown(margin) if workspace else with_headroom(box, views, base_from_support, distance)
+    regions = []
+    if base_from_support is not None:
+        regions = find_suspect_regions([view.thumbnail_frame for view in views], base_from_support, searched)
+    if workspace is None:
+        workspace = with_whole_parts(box, searched, views, [region.extent for region in regions], distance)
+    return Site(workspace, workspace.grown(margin), distance, voxel, unit, base_from_support, regions)
+
+
+def _default_voxel(view: View, distance: float) -> float:
+    pixel_footprint = distance / view.intrinsics.fx
+    voxel = max(VOXEL_PX * pixel_footprint, MIN_VOXEL)
+    return round(voxel, 4)  # to a tenth of a millimetre

@@ -1,4 +1,4 @@
-"""The plane that the parts rest on."""
+"""The support plane: the table or the floor of the bin that the parts rest on."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,14 @@ from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.views import View, spread
 
 MAX_VIEWS = 64
-TRIALS = 200
 MAX_POINTS = 20_000
-MIN_SHARE = 0.15  # of the readings in the workspace
-MAX_BEHIND = 0.3  # likewise: with more behind it, it is a shelf's front or the top of a part
+RANSAC_TRIALS = 200
+SCORING_STEP = 8  # every so many points are enough to rank the trials
+REFIT_BANDS = 1, 1, 0.5  # in thicknesses: the inliers of each least-squares fit after RANSAC
+
+# Shares of the readings in the workspace.
+MIN_ON_PLANE = 0.15
+MAX_BEHIND = 0.3  # with more behind it, a plane is a shelf's front or the top of a part
 
 
 def find_support(views: Sequence[View], bounds: Workspace, thickness: float) -> Transform | None:
@@ -21,39 +25,45 @@ def find_support(views: Sequence[View], bounds: Workspace, thickness: float) -> 
 
     Readings within `thickness` metres of the plane lie on it.
     """
-    points = np.concatenate([view.points(8) for view in spread(views, MAX_VIEWS)])
+    points = np.concatenate([view.points(step=8) for view in spread(views, MAX_VIEWS)])
     points = points[bounds.contains(points)]
-    if len(points) < TRIALS:
+    if len(points) < RANSAC_TRIALS:
         return None
-    cameras = np.array([view.pose[:3, 3] for view in views])
-    base_from_support = _largest_plane(points, cameras.mean(axis=0), thickness)
+    mean_camera_position = np.mean([view.pose[:3, 3] for view in views], axis=0)
+    base_from_support = _largest_plane(points, mean_camera_position, thickness)
     heights = heights_above(base_from_support, points)
     share_on_plane = np.mean(np.abs(heights) < thickness)
     share_behind = np.mean(heights < -2 * thickness)
-    return base_from_support if share_on_plane >= MIN_SHARE and share_behind <= MAX_BEHIND else None
+    return base_from_support if share_on_plane >= MIN_ON_PLANE and share_behind <= MAX_BEHIND else None
 
 
 def heights_above(base_from_support: Transform, points: Points) -> Array:
+    """Measure how many metres points of the base frame lie above the support."""
     *normal, offset = invert(base_from_support)[2]
     return np.asarray(points @ np.array(normal, points.dtype) + float(offset))
 
 
 def _largest_plane(points: Points, facing: Points, thickness: float) -> Transform:
-    """RANSAC with a generator of its own, so that every run finds the same plane."""
+    """Find a plane by RANSAC, and turn its z towards the point `facing`. Every run finds the same plane."""
     rng = np.random.default_rng(0)
     points = rng.permutation(points)[:MAX_POINTS].astype(float)
-    first, second, third = points[rng.integers(len(points), size=(3, TRIALS))]
+    first, second, third = points[rng.integers(len(points), size=(3, RANSAC_TRIALS))]
     normals = np.cross(second - first, third - first)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
-    near = np.abs(points[::8] @ normals.T - np.sum(first * normals, axis=1)) < thickness
-    best = np.argmax(near.sum(axis=0) * normals.any(axis=1))
-    pose = look_along(first[best], normals[best])
-    for reach in (1, 1, 0.5):
-        pose = _fitted(points[np.abs(heights_above(pose, points)) < reach * thickness], facing)
-    return pose
+    offsets = np.sum(first * normals, axis=1)
+    is_inlier = np.abs(points[::SCORING_STEP] @ normals.T - offsets) < thickness
+    spans_plane = normals.any(axis=1)
+    best = np.argmax(is_inlier.sum(axis=0) * spans_plane)
+
+    base_from_plane = look_along(first[best], normals[best])
+    for band in REFIT_BANDS:
+        inliers = points[np.abs(heights_above(base_from_plane, points)) < band * thickness]
+        base_from_plane = _least_squares_plane(inliers, facing)
+    return base_from_plane
 
 
-def _fitted(points: Points, facing: Points) -> Transform:
+def _least_squares_plane(points: Points, facing: Points) -> Transform:
     centre = points.mean(axis=0)
-    normal = np.linalg.svd(points - centre, full_matrices=False)[2][-1]
+    _, _, principal_axes = np.linalg.svd(points - centre, full_matrices=False)
+    normal = principal_axes[-1]
     return look_along(centre, normal * np.sign(normal @ (facing - centre)))

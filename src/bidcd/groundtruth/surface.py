@@ -1,22 +1,21 @@
 """The scene's surface: fused depth, reshaped where things stand on the support, and joined with the clear parts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Array
+from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.blocks import SIDE
 from bidcd.geometry.frame import Frame
-from bidcd.geometry.isosurface import sparse_isosurface
 from bidcd.geometry.mesh import Mesh
 from bidcd.groundtruth.clear_surfaces import LabelledMesh, with_clear_parts
-from bidcd.groundtruth.fusion import Field, Volume, integrate
+from bidcd.groundtruth.fusion import TsdfVolume, integrate
+from bidcd.groundtruth.key_frames import Frames
 from bidcd.groundtruth.lattice import Lattice
 from bidcd.groundtruth.model import Model
-from bidcd.groundtruth.observing import Frames, Observer
+from bidcd.groundtruth.observing import Observer
 from bidcd.groundtruth.shaping.shapes import Shapes, find_shapes, why_no_shapes
 from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.support import heights_above
@@ -24,45 +23,52 @@ from bidcd.groundtruth.views import Observation
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress
 
-COARSENESS = 4  # fine voxels to a coarse one
+COARSENESS = 4  # the side of a coarse voxel, in fine ones
 
 # In `Site.unit`. A part is a raised piece of surface that somewhere stands clear of the support's own unevenness.
 RAISED, SURELY_RAISED = 1.5, 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class SceneSurface:
     model: Model
     method: str  # the one that was used, with the reason if another was asked for
-    gaps: dict[str, str]  # findings about what the model is known to lack
+    findings: dict[str, str]  # about what the model is known to lack
 
 
-def find_surface(frames: Frames, key_frames: Sequence[Frame], observer: Observer, progress: Progress) -> Surface:
+def fuse(frames: Frames, key_frames: Sequence[Frame], observer: Observer, progress: Progress) -> SceneSurface:
+    """Integrate all frames into a mesh, and label its vertices."""
     site, settings = observer.site, observer.settings
-    key_views = list(parallel_map(observer.observe, key_frames))
     key_ids = {frame.id for frame in key_frames}
-    thumbnails = {view.id: observer.observe_thumbnail(view) for view in observer.views}
-    best_views = [*key_views, *(view for frame_id, view in thumbnails.items() if frame_id not in key_ids)]
+    key_views = list(parallel_map(observer.observe, key_frames))
+    thumbnails = {view.id: observer.thumbnail_observation(view) for view in observer.views}
+    other_thumbnails = [thumbnail for frame_id, thumbnail in thumbnails.items() if frame_id not in key_ids]
+    views_in_memory = [*key_views, *other_thumbnails]
 
-    volumes = _inner_volume(best_views, site), _outer_volume(thumbnails.values(), site)
-    method, shapes = _shaped(key_views, volumes[0].lattice, observer, progress)
-    other_frames = (frame for frame in frames if frame.id not in key_ids) if len(key_ids) < len(frames) else ()
-    all_views = chain(key_views, parallel_map(observer.observe, other_frames))
-    integrate(progress(all_views, "Fusing", len(frames)), volumes)
-    mesh = _joined(*volumes, shapes, observer)
-    del volumes  # before the segmenter takes its memory
+    def full_size_views() -> Iterator[Observation]:
+        yield from key_views
+        if other_thumbnails:  # otherwise the recording need not be read again
+            yield from parallel_map(observer.observe, (frame for frame in frames if frame.id not in key_ids))
 
-    whole = LabelledMesh(mesh, _is_part(mesh, site, shapes), is_clear=np.zeros(len(mesh.vertices), bool))
+    fine = _fine_volume(views_in_memory, site)
+    coarse = _coarse_volume(thumbnails.values(), site)
+    method, shapes = _run_shape_network(key_views, fine.lattice, observer, progress)
+    integrate(progress(full_size_views(), "Fusing", len(frames)), [fine, coarse])
+    mesh = _extract_mesh(fine, coarse, shapes, observer)
+    del fine, coarse  # before the segmenter takes its memory
+
+    labelled = LabelledMesh(mesh, _is_part(mesh, site, shapes), is_clear=np.zeros(len(mesh.vertices), bool))
     if settings.method == "outlines":
-        whole = with_clear_parts(whole, key_frames, observer, progress)
-    is_part = whole.is_clear | (whole.is_part & site.workspace.contains(whole.mesh.vertices))
-    return Surface(Model.of(whole.mesh, is_part, whole.is_clear, best_views), method, whole.gaps)
+        labelled = with_clear_parts(labelled, key_frames, observer, progress)
+    is_part = labelled.is_clear | (labelled.is_part & site.workspace.contains(labelled.mesh.vertices))
+    model = Model.of(labelled.mesh, is_part, labelled.is_clear, views_in_memory)
+    return SceneSurface(model, method, labelled.findings)
 
 
-def _shaped(
+def _run_shape_network(
     views: Sequence[Observation], lattice: Lattice, observer: Observer, progress: Progress
 ) -> tuple[str, Shapes | None]:
-    """The method that can be used, and the network's shapes if that has any."""
+    """Return the method that can be used, and the network's shapes if that method has any."""
     if observer.settings.method == "paper":
         return "paper", None
     if reason := why_no_shapes(views, observer.site):
@@ -70,36 +76,45 @@ def _shaped(
     return "outlines", find_shapes(views, observer.site, lattice, progress)
 
 
-def _inner_volume(views: Iterable[Observation], site: Site) -> Volume:
-    """Fine voxels in the bounds, and far enough beyond them to overlap the coarse ones."""
-    reach = site.bounds.grown((SIDE + COARSENESS) * site.voxel)
-    return Volume.around(views, _lattice(site, site.voxel), reach.contains)
+def _fine_volume(views: Iterable[Observation], site: Site) -> TsdfVolume:
+    """Allocate fine voxels in the bounds, and far enough beyond them to overlap the coarse ones."""
+    extent = site.bounds.grown((SIDE + COARSENESS) * site.voxel)
+    return TsdfVolume.around(views, _lattice(site, site.voxel), extent.contains)
 
 
-def _outer_volume(views: Iterable[Observation], site: Site) -> Volume:
-    """Coarse voxels for what is seen through the bounds: most of the surface, and seen from afar."""
+def _coarse_volume(views: Iterable[Observation], site: Site) -> TsdfVolume:
+    """Allocate coarse voxels for what is seen through the bounds, which is most of the surface and seen from afar."""
     voxel = COARSENESS * site.voxel
-    lower, upper = (site.bounds.limits + SIDE * voxel * np.array([1, -1])).T
-    return Volume.around(views, _lattice(site, voxel), lambda centres: np.any((centres < lower) | (centres > upper), 1))
+    block_size = SIDE * voxel
+    lower = site.bounds.limits[:, 0] + block_size
+    upper = site.bounds.limits[:, 1] - block_size
+
+    def may_leave_bounds(block_centres: Points) -> Array:
+        return np.asarray(np.any((block_centres < lower) | (block_centres > upper), axis=1))
+
+    return TsdfVolume.around(views, _lattice(site, voxel), may_leave_bounds)
 
 
 def _lattice(site: Site, voxel: float) -> Lattice:
-    return Lattice.on(np.eye(4) if site.base_from_support is None else site.base_from_support, voxel)
+    base_from_support = np.eye(4) if site.base_from_support is None else site.base_from_support
+    return Lattice.on(base_from_support, voxel)
 
 
-def _joined(inner: Volume, outer: Volume, shapes: Shapes | None, observer: Observer) -> Mesh:
+def _extract_mesh(fine: TsdfVolume, coarse: TsdfVolume, shapes: Shapes | None, observer: Observer) -> Mesh:
+    """Mesh the fine volume, with the network's shapes in it, and join it with the coarse one outside the bounds."""
     site, settings = observer.site, observer.settings
+    min_views = min(settings.min_views, len(observer.views))
 
-    def meshed(volume: Volume, replacement: Field | None) -> Mesh:
+    def mesh_of(volume: TsdfVolume) -> Mesh:
         # Where the network looks after the parts, whatever else most views see through is a stray reading.
-        field = volume.field(min(settings.min_views, len(observer.views)), drops_strays=shapes is not None)
-        field = field.overwritten_by(replacement) if replacement else field
-        mesh = sparse_isosurface(field.blocks, field.distances).moved(volume.lattice.base_from_voxel.astype(np.float32))
-        return mesh.without_small_pieces(settings.min_cluster_area)
+        field = volume.field(min_views, carves_free_space=shapes is not None)
+        if shapes and volume is fine:
+            field = field.overwritten_by(shapes.field)
+        return field.mesh(volume.lattice).without_small_pieces(settings.min_cluster_area)
 
-    fine, coarse = parallel_map(lambda pair: meshed(*pair), [(inner, shapes.field if shapes else None), (outer, None)])
-    reaches_out = np.asarray(~site.bounds.contains(coarse.vertices)[coarse.triangles].all(axis=1))
-    mesh = Mesh.joined([fine, coarse.keeping(reaches_out)])
+    fine_mesh, coarse_mesh = parallel_map(mesh_of, [fine, coarse])
+    is_in_bounds = np.asarray(site.bounds.contains(coarse_mesh.vertices)[coarse_mesh.triangles].all(axis=1))
+    mesh = Mesh.joined([fine_mesh, coarse_mesh.keeping(~is_in_bounds)])
     if not len(mesh.triangles):
         raise BidcdError(
             "Fusion left no surface. Check the depth unit, the poses' direction and the workspace, "
@@ -109,11 +124,11 @@ def _joined(inner: Volume, outer: Volume, shapes: Shapes | None, observer: Obser
 
 
 def _is_part(mesh: Mesh, site: Site, shapes: Shapes | None) -> Array:
-    """By vertex: whether it belongs to neither the support nor a container."""
+    """Tell, by vertex, whether it belongs to neither the support nor a container."""
     if site.base_from_support is None:
         return np.ones(len(mesh.vertices), bool)
-    in_workspace = site.workspace.contains(mesh.vertices)
     heights = heights_above(site.base_from_support, mesh.vertices) / site.unit
-    pieces = mesh.pieces(np.asarray((in_workspace & (heights > RAISED))[mesh.triangles].all(axis=1)))
-    is_raised = np.isin(pieces, pieces[heights > SURELY_RAISED])
-    return shapes.is_part(mesh.vertices, is_raised) if shapes else is_raised
+    is_raised = site.workspace.contains(mesh.vertices) & (heights > RAISED)
+    piece_of = mesh.pieces(np.asarray(is_raised[mesh.triangles].all(axis=1)))
+    is_on_raised_piece = np.isin(piece_of, piece_of[heights > SURELY_RAISED])
+    return shapes.is_part(mesh.vertices, is_on_raised_piece) if shapes else is_on_raised_piece

@@ -13,26 +13,30 @@ from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.views import View, spread
 
+# Depths in metres.
 MIN_DISTANCE = 0.06
 MAX_DISTANCE = 3.0
 NEAR_PLANE = 0.01
 
-# Of an inferred workspace, in viewing distances.
+FAR_SIDE_ALLOWANCE = 1.5  # times the depth of the box's farthest corner, for the table that is seen through the box
+
+# For inferring a workspace. Lengths are in viewing distances.
 MAX_SCENE_DEPTH = 1.5
 MAX_SIZE = 12
 MARGIN = 0.05
 HEADROOM = 0.5
-CUBE = 0.02  # a cube holds a surface if enough views have a reading in it
+CELL_SIZE = 0.02  # of an occupancy grid: a cell holds a surface if enough views have a reading in it
 MIN_VOTES, MIN_VOTE_SHARE = 3, 0.15
+FRINGE_PERCENT = 2  # of the readings, at each end of each axis
 MAX_VIEWS = 48
 
 
 def viewing_distance(views: Sequence[View]) -> float:
-    """The typical depth in the middle of the images."""
+    """Find the typical depth in the middle of the images, in metres."""
     medians = []
     for view in views:
-        height, width = view.small.depth.shape
-        middle = view.small.depth[height // 4 : -(height // 4), width // 4 : -(width // 4)]
+        height, width = view.thumbnail.depth.shape
+        middle = view.thumbnail.depth[height // 4 : -(height // 4), width // 4 : -(width // 4)]
         if middle.any():
             medians.append(np.median(middle[middle > 0]))
     if not medians:
@@ -47,66 +51,81 @@ def viewing_distance(views: Sequence[View]) -> float:
 
 
 def box_around_readings(views: Sequence[View], distance: float) -> Workspace:
-    """The box around what lies at about the viewing distance, without the fringe that few views reach."""
-    points = np.concatenate([view.points(4, MAX_SCENE_DEPTH * distance) for view in spread(views, MAX_VIEWS)])
-    lower, upper = np.percentile(points, (2, 98), axis=0) if len(points) else np.zeros((2, 3))
-    if not len(points) or np.max(upper - lower) > MAX_SIZE * distance:
-        raise BidcdError(
-            "The views do not look at one place. Check the poses' unit (cam_t_w2c is millimetres, tf is metres) "
-            "and direction (cam_R_w2c and cam_t_w2c map the world into the camera)."
-        )
-    return _box_around(np.array([lower, upper]), MARGIN * distance)
+    """Find the box around what lies at about the viewing distance, without the fringe that few views reach."""
+    max_depth = MAX_SCENE_DEPTH * distance
+    points = np.concatenate([view.points(step=4, max_depth=max_depth) for view in spread(views, MAX_VIEWS)])
+    if len(points):
+        lower, upper = np.percentile(points, (FRINGE_PERCENT, 100 - FRINGE_PERCENT), axis=0)
+        if np.max(upper - lower) <= MAX_SIZE * distance:
+            return _box_around(np.array([lower, upper]), MARGIN * distance)
+    raise BidcdError(
+        "The views do not look at one place. Check the poses' unit (cam_t_w2c is millimetres, tf is metres) "
+        "and direction (cam_R_w2c and cam_t_w2c map the world into the camera)."
+    )
 
 
 def with_headroom(
     box: Workspace, views: Sequence[View], base_from_support: Transform | None, distance: float
 ) -> Workspace:
-    """The box, drawn out along the support's normal, or else towards the cameras, as far as a part may reach."""
+    """Extend a box as far as a part may reach: along the support's normal, or else towards the cameras."""
     if base_from_support is None:
         up = -np.mean([view.pose[:3, 2] for view in views], axis=0)
     else:
         up = base_from_support[:3, 2]
-    return _box_around(np.vstack([box.corners, box.corners + HEADROOM * distance * up]), 0)
+    raised_corners = box.corners + HEADROOM * distance * up
+    return _box_around(np.vstack([box.corners, raised_corners]))
 
 
 def with_whole_parts(
     box: Workspace, searched: Workspace, views: Sequence[View], unmeasured: Sequence[Points], distance: float
 ) -> Workspace:
-    """The box, grown within `searched` around every surface that several views read, however small it is.
+    """Grow a box, within `searched`, around every surface that several views read, however small it is.
 
-    `unmeasured` are points of parts that give no depth.
+    `unmeasured` are points of parts that give no depth, which it takes in too.
     """
     views = spread(views, MAX_VIEWS)
-    cube = CUBE * distance
-    cubes_by_view = []
+    cell_size = CELL_SIZE * distance
+    cells_by_view = []
     for view in views:
-        points = view.points(1, MAX_SCENE_DEPTH * distance)
+        points = view.points(step=1, max_depth=MAX_SCENE_DEPTH * distance)
         outside = points[searched.contains(points) & ~box.contains(points)]
-        cubes_by_view.append(Blocks.at(np.floor(outside / cube)).coordinates)
-    cubes, votes = np.unique(np.concatenate(cubes_by_view), axis=0, return_counts=True)
-    shared = (cubes[votes >= max(MIN_VOTE_SHARE * len(views), MIN_VOTES)] + 0.5) * cube
-    parts = np.vstack([shared, *unmeasured])
-    if not len(parts):
+        cells_by_view.append(Blocks.at(np.floor(outside / cell_size)).coordinates)
+    cells, votes = np.unique(np.concatenate(cells_by_view), axis=0, return_counts=True)
+    is_occupied = votes >= max(MIN_VOTE_SHARE * len(views), MIN_VOTES)
+    occupied_centres = (cells[is_occupied] + 0.5) * cell_size
+
+    part_points = np.vstack([occupied_centres, *unmeasured])
+    if not len(part_points):
         return box
-    return _box_around(np.vstack([box.corners, _box_around(parts, MARGIN * distance).corners]), 0)
+    around_parts = _box_around(part_points, MARGIN * distance)
+    return _box_around(np.vstack([box.corners, around_parts.corners]))
 
 
-def _box_around(points: Points, margin: float) -> Workspace:
-    return Workspace.from_limits(np.column_stack([points.min(axis=0) - margin, points.max(axis=0) + margin]).round(3))
+def _box_around(points: Points, margin: float = 0) -> Workspace:
+    """Find the bounding box of some points, in whole millimetres."""
+    limits = np.column_stack([points.min(axis=0) - margin, points.max(axis=0) + margin])
+    return Workspace.from_limits(limits.round(3))
 
 
 def project_workspace(workspace: Workspace, intrinsics: Intrinsics, base_from_camera: Transform) -> Mask:
-    """The pixels whose ray meets the box."""
+    """Mark the pixels whose ray meets the box."""
     corners = transform_points(invert(base_from_camera), workspace.corners)
-    ahead, behind = corners[corners[:, 2] > NEAR_PLANE], corners[corners[:, 2] <= NEAR_PLANE]
-    cuts = [a + (b - a) * (a[2] - NEAR_PLANE) / (a[2] - b[2]) for a in ahead for b in behind]
+    is_ahead = corners[:, 2] > NEAR_PLANE
     mask = np.zeros(intrinsics.shape, np.uint8)
-    if len(ahead):
-        outline = cv2.convexHull(np.rint(intrinsics.project(np.vstack([ahead, *cuts]))).astype(np.int32))
+    if is_ahead.any():
+        cuts = [_on_near_plane(ahead, behind) for ahead in corners[is_ahead] for behind in corners[~is_ahead]]
+        pixels = intrinsics.project(np.vstack([corners[is_ahead], *cuts]))
+        outline = cv2.convexHull(np.rint(pixels).astype(np.int32))
         cv2.fillPoly(mask, [outline], 1)
     return mask.view(bool)
 
 
+def _on_near_plane(ahead: Points, behind: Points) -> Points:
+    """Find where the line between two points in the camera's frame crosses the near plane."""
+    return np.asarray(ahead + (behind - ahead) * (ahead[2] - NEAR_PLANE) / (ahead[2] - behind[2]))
+
+
 def farthest_depth(workspace: Workspace, base_from_camera: Transform) -> float:
-    """Readings beyond this are not of the scene. It leaves room for the table seen through the box's far side."""
-    return 1.5 * float(transform_points(invert(base_from_camera), workspace.corners)[:, 2].max())
+    """Give the depth in metres beyond which a camera's readings are not of the scene."""
+    corners = transform_points(invert(base_from_camera), workspace.corners)
+    return FAR_SIDE_ALLOWANCE * float(corners[:, 2].max())

@@ -1,4 +1,4 @@
-"""What is expected of a camera's depth error before the views are seen."""
+"""What is expected of a camera's depth error, and which parts of a fitted error to believe."""
 
 import numpy as np
 from scipy.special import chdtrc
@@ -6,50 +6,60 @@ from scipy.special import chdtrc
 from bidcd.geometry.arrays import Array, Mask
 
 # The fit's parameters. They span the terms of a DepthCorrection, but are nearly independent of each other:
-# "scale" is the whole error at the viewing distance, and "offset" is how that error changes with distance.
-GROUPS = {"scale": [0], "offset": [1], "tilt": [2, 3], "curvature": [4, 5, 6]}
-SIGMAS = np.array([0.02, 0.04, 0.05, 0.05, 0.03, 0.03, 0.03])  # a share, then 1/m
+# the scale is the whole error at the viewing distance, and the offset is how that error changes with distance.
+SCALE, OFFSET, TILT_X, TILT_Y, CURVATURE_XX, CURVATURE_XY, CURVATURE_YY = range(7)
+GROUPS = {
+    "scale": [SCALE],
+    "offset": [OFFSET],
+    "tilt": [TILT_X, TILT_Y],
+    "curvature": [CURVATURE_XX, CURVATURE_XY, CURVATURE_YY],
+}
+SIGMAS = np.array([0.02, 0.04, 0.05, 0.05, 0.03, 0.03, 0.03])  # the prior's standard deviations: a share, then 1/m
 
 MEAN_XX, MEAN_YY = 0.12, 0.04  # of normalised coordinates, over a typical image
 MAX_UNCERTAINTY = 0.5  # of the prior's: with more left, the views did not determine a parameter
 MIN_REAL_ERROR = 0.25  # of the prior's standard deviation: more than a perfect camera ever seems to have
-MAX_CHANCE = 0.15  # an estimate that the fit's own error reaches more often than this is no evidence of an error
+SIGNIFICANCE = 0.15  # a group of parameters is kept only if its p-value is below this
 
 
 def terms_from_parameters(distance: float) -> Array:
-    """(7, 7): from the fit's parameters to a `DepthCorrection.vector`, at a viewing distance in metres."""
+    """Make the (7, 7) matrix from the fit's parameters to a `DepthCorrection.vector`, at a distance in metres."""
     matrix = np.eye(len(SIGMAS))
-    matrix[0, 1] = -distance
-    matrix[1, 4], matrix[1, 6] = -MEAN_XX, -MEAN_YY
+    matrix[SCALE, OFFSET] = -distance
+    matrix[OFFSET, CURVATURE_XX] = -MEAN_XX
+    matrix[OFFSET, CURVATURE_YY] = -MEAN_YY
     return matrix
 
 
 def standard_deviations(covariance: Array) -> Array:
-    """(cameras, 7), from the posterior covariance of all the cameras' parameters."""
+    """Take the (cameras, 7) standard deviations from the covariance of all the cameras' parameters."""
     return np.asarray(np.sqrt(np.diag(covariance)).reshape(-1, len(SIGMAS)))
 
 
 def undetermined(covariance: Array) -> Mask:
-    """(cameras, 7): the parameters that the views could not separate from the poses."""
+    """Mark the parameters, (cameras, 7), that the views could not separate from the poses."""
     return np.asarray(standard_deviations(covariance) > MAX_UNCERTAINTY * SIGMAS)
 
 
-def to_hold(parameters: Array, covariance: Array, *, were_calibrated: bool) -> Mask:
-    """(cameras, 7): the parameters that stay at their prior, because the views cannot fix them or show no error.
+def parameters_to_fix(parameters: Array, covariance: Array, *, were_calibrated: bool) -> Mask:
+    """Mark the parameters, (cameras, 7), to hold at zero because the views cannot determine them or show no error.
 
     Freeing the scale costs accuracy, since only the kinematics anchor it. But an uncalibrated camera that errs in
     other ways has no reason to be right in scale.
     """
-    held = undetermined(covariance)
-    columns = np.arange(parameters.size).reshape(parameters.shape)
-    shows_error = {}
-    for name, members in GROUPS.items():
-        own = columns[:, members].ravel()
-        estimate = parameters.ravel()[own]
-        chi_squared = estimate @ np.linalg.solve(covariance[np.ix_(own, own)], estimate)
-        shows_error[name] = chdtrc(len(own), chi_squared) < MAX_CHANCE
+    is_fixed = undetermined(covariance)
+    shows_error = {name: _p_value(parameters, covariance, members) < SIGNIFICANCE for name, members in GROUPS.items()}
     if not were_calibrated:
-        shows_error["scale"] |= np.abs(parameters * ~held / SIGMAS)[:, 1:].max() > MIN_REAL_ERROR
+        in_sigmas = np.abs(parameters * ~is_fixed / SIGMAS)
+        shows_error["scale"] |= in_sigmas[:, OFFSET:].max() > MIN_REAL_ERROR
     for name, members in GROUPS.items():
-        held[:, members] |= not shows_error[name]
-    return held
+        is_fixed[:, members] |= not shows_error[name]
+    return is_fixed
+
+
+def _p_value(parameters: Array, covariance: Array, members: list[int]) -> float:
+    """Test, by chi-squared, the hypothesis that some parameters are zero in every camera."""
+    indices = np.arange(parameters.size).reshape(parameters.shape)[:, members].ravel()
+    values = parameters.ravel()[indices]
+    chi_squared = values @ np.linalg.solve(covariance[np.ix_(indices, indices)], values)
+    return float(chdtrc(len(indices), chi_squared))
