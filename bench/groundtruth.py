@@ -14,6 +14,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
+from typing import NamedTuple
 
 from measure import bidcd, repeated, run
 from truth_scores import mean_error_mm, share, tally
@@ -28,41 +29,59 @@ RECIPE = Path(__file__).with_name("recipe.py")
 WORKSPACE = default_cell().workspace
 LIMITS = WORKSPACE.limits.ravel()
 SPEED_RUNS = 3
+SPEED_FRAMES = 64
+SCALING_FRAMES = 32, 128, 640
+SEEDS_PER_KIND = 1000
+SECTIONS = "accuracy", "recipes", "speed", "scaling"
 
-# Each kind of scene, and its share of --scenes. The recipes cannot correct depth, so most cameras are calibrated.
+
+class SceneKind(NamedTuple):
+    share: float  # of --scenes
+    options: SimOptions
+
+
+# The recipes cannot correct depth, so most cameras are calibrated.
 KINDS = {
-    "table": (1, SimOptions(views=16, depth_error=0)),
-    "bin": (1, SimOptions(views=16, depth_error=0, layout="bin")),
-    "fixture": (1 / 3, SimOptions(views=16, depth_error=0, layout="fixture")),
-    "glare": (1 / 3, SimOptions(views=16, depth_error=0, glossy=True, moving_light=True)),
-    "uncalibrated": (1 / 2, SimOptions(views=16)),
+    "table": SceneKind(1, SimOptions(views=16, depth_error=0)),
+    "bin": SceneKind(1, SimOptions(views=16, depth_error=0, layout="bin")),
+    "fixture": SceneKind(1 / 3, SimOptions(views=16, depth_error=0, layout="fixture")),
+    "glare": SceneKind(1 / 3, SimOptions(views=16, depth_error=0, glossy=True, moving_light=True)),
+    "uncalibrated": SceneKind(1 / 2, SimOptions(views=16)),
 }
 
 
 @dataclass(frozen=True)
-class Scene:
-    bag: Path
+class SimulatedBag:
+    path: Path
     simulation: Simulation
 
     @classmethod
-    def simulated(cls, folder, kind, seed, options):
-        scene = cls(folder / "bags" / f"{kind}_{seed}", Simulation(seed, options))
-        if not scene.bag.exists():
-            write_simulation(scene.simulation, scene.bag)
-        return scene
+    def in_folder(cls, folder, kind, seed, options):
+        """Simulate a scene, unless an earlier run left its bag."""
+        bag = cls(folder / "bags" / f"{kind}_{seed}", Simulation(seed, options))
+        if not bag.path.exists():
+            write_simulation(bag.simulation, bag.path)
+        return bag
 
 
+def bags_of_kind(kind, count, first_seed, folder):
+    start = first_seed + SEEDS_PER_KIND * list(KINDS).index(kind)
+    return [SimulatedBag.in_folder(folder, kind, seed, KINDS[kind].options) for seed in range(start, start + count)]
+
+
+# Each method fuses a source into a dataset, and returns its seconds and its peak memory in GB.
 def ours(source, dataset):
     return bidcd("gt", source, "-o", dataset, "--workspace", *LIMITS)
 
 
 def paper(source, dataset):
     dataset.mkdir(parents=True, exist_ok=True)
-    (cell := dataset / "paper.yaml").write_text("groundtruth: {method: paper}\n")
+    cell = dataset / "paper.yaml"
+    cell.write_text("groundtruth: {method: paper}\n")
     return bidcd("gt", source, "-o", dataset, "--workspace", *LIMITS, "--config", cell)
 
 
-def plain(source, dataset):
+def unregistered(source, dataset):
     return run(RECIPE, source, dataset / source.name, *LIMITS, "--no-registration")
 
 
@@ -71,62 +90,97 @@ def recipe(source, dataset):
 
 
 TITLES = {
-    plain: "Open3D, no registration",
+    unregistered: "Open3D, no registration",
     recipe: "Open3D, the paper's recipe",
     paper: "bidcd, `paper`",
     ours: "bidcd",
 }
 
 
-def afresh(method, source, folder):
-    """The seconds and gigabytes that a method takes."""
-    shutil.rmtree(folder / method.__name__ / source.name, ignore_errors=True)
-    return method(source, folder / method.__name__)
+def run_afresh(method, source, folder):
+    """Run a method in place of any earlier result, and return its seconds and gigabytes."""
+    dataset = folder / method.__name__
+    shutil.rmtree(dataset / source.name, ignore_errors=True)
+    return method(source, dataset)
 
 
-def result_of(method, scene, folder):
-    cost = folder / method.__name__ / f"{scene.bag.name}.cost"
-    if not cost.exists():
-        cost.write_text(json.dumps(afresh(method, scene.bag, folder)))
-    return SceneFolder(cost.with_suffix("")), json.loads(cost.read_text())
+def run_once(method, bag, folder):
+    """Run a method unless an earlier run has, and return its scene and its seconds."""
+    scene_path = folder / method.__name__ / bag.path.name
+    cost_file = scene_path.with_suffix(".cost")
+    if not cost_file.exists():
+        cost_file.write_text(json.dumps(run_afresh(method, bag.path, folder)))
+    seconds, _ = json.loads(cost_file.read_text())
+    return SceneFolder(scene_path), seconds
 
 
-def print_table(scenes_by_kind, methods, folder):
-    print(
-        "| Scenes | Depth | Within 2 mm: all | Parts (worst, best) | Error on parts | Halo | Pocket | Time | Passed |"
-    )
-    for kind, scenes in scenes_by_kind.items():
-        for method in (None, *methods):
-            results, costs = zip(*(result_of(method or ours, scene, folder) for scene in scenes), strict=True)
-            layer = Layer.DEPTH_GT if method else Layer.DEPTH
-            tallies = [
-                tally(result, layer, WORKSPACE, scene.simulation.scene.fixture)
-                for result, scene in zip(results, scenes, strict=True)
-            ]
-            seconds = f"{mean(seconds for seconds, _ in costs):.1f} s" if method else ""
-            passed = sum(result.verdict == "passed" for result in results) if method in (ours, paper) else ""
-            cells = f"{len(scenes)} {kind}", TITLES.get(method, "Raw"), *figures(tallies), seconds, passed
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def figures(tallies):
-    total, by_scene = sum(tallies, Counter()), [share(counts, "parts") for counts in tallies]
+def print_accuracy(bags_by_kind, methods, folder):
+    accuracy_titles = "Within 2 mm: all", "Parts (worst, best)", "Error on parts", "Halo", "Pocket"
+    print_row("Scenes", "Depth", *accuracy_titles, "Time", "Passed")
+    for kind, bags in bags_by_kind.items():
+        label = f"{len(bags)} {kind}"
+        scenes = [run_once(ours, bag, folder)[0] for bag in bags]  # a result holds the raw depth and the truth too
+        print_row(label, "Raw", *accuracy_cells(scenes, bags, Layer.DEPTH), "", "")
+        for method in methods:
+            scenes, seconds = zip(*(run_once(method, bag, folder) for bag in bags), strict=True)
+            passed = sum(scene.verdict == "passed" for scene in scenes) if method in (ours, paper) else ""
+            cells = accuracy_cells(scenes, bags, Layer.DEPTH_GT)
+            print_row(label, TITLES[method], *cells, f"{mean(seconds):.1f} s", passed)
+
+
+def accuracy_cells(scenes, bags, layer):
+    tallies = [
+        tally(scene, layer, WORKSPACE, bag.simulation.scene.fixture) for scene, bag in zip(scenes, bags, strict=True)
+    ]
+    total = sum(tallies, Counter())
+    parts_by_scene = [share(counts, "parts") for counts in tallies]
     return (
         f"{share(total, 'all'):.1%}",
-        f"{share(total, 'parts'):.1%} ({min(by_scene):.0%}, {max(by_scene):.0%})",
+        f"{share(total, 'parts'):.1%} ({min(parts_by_scene):.0%}, {max(parts_by_scene):.0%})",
         f"{mean_error_mm(total, 'parts'):.2f} mm",
         f"{share(total, 'halo', 'too near'):.1%}",
         f"{share(total, 'pocket'):.1%}" if total["pocket"] else "",
     )
 
 
-def race(source, folder):
-    """In turns, since a shared machine's speed drifts."""
-    costs = [[afresh(method, source, folder) for method in (ours, plain)] for _ in range(SPEED_RUNS)]
-    for method, runs in zip((ours, plain), zip(*costs, strict=True), strict=True):
-        times, memories = zip(*runs, strict=True)
-        spread = f"{min(times):.1f} to {max(times):.1f}"
-        print(f"64 frames, {TITLES[method]}: {median(times):.1f} s ({spread}), {max(memories):.2f} GB", flush=True)
+def print_speed(source, folder):
+    """Time bidcd and Open3D in turns, since a shared machine's speed drifts."""
+    bag = repeated(source, SPEED_FRAMES)  # a copy without the truth, which `gt` would score
+    costs = {ours: [], unregistered: []}
+    for _ in range(SPEED_RUNS):
+        for method, runs in costs.items():
+            runs.append(run_afresh(method, bag, folder))
+    for method, runs in costs.items():
+        seconds, gigabytes = zip(*runs, strict=True)
+        times = f"{median(seconds):.1f} s ({min(seconds):.1f} to {max(seconds):.1f})"
+        print(f"{SPEED_FRAMES} frames, {TITLES[method]}: {times}, {max(gigabytes):.2f} GB", flush=True)
+
+
+def print_scaling(source, folder):
+    for count in SCALING_FRAMES:
+        seconds, gigabytes = run_afresh(ours, repeated(source, count), folder)
+        print(f"{count} frames: {seconds:.1f} s, {gigabytes:.2f} GB", flush=True)
+
+
+def main(folder, first_seed, scenes, sections):
+    print(f"The first seed is {first_seed}", flush=True)
+    if "accuracy" in sections:
+        counts = {name: max(round(kind.share * scenes), 1) for name, kind in KINDS.items()}
+        bags = {kind: bags_of_kind(kind, count, first_seed, folder) for kind, count in counts.items()}
+        print_accuracy(bags, (paper, ours), folder)
+    if "speed" in sections or "scaling" in sections:
+        long_bag = SimulatedBag.in_folder(folder, "long", first_seed, SimOptions(views=32, depth_error=0))
+        if "speed" in sections:
+            print_speed(long_bag.path, folder)
+        if "scaling" in sections:
+            print_scaling(long_bag.path, folder)
+    if "recipes" in sections:
+        bags = {kind: bags_of_kind(kind, 1, first_seed, folder) for kind in ("table", "bin", "fixture")}
+        print_accuracy(bags, TITLES, folder)
 
 
 if __name__ == "__main__":
@@ -134,24 +188,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6, 10**9))
     parser.add_argument("--scenes", type=int, default=6)
-    parser.add_argument("--only", nargs="*", default=["accuracy", "recipes", "speed", "scaling"])
+    parser.add_argument("--only", nargs="*", default=SECTIONS)
     arguments = parser.parse_args()
-    folder, first_seed = arguments.folder, arguments.seed
-    print(f"The first seed is {first_seed}", flush=True)
-
-    def scenes_of(kind, count):
-        start = first_seed + 1000 * list(KINDS).index(kind)
-        return [Scene.simulated(folder, kind, start + number, KINDS[kind][1]) for number in range(count)]
-
-    if "accuracy" in arguments.only:
-        counts = {kind: max(round(part * arguments.scenes), 1) for kind, (part, _) in KINDS.items()}
-        print_table({kind: scenes_of(kind, count) for kind, count in counts.items()}, (paper, ours), folder)
-    if {"speed", "scaling"} & set(arguments.only):
-        long_bag = Scene.simulated(folder, "long", first_seed, SimOptions(views=32, depth_error=0)).bag
-    if "speed" in arguments.only:
-        race(repeated(long_bag, 64), folder)  # a copy without the truth, which `gt` would score
-    for count in (32, 128, 640) if "scaling" in arguments.only else ():
-        seconds, memory = afresh(ours, repeated(long_bag, count), folder)
-        print(f"{count} frames: {seconds:.1f} s, {memory:.2f} GB", flush=True)
-    if "recipes" in arguments.only:
-        print_table({kind: scenes_of(kind, 1) for kind in ("table", "bin", "fixture")}, TITLES, folder)
+    main(arguments.folder, arguments.seed, arguments.scenes, arguments.only)

@@ -6,7 +6,7 @@ python bench/long_bag.py FOLDER
 import sys
 from pathlib import Path
 
-from groundtruth import WORKSPACE, ours
+from groundtruth import ours, run_afresh
 
 from bidcd.bags.writer import BagWriter
 from bidcd.messages import encoding, topics
@@ -23,7 +23,8 @@ def record(frames, images_per_stop, path):
         link = "base", topics.optical_frame(frame.camera), frame.pose
         messages = []
         for stamp_ns in range(stop * stop_ns, (stop + 1) * stop_ns, IMAGE_PERIOD_NS):
-            messages += [encoding.tf_message(topics.TF, stamp_ns, [link]), *encoding.camera_messages(frame, stamp_ns)]
+            messages.append(encoding.tf_message(topics.TF, stamp_ns, [link]))
+            messages.extend(encoding.camera_messages(frame, stamp_ns))
         writer.append(messages)
 
 
@@ -31,9 +32,10 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     frames = [view.frames[0].frame for view in Simulation(0, SimOptions(views=16, width=640))]
     for images_per_stop in (15, 150):
-        if not (bag := folder / f"continuous_{images_per_stop}").exists():
+        bag = folder / f"continuous_{images_per_stop}"
+        if not bag.exists():
             record(frames, images_per_stop, bag)
-        seconds, memory = ours(bag, folder, WORKSPACE)
+        seconds, memory = run_afresh(ours, bag, folder)
         size_gb = sum(file.stat().st_size for file in bag.iterdir()) / 1e9
         pairs = images_per_stop * len(frames)
         print(f"{pairs} image pairs, {size_gb:.2f} GB: {seconds:.1f} s, {memory:.2f} GB of memory")
