@@ -14,36 +14,53 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from truth_scores import share, tally
 
-from bidcd.groundtruth.accuracy import part_features, sample_parts
+from bidcd.groundtruth.accuracy import LOG_ODDS, part_features, sample_parts
 from bidcd.groundtruth.labelling import Labels
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
 from bidcd.scoring import is_close
 
-STORED = Layer.DEPTH_CLEAN, Layer.DEPTH_GT, Layer.GT_SUPPORT, Layer.MASK_WORKSPACE, Layer.MASK_PARTS
 FRAMES = 8  # of each scene
 
 
-def samples(scene):
-    """The features of some pixels on parts, and whether each is right."""
-    for frame_id in scene.spread_ids(FRAMES):
-        frame = scene.frame(frame_id)
-        labels = Labels(frame_id, frame.pose, frame.depth, *(scene.read(layer, frame_id) for layer in STORED))
-        pixels = sample_parts(labels)
-        error = np.abs(labels.depth_gt - scene.read(Layer.DEPTH_TRUE, frame_id))[pixels]
-        yield part_features(labels, *pixels, scene.info.voxel, scene.info.method), is_close(error)
+def stored_labels(scene, frame_id):
+    frame = scene.frame(frame_id)
+    return Labels(
+        id=frame_id,
+        base_from_camera=frame.pose,
+        depth_corrected=frame.depth,
+        depth_clean=scene.read(Layer.DEPTH_CLEAN, frame_id),
+        depth_gt=scene.read(Layer.DEPTH_GT, frame_id),
+        support=scene.read(Layer.GT_SUPPORT, frame_id),
+        in_workspace=scene.read(Layer.MASK_WORKSPACE, frame_id),
+        is_part=scene.read(Layer.MASK_PARTS, frame_id),
+    )
+
+
+def print_fitted_weights(scenes):
+    features, is_right = [], []
+    for scene in scenes:
+        for frame_id in scene.spread_ids(FRAMES):
+            labels = stored_labels(scene, frame_id)
+            rows, columns = sample_parts(labels)
+            errors = np.abs(labels.depth_gt - scene.read(Layer.DEPTH_TRUE, frame_id))
+            features.append(part_features(labels, rows, columns, scene.info.voxel, scene.info.method))
+            is_right.append(is_close(errors[rows, columns]))
+    weights = logistic_regression(np.concatenate(features), np.concatenate(is_right))
+    print(dict(zip(LOG_ODDS, weights.round(2).tolist(), strict=True)))
 
 
 def logistic_regression(features, outcomes):
     def cross_entropy(weights):
         log_odds = features @ weights
         loss = np.mean(np.logaddexp(0, log_odds) - outcomes * log_odds)
-        return loss, (expit(log_odds) - outcomes) @ features / len(outcomes)
+        gradient = (expit(log_odds) - outcomes) @ features / len(outcomes)
+        return loss, gradient
 
     return minimize(cross_entropy, np.zeros(features.shape[1]), jac=True).x
 
 
-def compare(scenes):
+def print_comparison(scenes):
     estimated = np.array([scene.quality.estimate.parts_within_2mm for scene in scenes])
     true = np.array([share(tally(scene, Layer.DEPTH_GT, scene.workspace), "parts") for scene in scenes])
     for scene, estimate, truth in zip(scenes, estimated, true, strict=True):
@@ -60,7 +77,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     scenes = list(map(SceneFolder, arguments.scenes))
     if arguments.fit:
-        features, outcomes = zip(*(sample for scene in scenes for sample in samples(scene)), strict=True)
-        print(logistic_regression(np.concatenate(features), np.concatenate(outcomes)).round(2).tolist())
+        print_fitted_weights(scenes)
     else:
-        compare(scenes)
+        print_comparison(scenes)

@@ -28,26 +28,30 @@ from bidcd.workflows.deriving import DerivedScene
 
 registration = o3d.pipelines.registration
 
-SCALES = ((0.008, 30), (0.004, 15), (0.002, 8))  # voxel, iterations
-GATE = 0.01
+# Lengths are metres.
+ICP_SCALES = ((0.008, 30), (0.004, 15), (0.002, 8))  # voxel, iterations
+FINEST_ICP_VOXEL = ICP_SCALES[-1][0]
+MAX_EDGE_SHIFT = 0.01  # from kinematics
 VOXEL = 0.001
-TRUNCATION_VOXELS = 4.0
 MAX_DEPTH = 1.2
+TRUNCATION_VOXELS = 4.0
 MIN_CLUSTER_TRIANGLES = 200
 
 
-def clouds_of(frame, depth):
+def cloud_pyramid(frame, depth):
+    """Make a coloured point cloud with normals for each of the ICP scales."""
     valid = (depth > 0) & (depth < MAX_DEPTH)
-    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(frame.intrinsics.unproject(depth)[valid].astype(float)))
+    points = frame.intrinsics.unproject(depth)[valid].astype(float)
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points))
     cloud.colors = o3d.utility.Vector3dVector(frame.rgb[valid] / 255)
-    clouds = [cloud.voxel_down_sample(voxel) for voxel, _ in SCALES]
-    for small, (voxel, _) in zip(clouds, SCALES, strict=True):
-        small.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
+    clouds = [cloud.voxel_down_sample(voxel) for voxel, _ in ICP_SCALES]
+    for small, (voxel, _) in zip(clouds, ICP_SCALES, strict=True):
+        small.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(radius=2 * voxel, max_nn=30))
     return clouds
 
 
 def coloured_icp(sources, targets, transform):
-    for source, target, (voxel, iterations) in zip(sources, targets, SCALES, strict=True):
+    for source, target, (voxel, iterations) in zip(sources, targets, ICP_SCALES, strict=True):
         criteria = registration.ICPConvergenceCriteria(max_iteration=iterations)
         estimation = registration.TransformationEstimationForColoredICP()
         result = registration.registration_colored_icp(source, target, voxel, transform, estimation, criteria)
@@ -56,7 +60,8 @@ def coloured_icp(sources, targets, transform):
 
 
 def register(frames, depths):
-    clouds = [clouds_of(frame, depth) for frame, depth in zip(frames, depths, strict=True)]
+    """Align all pairs of frames, and optimise their pose graph. Returns each base_from_camera."""
+    clouds = [cloud_pyramid(frame, depth) for frame, depth in zip(frames, depths, strict=True)]
     graph = registration.PoseGraph()
     for frame in frames:
         graph.nodes.append(registration.PoseGraphNode(frame.pose))
@@ -66,38 +71,54 @@ def register(frames, depths):
             found = coloured_icp(clouds[source], clouds[target], kinematic)
         except RuntimeError:  # no correspondences
             continue
-        if separation(kinematic, found)[0] < GATE:
+        shift, _ = separation(kinematic, found)
+        if shift < MAX_EDGE_SHIFT:
             information = registration.get_information_matrix_from_point_clouds(
-                clouds[source][-1], clouds[target][-1], SCALES[-1][0], found
+                clouds[source][-1], clouds[target][-1], FINEST_ICP_VOXEL, found
             )
             graph.edges.append(registration.PoseGraphEdge(source, target, found, information, uncertain=True))
     registration.global_optimization(
         graph,
         registration.GlobalOptimizationLevenbergMarquardt(),
         registration.GlobalOptimizationConvergenceCriteria(),
-        registration.GlobalOptimizationOption(max_correspondence_distance=SCALES[-1][0], reference_node=0),
+        registration.GlobalOptimizationOption(max_correspondence_distance=FINEST_ICP_VOXEL, reference_node=0),
     )
     return [np.array(node.pose) for node in graph.nodes]
 
 
+def as_image(array):
+    return o3d.t.geometry.Image(o3d.core.Tensor(array))
+
+
 def fuse(frames, depths, poses):
-    floats = (o3d.core.float32,) * 3
-    volume = o3d.t.geometry.VoxelBlockGrid(("tsdf", "weight", "color"), floats, (1, 1, 3), VOXEL, 16, 10_000)
+    """Integrate a TSDF, and return its mesh without the small clusters."""
+    volume = o3d.t.geometry.VoxelBlockGrid(
+        attr_names=("tsdf", "weight", "color"),
+        attr_dtypes=(o3d.core.float32,) * 3,
+        attr_channels=(1, 1, 3),
+        voxel_size=VOXEL,
+        block_resolution=16,
+        block_count=10_000,
+    )
+    limits = {"depth_scale": 1.0, "depth_max": MAX_DEPTH, "trunc_voxel_multiplier": TRUNCATION_VOXELS}
     for frame, depth, pose in zip(frames, depths, poses, strict=True):
-        image, colour = (o3d.t.geometry.Image(o3d.core.Tensor(array)) for array in (depth, frame.rgb / np.float32(255)))
-        camera = o3d.core.Tensor(frame.intrinsics.matrix), o3d.core.Tensor(invert(pose))
-        limits = 1.0, MAX_DEPTH, TRUNCATION_VOXELS
-        blocks = volume.compute_unique_block_coordinates(image, *camera, *limits)
-        volume.integrate(blocks, image, colour, *camera, *limits)
+        depth_image = as_image(depth)
+        colour_image = as_image(frame.rgb / np.float32(255))
+        intrinsic = o3d.core.Tensor(frame.intrinsics.matrix)
+        extrinsic = o3d.core.Tensor(invert(pose))
+        blocks = volume.compute_unique_block_coordinates(depth_image, intrinsic, extrinsic, **limits)
+        volume.integrate(blocks, depth_image, colour_image, intrinsic, extrinsic, **limits)
     mesh = volume.extract_triangle_mesh(weight_threshold=0.5).to_legacy()
-    cluster, sizes, _ = map(np.asarray, mesh.cluster_connected_triangles())
-    mesh.remove_triangles_by_mask(sizes[cluster] < MIN_CLUSTER_TRIANGLES)
+    cluster_of, cluster_sizes, _ = map(np.asarray, mesh.cluster_connected_triangles())
+    mesh.remove_triangles_by_mask(cluster_sizes[cluster_of] < MIN_CLUSTER_TRIANGLES)
     return mesh.remove_unreferenced_vertices()
 
 
 def run_recipe(source, output, workspace, registers):
-    recording, settings = open_recording(source), GroundTruthSettings()
-    frames, bounds = list(recording), workspace.grown(settings.workspace_margin)
+    settings = GroundTruthSettings()
+    bounds = workspace.grown(settings.workspace_margin)
+    recording = open_recording(source)
+    frames = list(recording)
     masks = [project_workspace(bounds, frame.intrinsics, frame.pose) for frame in frames]
     depths = [clean_depth(frame.depth, mask, settings) for frame, mask in zip(frames, masks, strict=True)]
     poses = register(frames, depths) if registers else [frame.pose for frame in frames]

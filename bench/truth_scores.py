@@ -11,13 +11,16 @@ from bidcd.scenes.layout import Layer
 from bidcd.scoring import is_close, true_regions
 
 FRAME_STEP = 3  # odd, so that both of two cameras count
-HALO_PX = 3, 20
-HALO_ERROR = 0.005
+HALO_PX = 3, 20  # the halo is the pixels between these distances outside a part
+HALO_ERROR = 0.005  # metres: there, depth that is so much too near shows a fat shape
 ON_FLOOR = 0.0003  # metres from the pocket's floor
 
 
 def tally(scene, layer, workspace, fixture=None):
-    """Counts of pixels, which add up over scenes."""
+    """Count how good a depth layer is in a scene. The counts of several scenes can be added.
+
+    The key `region` holds a region's pixels, and `region, kind` those of some kind, or the sum of their errors.
+    """
 
     def of_frame(frame_id):
         frame = scene.frame(frame_id)
@@ -44,6 +47,7 @@ def tally(scene, layer, workspace, fixture=None):
 
 
 def share(counts, region, kind="within 2 mm"):
+    """Give the share of a region's pixels that are of some kind, or NaN if it has none."""
     return counts[region, kind] / counts[region] if counts[region] else float("nan")
 
 
@@ -53,7 +57,8 @@ def mean_error_mm(counts, region):
 
 def _halo(is_part):
     distances = cv2.distanceTransform((~is_part).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    return (distances >= HALO_PX[0]) & (distances <= HALO_PX[1])
+    nearest, farthest = HALO_PX
+    return (distances >= nearest) & (distances <= farthest)
 
 
 def _on_pocket_floor(points, fixture):
