@@ -4,14 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from known_scene import WORKSPACE, orbit, render, reposed
+from known_scene import CAMERA, WORKSPACE, orbit, render, reposed
 
 from bidcd.config.groundtruth import GroundTruthSettings
+from bidcd.geometry.depth_correction import NO_CORRECTION
 from bidcd.geometry.transforms import from_vector, invert, rigid, separation
 from bidcd.groundtruth.observing import filtered_thumbnails
+from bidcd.groundtruth.registration import depth_prior
+from bidcd.groundtruth.registration.features import BRIGHTNESS_WEIGHT, Features
 from bidcd.groundtruth.registration.pairing import choose_partners
 from bidcd.groundtruth.registration.register import register
-from bidcd.groundtruth.views import View
+from bidcd.groundtruth.views import Thumbnail, View
 
 FRAMES = orbit(12)
 TRUE_POSES = np.array([frame.pose for frame in FRAMES])
@@ -75,6 +78,36 @@ def test_a_sound_camera_keeps_its_mount_and_its_depth():
     _, registration = registered(FRAMES)
     assert_close(registration.cameras["wrist"].hand_eye, np.eye(4), 0.001, 0.001)
     assert np.median(np.abs(registration.views[0].corrected_depth(FRAMES[0]) - FRAMES[0].depth)) < 0.0002
+
+
+def test_brightness_is_compared_at_a_parts_edge_and_not_on_the_bare_table_around_it():
+    rgb = np.full((*CAMERA.shape, 3), 160, np.uint8)
+    rgb[:, 150:170] = 10
+    image = Thumbnail(CAMERA, rgb, np.full(CAMERA.shape, 0.4, np.float32))
+    features = Features.of(image, NO_CORRECTION, 1600, uses_brightness=True)
+    columns = features.samples[features.weights[:, BRIGHTNESS_WEIGHT] > 0, 1]
+    assert len(columns) > 500
+    assert np.abs(columns[:, None] - [149.5, 169.5]).min(axis=1).max() < 3
+
+
+@pytest.mark.parametrize(
+    ("scales", "offset", "is_believed"),
+    [
+        ((0.0045, 0.0045), 0, False),  # no more than the bias that all views share
+        ((0.01, 0.01), 0, True),
+        ((0.003, -0.003), 0, True),  # that bias cannot make the cameras differ
+        ((0.002, 0.002), 0.011, False),  # an offset within its own noise is no sign of an uncalibrated camera
+        ((0.002, 0.002), 0.03, True),
+    ],
+)
+def test_a_scale_is_believed_only_beyond_what_the_fit_gets_wrong(scales, offset, is_believed):
+    parameters = np.zeros((2, len(depth_prior.SIGMAS)))
+    parameters[:, depth_prior.SCALE] = scales
+    parameters[0, depth_prior.OFFSET] = offset
+    deviations = np.tile([0.002, 0.007, 0.004, 0.004, 0.006, 0.004, 0.007], 2)  # as on a bare table
+    covariance = depth_prior.with_scale_bias(np.diag(deviations**2))
+    is_fixed = depth_prior.parameters_to_fix(parameters, covariance, were_calibrated=False)
+    assert (~is_fixed[:, depth_prior.SCALE]).tolist() == [is_believed] * 2
 
 
 def test_what_the_views_cannot_tell_is_left_alone_and_named():

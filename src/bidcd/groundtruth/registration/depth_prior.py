@@ -21,6 +21,10 @@ MAX_UNCERTAINTY = 0.5  # of the prior's: with more left, the views did not deter
 MIN_REAL_ERROR = 0.25  # of the prior's standard deviation: more than a perfect camera ever seems to have
 SIGNIFICANCE = 0.15  # a group of parameters is kept only if its p-value is below this
 
+# Views from all around see a part's outline, or a highlight, shifted towards or away from them. No number of views
+# averages that out, and it reads as a depth scale that all cameras share. This is its standard deviation.
+SCALE_BIAS = 0.002
+
 
 def terms_from_parameters(distance: float) -> Array:
     """Make the (7, 7) matrix from the fit's parameters to a `DepthCorrection.vector`, at a distance in metres."""
@@ -29,6 +33,12 @@ def terms_from_parameters(distance: float) -> Array:
     matrix[OFFSET, CURVATURE_XX] = -MEAN_XX
     matrix[OFFSET, CURVATURE_YY] = -MEAN_YY
     return matrix
+
+
+def with_scale_bias(covariance: Array) -> Array:
+    """Add, to the covariance of all the cameras' parameters, the error in scale that the fit cannot know of."""
+    is_scale = np.arange(len(covariance)) % len(SIGMAS) == SCALE
+    return np.asarray(covariance + SCALE_BIAS**2 * np.outer(is_scale, is_scale))
 
 
 def standard_deviations(covariance: Array) -> Array:
@@ -48,12 +58,14 @@ def parameters_to_fix(parameters: Array, covariance: Array, *, were_calibrated: 
     other ways has no reason to be right in scale.
     """
     is_fixed = undetermined(covariance)
-    shows_error = {name: _p_value(parameters, covariance, members) < SIGNIFICANCE for name, members in GROUPS.items()}
-    if not were_calibrated:
-        in_sigmas = np.abs(parameters * ~is_fixed / SIGMAS)
-        shows_error["scale"] |= in_sigmas[:, OFFSET:].max() > MIN_REAL_ERROR
-    for name, members in GROUPS.items():
-        is_fixed[:, members] |= not shows_error[name]
+    for members in GROUPS.values():
+        if members != [SCALE] and _p_value(parameters, covariance, members) > SIGNIFICANCE:
+            is_fixed[:, members] = True
+
+    kept_in_sigmas = np.abs(parameters * ~is_fixed / SIGMAS)
+    errs_in_other_ways = not were_calibrated and kept_in_sigmas[:, OFFSET:].max() > MIN_REAL_ERROR
+    if not errs_in_other_ways and _p_value(parameters, covariance, [SCALE]) > SIGNIFICANCE:
+        is_fixed[:, SCALE] = True
     return is_fixed
 
 

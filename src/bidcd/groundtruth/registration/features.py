@@ -48,16 +48,18 @@ class Features:
         normals = _normals(image.corrected(correction).depth, intrinsics.rays)
         window = 2 * round(FLAT_WINDOW * intrinsics.width / 2) + 1
         mean_normals = cv2.blur(normals, (window, window))
-        maps, importance, on_main_plane = _maps_and_importance(normals, mean_normals, _brightness(image))
+        brightness, contrast = _brightness_and_contrast(image)
+        maps, importance, on_main_plane = _maps_and_importance(normals, mean_normals, brightness, contrast)
 
         rows, columns, area_per_sample = _importance_samples(importance, sample_count)
         independence = np.minimum(area_per_sample / CORRELATED_AREA, 1)
+        is_photometric = (contrast[rows, columns] > MIN_CONTRAST) & uses_brightness
         return cls(
             depth=image.depth * (importance > 0),
             maps=maps,
             pinhole=np.array([intrinsics.fx, intrinsics.fy, intrinsics.cx, intrinsics.cy]),
             samples=np.column_stack([rows, columns]).astype(np.int32),
-            weights=np.column_stack([independence, independence * uses_brightness, on_main_plane[rows, columns]]),
+            weights=np.column_stack([independence, independence * is_photometric, on_main_plane[rows, columns]]),
         )
 
 
@@ -72,13 +74,19 @@ def _importance_samples(importance: Array, count: int) -> tuple[Array, Array, Ar
     return rows, columns, total / (count * importance[rows, columns])
 
 
-def _brightness(image: Thumbnail) -> Array:
-    """Band-pass filter the logarithm of the grey image, which makes it independent of exposure."""
+def _brightness_and_contrast(image: Thumbnail) -> tuple[Array, Array]:
+    """Return log brightness less its local mean, which is independent of exposure, and its slope per pixel.
+
+    The slope is taken before the mean is subtracted, since that draws a halo on the bare table around each part.
+    A halo moves with its part but has the table's depth, and matching it would make depth seem too long.
+    """
     grey = cv2.cvtColor(image.rgb, cv2.COLOR_RGB2GRAY)
     logarithm = cv2.log(grey + np.float32(BLACK_LEVEL))
     denoised = cv2.GaussianBlur(logarithm, (5, 5), 0.8)
     local_mean = cv2.blur(logarithm, (31, 31))
-    return np.asarray(denoised - local_mean)
+    slope_x = cv2.Sobel(denoised, cv2.CV_32F, dx=1, dy=0, ksize=1, scale=0.5)
+    slope_y = cv2.Sobel(denoised, cv2.CV_32F, dx=0, dy=1, ksize=1, scale=0.5)
+    return denoised - local_mean, cv2.magnitude(slope_x, slope_y)
 
 
 @kernel
@@ -105,7 +113,9 @@ def _normals(depth: Depth, rays: Points) -> Array:
 
 
 @kernel
-def _maps_and_importance(normals: Array, mean_normals: Array, brightness: Array) -> tuple[Array, Array, Mask]:
+def _maps_and_importance(
+    normals: Array, mean_normals: Array, brightness: Array, contrast: Array
+) -> tuple[Array, Array, Mask]:
     """Make `Features.maps`, an image of how much each pixel is worth sampling, and a mask of the main plane.
 
     Noisy normals on a plane would seem to constrain sliding along it, so flat windows take their mean normal.
@@ -132,8 +142,6 @@ def _maps_and_importance(normals: Array, mean_normals: Array, brightness: Array)
                 cosine += component * main_normal[axis]
             on_main_plane[y, x] = cosine >= MIN_MAIN_PLANE_COSINE
 
-            change_x = brightness[y, x + 1] - brightness[y, x - 1]
-            change_y = brightness[y + 1, x] - brightness[y - 1, x]
-            contrast = min((change_x**2 + change_y**2) / (2 * MIN_CONTRAST) ** 2, MAX_CONTRAST_SCORE)
-            importance[y, x] = 1 + IMPORTANCE * (not on_main_plane[y, x]) + IMPORTANCE * contrast
+            contrast_score = min((contrast[y, x] / MIN_CONTRAST) ** 2, MAX_CONTRAST_SCORE)
+            importance[y, x] = 1 + IMPORTANCE * (not on_main_plane[y, x]) + IMPORTANCE * contrast_score
     return maps, importance, on_main_plane

@@ -87,7 +87,7 @@ def register(
 
     # Hold at zero the corrections that the views give no evidence for, and fit the rest again.
     equations = NormalEquations(state, _edges_of(pairs, edges))
-    covariance = equations.depth_covariance()
+    covariance = depth_prior.with_scale_bias(equations.depth_covariance())
     were_calibrated = all(view.depth_correction != NO_CORRECTION for view in views)
     is_depth_fixed = depth_prior.parameters_to_fix(state.depth_parameters, covariance, were_calibrated=were_calibrated)
     state = replace(state, is_depth_fixed=is_depth_fixed, is_mount_fixed=equations.insignificant_mounts())
