@@ -83,7 +83,8 @@ def test_a_stray_patch_in_one_view_leaves_no_surface():
 def test_a_part_that_goes_dark_and_gives_no_depth_in_one_view_keeps_its_ground_truth():
     first = FRAMES[0]
     on_balls = render(first.pose)[1] < render(first.pose, balls=())[1]
-    dark = replace(first, rgb=np.where(on_balls[..., None], first.rgb // 4, first.rgb), depth=first.depth * ~on_balls)
+    is_dark = dilated(on_balls, 5)  # with the strip of table beside them, which one imager cannot see
+    dark = replace(first, rgb=np.where(is_dark[..., None], first.rgb // 4, first.rgb), depth=first.depth * ~is_dark)
     assert reconstruct([dark, *FRAMES[1:]], workspace=WORKSPACE).label(dark).depth_gt[on_balls].all()
 
 

@@ -30,6 +30,7 @@ HALO_PX = 2, 4  # the ring's inner and outer distance
 # A pixel's colour is dependable if so many views agree with its depth, and this share of the most that do nearby.
 MIN_AGREEING_VIEWS, MIN_AGREEING_SHARE = 2, 0.6
 NEARBY_PX = 15
+STEREO_SHADOW_PX = 6  # beside a part, about so much of the support is hidden from one of the camera's imagers
 
 # A pixel is of something carried if it is hidden in so many of a camera's views, and in this share of them.
 MIN_HIDDEN_VIEWS, MIN_HIDDEN_SHARE = 2, 0.6
@@ -109,11 +110,14 @@ def _compare(view: View, model: Model, is_coarse: Array, has_steady_look: Array)
     is_glare = (cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) > SATURATED) | _sheen(difference[..., GREEN], shows_model)
 
     is_well_measured = _well_measured(model.support[rendering.vertex] * shows_model)
+    looks_steady = has_steady_look[rendering.vertex]
+    # Beside a part, readings are missing anyway, and its own glare and reflections change the support's colour.
+    is_beside_part = masks.dilated(shows_model & model.is_part[rendering.vertex] & ~looks_steady, STEREO_SHADOW_PX)
     return _Comparison(
         shows_model=shows_model,
         is_nearer=is_nearer,
         differs=is_other_colour & shows_model & ~is_glare,
-        is_dependable=is_well_measured & has_steady_look[rendering.vertex] & ~depth_agrees,
+        is_dependable=is_well_measured & looks_steady & ~is_beside_part & ~depth_agrees,
     )
 
 
