@@ -10,7 +10,7 @@ from known_scene import BALLS, WORKSPACE, orbit, render, write_folder
 
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.errors import BidcdError
-from bidcd.groundtruth import observing
+from bidcd.groundtruth import key_frames
 from bidcd.groundtruth.masks import dilated, eroded
 from bidcd.groundtruth.reconstruction import reconstruct
 
@@ -40,7 +40,7 @@ def test_it_labels_depth_and_parts_and_leaves_its_frames_alone():
 
 
 def test_frames_beyond_the_key_frames_are_fused_too(monkeypatch):
-    monkeypatch.setattr(observing, "KEY_FRAMES", 2)
+    monkeypatch.setattr(key_frames, "KEY_FRAMES", 2)
     reconstruction = reconstruct(FRAMES, workspace=WORKSPACE)
     for frame in FRAMES[:3]:
         labels = reconstruction.label(frame)
@@ -83,7 +83,8 @@ def test_a_stray_patch_in_one_view_leaves_no_surface():
 def test_a_part_that_goes_dark_and_gives_no_depth_in_one_view_keeps_its_ground_truth():
     first = FRAMES[0]
     on_balls = render(first.pose)[1] < render(first.pose, balls=())[1]
-    dark = replace(first, rgb=np.where(on_balls[..., None], first.rgb // 4, first.rgb), depth=first.depth * ~on_balls)
+    is_dark = dilated(on_balls, 5)  # with the strip of table beside them, which one imager cannot see
+    dark = replace(first, rgb=np.where(is_dark[..., None], first.rgb // 4, first.rgb), depth=first.depth * ~is_dark)
     assert reconstruct([dark, *FRAMES[1:]], workspace=WORKSPACE).label(dark).depth_gt[on_balls].all()
 
 
