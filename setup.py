@@ -18,7 +18,7 @@ def requirements(path: str) -> list[str]:
 
 setup(
     name="bidcd",
-    version="0.6.0",
+    version="0.7.0",
     description="Correct depth on shiny industrial parts, for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.11",
@@ -47,7 +47,7 @@ setup(
     ],
     extras_require={
         "cluster": ["distributed>=2024.8"],
-        "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.9"],
+        "train": ["onnx", "onnxscript", "safetensors", "tensorboard", "timm", "torch>=2.11"],
         "dev": [
             "build",
             "hypothesis",

@@ -18,7 +18,7 @@ from bidcd.scenes.placed_parts import PartPlace
 # A folder of CAD models, False for no models, or None for the cell's.
 PartsOption: TypeAlias = PartsFolder | Path | str | Literal[False] | None
 
-METHOD_VERSION = 2  # raise it with every release whose ground truth is better, so that old results are made again
+METHOD_VERSION = 3  # raise it with every release whose ground truth is better, so that old results are made again
 FINGERPRINT_DIGITS = 16
 
 
