@@ -1,5 +1,7 @@
 """Options as ROS parameters, from a params file, and the namespace."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from bidcd.config.collection import CollectOptions
@@ -28,6 +30,17 @@ def test_options_survive_becoming_typed_parameters(given):
         name: schema.type for name, schema in schemas_of(CollectOptions).items()
     }
     assert from_parameters(CollectOptions, values, "test") == options
+
+
+def test_a_models_schema_is_built_once(monkeypatch):
+    class Options(CollectOptions):
+        pass
+
+    build = Mock(wraps=Options.model_json_schema)
+    monkeypatch.setattr(Options, "model_json_schema", build)
+    assert from_parameters(Options, to_parameters(Options(views=3)), "test").views == 3
+    assert schemas_of(Options)["views"].type is int
+    assert build.call_count == 1
 
 
 def test_a_dump_of_all_parameters_is_accepted_on_hardware_but_a_simulations_speed_is_not():

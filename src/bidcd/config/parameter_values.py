@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from bidcd.config.settings import Settings
@@ -35,7 +36,9 @@ class ParameterSchema:
         return str(value).lower() in spellings
 
 
-def schemas_of(model: type[Settings]) -> dict[str, ParameterSchema]:
+@cache
+def schemas_of(model: type[Settings]) -> Mapping[str, ParameterSchema]:
+    """Describe each field as a parameter. The result is shared, since pydantic builds a schema anew at every call."""
     return {name: _schema(field) for name, field in model.model_json_schema()["properties"].items()}
 
 

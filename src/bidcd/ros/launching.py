@@ -31,7 +31,7 @@ def launch_description(
 ) -> LaunchDescription:
     """Describe a launch with an argument for each field of both models, and a params file that may give any but the
     namespace. `node_names`, within that namespace, are the nodes that the file's sections may name."""
-    schemas = schemas_of(options_model) | schemas_of(graph_model)
+    schemas = {**schemas_of(options_model), **schemas_of(graph_model)}
     descriptions = {name: schema.help for name, schema in schemas.items()}
     descriptions[PARAMS_FILE] = "A ROS params file with any of these. A launch argument wins over it."
 
