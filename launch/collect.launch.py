@@ -10,6 +10,7 @@ from launch.actions import GroupAction
 from launch_ros.actions import Node, SetParameter, SetRemap
 
 from bidcd.capture.d415 import driver_parameters
+from bidcd.capture.network import tf_remappings
 from bidcd.capture.obstacles import Workcell
 from bidcd.capture.session import check_can_move
 from bidcd.config.collection import CollectOptions
@@ -55,7 +56,7 @@ def cell_nodes(graph, options):
         nodes.append(ours("fusion"))
     if options.rviz:
         nodes += [ours("preview"), ours("controls"), rviz(cell, graph.namespace)]
-    remaps = [SetRemap(topic, remapped) for topic, remapped in graph.tf_remappings]
+    remaps = [SetRemap(topic, remapped) for topic, remapped in tf_remappings(graph)]
     return [GroupAction([SetParameter("use_sim_time", graph.use_sim_time), *remaps, *nodes])]
 
 

@@ -2,6 +2,7 @@
 
 from ament_index_python.packages import get_package_share_path
 
+from bidcd.capture.network import tf_remappings
 from bidcd.config.graph import GraphOptions
 from bidcd.ros.collection_node import NAMESPACE
 from bidcd.ros.environment import large_images
@@ -23,7 +24,7 @@ def nodes(graph, options):
             executable="viewer",
             namespace=graph.namespace + NAMESPACE,
             parameters=[node_parameters(options), clock],
-            remappings=graph.tf_remappings,
+            remappings=tf_remappings(graph),
             additional_env=large_images(),
         ),
         supervised(
@@ -31,7 +32,7 @@ def nodes(graph, options):
             executable="rviz2",
             namespace=graph.namespace or "/",
             parameters=[clock],
-            remappings=graph.tf_remappings,
+            remappings=tf_remappings(graph),
             arguments=["-d", str(layout), "-f", base_frame_of(open_fused_scene(options.scene))],
         ),
     ]

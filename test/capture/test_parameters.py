@@ -4,6 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from bidcd.capture.network import tf_remappings
 from bidcd.config.collection import CollectOptions
 from bidcd.config.graph import GraphOptions
 from bidcd.config.parameter_values import from_parameters, schemas_of, to_parameters
@@ -79,7 +80,9 @@ def test_a_params_file_that_would_not_take_effect_is_refused(read, text, message
 
 def test_a_namespace_has_its_own_tf_unless_that_is_shared():
     for spelling in "cell_a", "/cell_a/":
-        assert GraphOptions(namespace=spelling).tf_remappings[0] == ("/tf", "/cell_a/tf")
-    assert GraphOptions(namespace="/").tf_remappings == GraphOptions(namespace="a", shared_tf=True).tf_remappings == []
+        remappings = tf_remappings(GraphOptions(namespace=spelling))
+        assert remappings == [("/tf", "/cell_a/tf"), ("/tf_static", "/cell_a/tf_static")]
+    assert tf_remappings(GraphOptions(namespace="/")) == []
+    assert tf_remappings(GraphOptions(namespace="a", shared_tf=True)) == []
     with pytest.raises(BidcdError, match="namespace"):
         GraphOptions.checked({"namespace": "cell-a"}, "test")

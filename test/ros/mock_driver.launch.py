@@ -8,6 +8,7 @@ from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
 from launch_ros.actions import Node, SetRemap
 from ruamel.yaml import YAML
 
+from bidcd.capture.network import tf_remappings
 from bidcd.config.collection import load_collecting_cell
 from bidcd.config.graph import GraphOptions
 from bidcd.ros.description import simulated_description
@@ -46,4 +47,4 @@ def nodes(context):
         node("controller_manager", "spawner", arguments=[*controllers, "--controller-manager-timeout", "120"]),
         node("joint_state_publisher", parameters=[sources]),
     ]
-    return [GroupAction([*(SetRemap(*rule) for rule in graph.tf_remappings), *driver])]
+    return [GroupAction([*(SetRemap(*rule) for rule in tf_remappings(graph)), *driver])]

@@ -18,6 +18,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from visualization_msgs.msg import Marker
 
 from bidcd.bags.bag import Bag
+from bidcd.capture.network import tf_remappings
 from bidcd.capture.scene_bags import SceneBag
 from bidcd.config.graph import GraphOptions
 from bidcd.messages import topics
@@ -40,7 +41,7 @@ def start_cell(start_node, tmp_path):
     shared = {"cell": tmp_path / "cell.yaml", "output": tmp_path, "moveit": False, "rviz": False, "fusion": False}
 
     def start_cell(*names, namespace="", **options):
-        rules = [("__ns", f"{namespace}/bidcd"), *GraphOptions(namespace=namespace).tf_remappings]
+        rules = [("__ns", f"{namespace}/bidcd"), *tf_remappings(GraphOptions(namespace=namespace))]
         arguments = [word for old, new in rules for word in ("-r", f"{old}:={new}")]
         return [start_node(name, *arguments, **shared | options) for name in names]
 

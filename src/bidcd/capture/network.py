@@ -4,6 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bidcd.config.graph import GraphOptions
+from bidcd.messages import topics
+
 NO_CLOCK = "use_sim_time is set, but nothing has arrived on /clock. Play the bag with --clock."
 
 
@@ -22,3 +25,10 @@ class CellNetwork:
 
 # A cell that has the network to itself, and runs on the computer's clock.
 DEFAULT_NETWORK = CellNetwork()
+
+
+def tf_remappings(graph: GraphOptions) -> list[tuple[str, str]]:
+    """Return the ROS remappings that move tf into the cell's namespace, if it has tf of its own."""
+    if not graph.has_own_tf:
+        return []
+    return [(topic, graph.namespace + topic) for topic in (topics.TF, topics.TF_STATIC)]

@@ -6,8 +6,6 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from bidcd.config.settings import Settings
 
-TF_TOPICS = ("/tf", "/tf_static")
-
 
 def _absolute(namespace: str) -> str:
     """Spell a namespace so that an absolute name can be appended to it. The root is then empty."""
@@ -26,7 +24,6 @@ class GraphOptions(ClockOptions):
     shared_tf: bool = Field(False, description="Use /tf in spite of a namespace, as the arm's driver does.")
 
     @property
-    def tf_remappings(self) -> list[tuple[str, str]]:
+    def has_own_tf(self) -> bool:
         """With tf topics of its own, a cell's frames may have the same names as another's."""
-        has_own_tf = self.namespace and not self.shared_tf
-        return [(topic, self.namespace + topic) for topic in TF_TOPICS if has_own_tf]
+        return bool(self.namespace) and not self.shared_tf

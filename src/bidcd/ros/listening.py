@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import rclpy
 
-from bidcd.capture.network import CellNetwork
+from bidcd.capture.network import CellNetwork, tf_remappings
 from bidcd.capture.sensors import Sensors
 from bidcd.config.cell import Cell
 from bidcd.config.graph import GraphOptions
@@ -18,7 +18,7 @@ LISTENING_TIME = 2.0
 
 @contextmanager
 def listened_to(cell: Cell, options: GraphOptions) -> Iterator[Sensors]:
-    remappings = [f"{topic}:={remapped}" for topic, remapped in options.tf_remappings]
+    remappings = [f"{topic}:={remapped}" for topic, remapped in tf_remappings(options)]
     rclpy.init(args=["--ros-args", *(word for rule in remappings for word in ("--remap", rule))])
     try:
         node, sensors = rclpy.create_node("_bidcd_doctor"), Sensors(cell, CellNetwork(options.namespace))
