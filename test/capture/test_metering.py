@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -100,7 +101,8 @@ def test_a_resumed_scene_gets_the_settings_of_its_first_views(tmp_path, monkeypa
     scene = BagsFolder(tmp_path).new_scene({})
 
     def lock():
-        ColourLock(feeds.sensors, lambda camera, values: sensors[camera].set(values), feeds.poll).lock(scene)
+        drivers = SimpleNamespace(set=lambda camera, values: sensors[camera].set(values))
+        ColourLock(feeds.sensors, drivers, feeds.poll).lock(scene)
         return [sensor.values for sensor in sensors.values()]
 
     first = lock()

@@ -36,6 +36,9 @@ class Rig(FakeFeeds):
         assert not self.locked
         self.locked = True
 
+    def lost_settings(self):
+        return [] if self.locked else ["wrist_b"]
+
     def end(self):
         self.locked = False
 
@@ -101,6 +104,15 @@ def test_a_view_is_taken_again_if_the_arm_moves_before_its_pose_is_confirmed(rig
     assert all(as_published(frame).depth[0, 0] == pytest.approx(0.7) for frame in Bag(rig.scene.path))
 
 
+def test_a_camera_that_reconnects_is_locked_again_and_its_view_taken_again(rig, caplog):
+    rig.colour = lambda camera: np.full((*rig.intrinsics.shape, 3), 99 if rig.locked else 200, np.uint8)
+    rig.store_at(0.1)
+    rig.locked = False
+    rig.store_at(0.2)
+    assert [frame.rgb.max() for frame in Bag(rig.scene.path)] == [99] * 4
+    assert "wrist_b has lost its colour settings" in caplog.text
+
+
 def test_a_view_of_a_tour_is_stored_only_at_its_own_stop(rig):
     stop = rig.joints.copy()
     rig.scene.save_tour(np.array([stop]))
@@ -149,6 +161,7 @@ FAULTS = {
     "did not come to rest": lambda rig: setattr(rig, "before_round", lambda: np.add(rig.joints, 0.01, out=rig.joints)),
     "wrist_a streams 200×90, not 160×90": lambda rig: setattr(rig, "intrinsics", replace(rig.intrinsics, width=200)),
     "wrist_b streams 640×480, .*/depth/camera_info.* USB 3": lambda rig: setattr(rig, "tamper", depth_on_usb_2),
+    "wrist_b keeps losing its exposure": lambda rig: setattr(rig, "before_round", rig.end),
     "View 2 could not be written .* No space left": lambda rig: setattr(rig, "write", full_disk),
     "cut off while it was written": lambda rig: setattr(rig, "write", cut_off),
 }

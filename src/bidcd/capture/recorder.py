@@ -23,6 +23,7 @@ BYTES_PER_PIXEL = 5  # before compression
 NEW_VIEW = 0.02  # radians that some joint must have turned, in record-only mode
 AT_STOP = 2 * ARRIVED  # the arm may still creep after it has arrived
 BLIND = 0.2  # share of the image's middle that should have depth
+LOCKING_ATTEMPTS = 2  # for one view
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,9 @@ class Cameras(Protocol):
 
     def lock(self, scene: SceneBag) -> None:
         """Fix exposure, gain and white balance, now that the cameras look at the scene."""
+
+    def lost_settings(self) -> list[str]:
+        """Name the cameras that no longer have the settings of `lock`."""
 
     def end(self) -> None:
         """Let them adapt again."""
@@ -89,10 +93,7 @@ class Recorder:
         """Take a view and store it. When this returns, it is on the disk."""
         scene = self._open_scene()
         self._check_space(1)
-        if not self._is_locked:
-            self._cameras.lock(scene)
-            self._is_locked = True
-        view = self._sensors.look(self._called_off)
+        view = self._take_view(scene)
         _check_is_next_stop(scene, view)
         settings = encoding.text_message(topics.CAMERA_SETTINGS, view.start_ns, json.dumps(self._camera_settings))
         bag = BagWriter(scene.path, self._write_mcap)
@@ -135,6 +136,23 @@ class Recorder:
         if self.scene is None:
             raise BidcdError("The recorder has no scene open.")
         return self.scene
+
+    def _take_view(self, scene: SceneBag) -> CapturedView:
+        """Take a view with the scene's colour settings. They are checked afterwards, so they held all through it."""
+        for _ in range(LOCKING_ATTEMPTS):
+            if not self._is_locked:
+                self._cameras.lock(scene)
+                self._is_locked = True
+            view = self._sensors.look(self._called_off)
+            lost = " and ".join(self._cameras.lost_settings())
+            if not lost:
+                return view
+            self._is_locked = False
+            log.warning("Camera %s has lost its colour settings, as when it reconnects. The view is dropped.", lost)
+        raise BidcdError(
+            f"Camera {lost} keeps losing its exposure, gain or white balance. "
+            "Check its cable, and that no other node sets its parameters."
+        )
 
     def _setup(self) -> dict[str, Any]:
         recording = self._cell.recording

@@ -1,38 +1,33 @@
-"""The recorder's hold on the cameras."""
+"""Preparing the cameras for each scene: real ones are metered, and simulated ones set the scene up."""
 
 import json
 import logging
 from collections.abc import Callable
 from typing import Any
 
-from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
-from rclpy.parameter import Parameter
 from std_msgs.msg import String
 
 from bidcd.capture.colour_lock import ColourLock
-from bidcd.capture.d415 import ParameterValues
 from bidcd.capture.scene_bags import SceneBag
 from bidcd.capture.sensors import Sensors
 from bidcd.capture.waiting import NotReadyError, patiently
 from bidcd.errors import BidcdError
-from bidcd.messages.topics import CameraTopics
 from bidcd.ros import qos
-from bidcd.ros.collection_node import OPEN_SCENE, SIMULATION, call
+from bidcd.ros.camera_drivers import CameraDrivers
+from bidcd.ros.collection_node import OPEN_SCENE, SIMULATION
 
 log = logging.getLogger(__name__)
 
 
 class CameraControl:
+    """The recorder's `Cameras`, over ROS."""
+
     def __init__(self, node: Node, sensors: Sensors, called_off: Callable[[], bool]) -> None:
         self._node, self._cell, self._called_off = node, sensors.cell, called_off
-        self._colour = ColourLock(sensors, self._set_parameters, called_off)
-        services = {name: f"{CameraTopics.of(name).namespace}/set_parameters" for name in self._cell.cameras}
-        self._drivers = {
-            name: node.create_client(SetParameters, sensors.network.name_of(service))
-            for name, service in services.items()
-        }
-        self._has_drivers = sensors.network.sim_clock is None  # a replayed bag has none
+        self._colour: ColourLock | None = None
+        if sensors.network.sim_clock is None:  # a replayed bag has no drivers
+            self._colour = ColourLock(sensors, CameraDrivers(node, sensors, called_off), called_off)
         self._scene = node.create_publisher(String, OPEN_SCENE, qos.latched())
         self._simulated: dict[str, Any] = {}
         node.create_subscription(String, SIMULATION, self._on_simulation, qos.latched())
@@ -43,27 +38,24 @@ class CameraControl:
     def begin(self, scene: SceneBag) -> None:
         self._scene.publish(String(data=str(scene.path)))
         self._simulated_when(lambda: self._simulated.get("scene") == scene.number)
-        if self._has_drivers:
-            self._colour.release()
+        self._release()
 
     def lock(self, scene: SceneBag) -> None:
-        if self._has_drivers and self.simulation() is None:  # simulated cameras have no automatics
+        if self._colour and self.simulation() is None:  # simulated cameras have no automatics
             self._colour.lock(scene)
+
+    def lost_settings(self) -> list[str]:
+        return self._colour.lost_settings() if self._colour else []
 
     def end(self) -> None:
         try:
-            if self._has_drivers:
-                self._colour.release()
+            self._release()
         except BidcdError as error:
             log.warning("%s", error)
 
-    def _set_parameters(self, camera: str, values: ParameterValues) -> None:
-        parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
-        request = SetParameters.Request(parameters=parameters)
-        response = call(self._drivers[camera], request, self._cell.recording.timeout, self._called_off)
-        for name, result in zip(values, response.results, strict=True):
-            if not result.successful:
-                raise BidcdError(f"Camera {camera} refused {name} = {values[name]}: {result.reason}")
+    def _release(self) -> None:
+        if self._colour:
+            self._colour.release()
 
     def _on_simulation(self, message: String) -> None:
         self._simulated = json.loads(message.data)
