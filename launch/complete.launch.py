@@ -17,11 +17,12 @@ class CameraOptions(ClockOptions):
 
 
 def generate_launch_description():
-    return launch_description(CameraOptions, Parameters, ["completion"], nodes)
+    return launch_description(CameraOptions, Parameters, ["completion"], camera_nodes)
 
 
-def nodes(options, parameters):
-    namespace, clock = options.namespace or "/", {"use_sim_time": options.use_sim_time}
+def camera_nodes(options, parameters):
+    namespace = options.namespace or "/"
+    clock = {"use_sim_time": options.use_sim_time}
     completion = supervised(
         package="bidcd",
         executable="completion",
@@ -31,10 +32,17 @@ def nodes(options, parameters):
     )
     if not options.rviz:
         return [completion]
+    camera = parameters.camera or namespace.split("/")[-1]
+    return [completion, rviz(namespace, camera, clock)]
+
+
+def rviz(namespace, camera, clock):
+    """Show the camera's depth in its own frame. Closing the window does not end the node."""
     layout = get_package_share_path("bidcd") / "config" / "complete.rviz"
-    frame = optical_frame(parameters.camera or namespace.split("/")[-1])
-    arguments = ["-d", str(layout), "-f", frame]
-    return [
-        completion,
-        Node(package="rviz2", executable="rviz2", namespace=namespace, parameters=[clock], arguments=arguments),
-    ]
+    return Node(
+        package="rviz2",
+        executable="rviz2",
+        namespace=namespace,
+        parameters=[clock],
+        arguments=["-d", str(layout), "-f", optical_frame(camera)],
+    )

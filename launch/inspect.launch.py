@@ -1,4 +1,4 @@
-"""Shows a scene folder with ground truth in RViz."""
+"""Show a scene folder with ground truth in RViz. Closing the window ends the launch."""
 
 from ament_index_python.packages import get_package_share_path
 
@@ -12,27 +12,27 @@ from bidcd.ros.viewer import ViewerOptions, open_fused_scene
 
 
 def generate_launch_description():
-    return launch_description(GraphOptions, ViewerOptions, ["bidcd/viewer"], nodes)
+    return launch_description(GraphOptions, ViewerOptions, ["bidcd/viewer"], viewer_nodes)
 
 
-def nodes(graph, options):
+def viewer_nodes(graph, options):
+    base_frame = base_frame_of(open_fused_scene(options.scene))
     layout = get_package_share_path("bidcd") / "config" / "inspect.rviz"
     clock = {"use_sim_time": graph.use_sim_time}
-    return [
-        supervised(
-            package="bidcd",
-            executable="viewer",
-            namespace=graph.namespace + NAMESPACE,
-            parameters=[node_parameters(options), clock],
-            remappings=tf_remappings(graph),
-            additional_env=large_images(),
-        ),
-        supervised(
-            package="rviz2",
-            executable="rviz2",
-            namespace=graph.namespace or "/",
-            parameters=[clock],
-            remappings=tf_remappings(graph),
-            arguments=["-d", str(layout), "-f", base_frame_of(open_fused_scene(options.scene))],
-        ),
-    ]
+    viewer = supervised(
+        package="bidcd",
+        executable="viewer",
+        namespace=graph.namespace + NAMESPACE,
+        parameters=[node_parameters(options), clock],
+        remappings=tf_remappings(graph),
+        additional_env=large_images(),
+    )
+    rviz = supervised(
+        package="rviz2",
+        executable="rviz2",
+        namespace=graph.namespace or "/",
+        parameters=[clock],
+        remappings=tf_remappings(graph),
+        arguments=["-d", str(layout), "-f", base_frame],
+    )
+    return [viewer, rviz]

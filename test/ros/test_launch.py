@@ -30,7 +30,8 @@ from bidcd.scenes.folder import SceneFolder
 
 INSTALLED = set(get_packages_with_prefixes()) if os.environ.get("AMENT_PREFIX_PATH") else set()
 GRASP_CLIENT = Path(__file__).parents[2] / "examples" / "grasp_client.py"
-DRIVER = "lib/realsense2_camera/realsense2_camera_node"
+MOVEIT = {"controller_manager", "moveit_py"}
+HAS_MOVEIT = INSTALLED >= MOVEIT
 HOUR = 3600
 
 
@@ -39,7 +40,8 @@ def needs(*packages):
     return pytest.mark.skipif(bool(missing), reason=f"needs a sourced ROS 2 workspace with {', '.join(missing)}")
 
 
-pytestmark = needs("bidcd", "controller_manager", "moveit_py", "ros2launch")
+pytestmark = needs("bidcd", "ros2launch")
+needs_moveit = needs(*MOVEIT)
 
 
 @pytest.fixture
@@ -51,7 +53,30 @@ def launch(start):
 
 @pytest.fixture
 def collect(launch, tmp_path):
-    return lambda **arguments: launch("collect", **{"output": tmp_path, "rviz": False} | arguments)
+    """Launch collection. Without MoveIt, the tests that are not about it use the built-in arm."""
+
+    def collect(**arguments):
+        defaults = {"output": tmp_path, "rviz": False}
+        if not (HAS_MOVEIT or arguments.get("hardware")):
+            defaults["moveit"] = False
+        return launch("collect", **defaults | arguments)
+
+    return collect
+
+
+@pytest.fixture
+def install_idle(tmp_path, monkeypatch):
+    """Install a package whose executable does nothing, in front of any real one."""
+    prefix = tmp_path / "idle"
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(prefix), prepend=os.pathsep)
+
+    def install_idle(package, executable):
+        for name in f"share/ament_index/resource_index/packages/{package}", f"lib/{package}/{executable}":
+            (prefix / name).parent.mkdir(parents=True)
+            (prefix / name).write_text("#!/bin/sh\nexec sleep infinity\n")
+            (prefix / name).chmod(0o755)
+
+    return install_idle
 
 
 @pytest.fixture
@@ -59,11 +84,16 @@ def scene(tmp_path):
     return SceneBag(tmp_path / "bags" / "scene_0000")
 
 
+def pid_of(executable, run):
+    return int(re.search(rf"\[{executable}-\d+\]: process started with pid \[(\d+)", run.log)[1])
+
+
 def within_2mm(output):
     return SceneFolder(output / "dataset" / "scene_0000").info.accuracy["depth_gt"]["all"]["within_2mm"]
 
 
 @needs("ros2bag")
+@needs_moveit
 def test_30_views_through_moveit_give_a_bag_that_plays_and_ground_truth(
     collect, start, probe, wait_for, scene, tmp_path
 ):
@@ -125,6 +155,7 @@ def keep_clearing_the_scene(probe, namespace=""):
     return publishers
 
 
+@needs_moveit
 def test_a_scene_that_was_cleared_all_the_same_ends_the_tour(collect, probe, wait_for, scene):
     run = collect(views=8, width=320, speed=0.5, fusion=False)
     wait_for(lambda: scene.views or run.poll() is not None, 600)
@@ -135,6 +166,7 @@ def test_a_scene_that_was_cleared_all_the_same_ends_the_tour(collect, probe, wai
     assert scene.views < 8
 
 
+@needs_moveit
 def test_moveit_keeps_the_cameras_out_of_an_obstacle_while_another_node_clears_the_scene(
     collect, probe, wait_for, scene, tmp_path
 ):
@@ -158,12 +190,14 @@ def test_moveit_keeps_the_cameras_out_of_an_obstacle_while_another_node_clears_t
 
 @needs("franka_description")
 @pytest.mark.parametrize("shipped", ["fr3", "fer"])
+@needs_moveit
 def test_a_shipped_cell_matches_frankas_description(shipped, collect, scene):
     assert collect(cell=shipped, views=3, width=320, speed=1, fusion=False).wait(HOUR) == 0
     assert_poses_are(scene.load_tour(), scene.path, cell_with(shipped), tolerance=1e-3)
 
 
 @needs("ur_description", "ur_moveit_config")
+@needs_moveit
 def test_two_cells_share_a_network_and_one_is_a_ur5e_from_a_params_file(collect, tmp_path):
     params = tmp_path / "params.yaml"
     params.write_text("/**:\n  ros__parameters: {cell: ur5e, views: 99, width: 320, speed: 1, fusion: false}")
@@ -220,21 +254,29 @@ def test_a_mistake_or_a_crash_fails_the_launch(collect, wait_for):
 
     run = collect(views=8, width=320)
     wait_for(lambda: "Stored view 1" in run.log or run.poll() is not None, 600)
-    os.kill(int(re.search(r"\[ros2_control_node-\d+\]: process started with pid \[(\d+)", run.log)[1]), signal.SIGKILL)
+    arm = "ros2_control_node" if HAS_MOVEIT else "sim_arm"
+    os.kill(pid_of(arm, run), signal.SIGKILL)
     assert run.wait(300) == 1
-    assert re.search(r"ros2_control_node-\d+ failed", run.log)
+    assert re.search(rf"{arm}-\d+ failed", run.log)
+
+
+@pytest.mark.skipif(not find_spec("interactive_markers"), reason="needs interactive_markers")
+def test_collection_goes_on_after_the_preview_crashes(collect, install_idle, wait_for, scene):
+    install_idle("rviz2", "rviz2")
+    run = collect(views=1, width=160, speed=1, fusion=False, rviz=True)
+    wait_for(lambda: re.search(r"preview-\d+\]: process started", run.log) or run.poll() is not None)
+    os.kill(pid_of("preview", run), signal.SIGKILL)
+    wait_for(lambda: scene.is_finished or run.poll() is not None, 600)
+    assert re.search(r"preview-\d+\]: process has died", run.log)
+    assert scene.is_finished
+    assert run.interrupt() == 0
 
 
 @pytest.fixture
-def stand_in_hardware(start, start_node, tmp_path, monkeypatch):
+def stand_in_hardware(start, start_node, install_idle, tmp_path):
     """Starts a mock arm under its real driver's names, and simulated cameras behind a driver that idles.
     Returns the cell file. `driver_changes` make the driver's robot differ from the cell's."""
-    prefix = tmp_path / "driver"
-    for name in "share/ament_index/resource_index/packages/realsense2_camera", DRIVER:
-        (prefix / name).parent.mkdir(parents=True)
-        (prefix / name).write_text("#!/bin/sh\nexec sleep infinity\n")
-        (prefix / name).chmod(0o755)
-    monkeypatch.setenv("AMENT_PREFIX_PATH", str(prefix), prepend=os.pathsep)
+    install_idle("realsense2_camera", "realsense2_camera_node")
 
     def start_hardware(shipped="panda", **driver_changes):
         cell, drivers_cell = tmp_path / "cell.yaml", tmp_path / "driver.yaml"
@@ -249,6 +291,7 @@ def stand_in_hardware(start, start_node, tmp_path, monkeypatch):
 
 
 @needs("joint_state_publisher")
+@needs_moveit
 def test_on_hardware_the_arm_waits_for_start_and_again_after_its_controller_stops_mid_move(
     stand_in_hardware, collect, probe, wait_for, scene
 ):
@@ -287,6 +330,7 @@ def test_on_hardware_the_arm_waits_for_start_and_again_after_its_controller_stop
 
 
 @needs("franka_description", "joint_state_publisher")
+@needs_moveit
 def test_a_driver_that_leaves_out_the_hand_is_refused(stand_in_hardware, collect):
     run = collect(hardware=True, cell=stand_in_hardware("fr3", xacro_args={"hand": "false"}), fusion=False)
     assert run.wait(600) == 1
@@ -294,6 +338,7 @@ def test_a_driver_that_leaves_out_the_hand_is_refused(stand_in_hardware, collect
 
 
 @needs("joint_state_publisher")
+@needs_moveit
 def test_a_driver_whose_meshes_are_not_installed_here_is_refused(stand_in_hardware, collect, tmp_path):
     from bidcd.ros.description import robot_description
 

@@ -53,8 +53,19 @@ def launch_description(
     return LaunchDescription([*arguments, OpaqueFunction(function=checked_actions)])
 
 
+def unsupervised(**arguments: Any) -> Node:
+    """Make a Node that ends with the launch, but whose own exit or crash leaves the launch running."""
+    defaults = {
+        "output": "screen",
+        "sigterm_timeout": "15",
+        "prefix": " ".join(TIED_TO_PARENT),
+        "exec_name": arguments["executable"],  # or the log would call it by its prefix
+    }
+    return Node(**defaults | arguments)
+
+
 def supervised(*, one_shot: bool = False, **arguments: Any) -> Node:
-    """A Node whose exit ends the launch, with status 1 if it failed. A `one_shot` node may succeed without that."""
+    """Make a Node whose exit ends the launch, with status 1 if it failed. A `one_shot` node may end with success."""
 
     def on_exit(event: ProcessExited, context: LaunchContext) -> list[Shutdown]:
         # While all are being stopped, other packages' nodes end with all kinds of status.
@@ -64,8 +75,7 @@ def supervised(*, one_shot: bool = False, **arguments: Any) -> Node:
             raise BidcdError(f"{event.process_name} failed, with status {event.returncode}. Its message is above.")
         return [] if one_shot else [Shutdown(reason=f"{event.process_name} has ended")]
 
-    tied = {"prefix": " ".join(TIED_TO_PARENT), "exec_name": arguments["executable"]}
-    return Node(**{"output": "screen", "sigterm_timeout": "15"} | tied | arguments, on_exit=on_exit)
+    return unsupervised(**arguments, on_exit=on_exit)
 
 
 def node_parameters(settings: Settings) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class PreviewNode(CollectionNode):
             if self._scene and (new_files := self._scene.view_files[self._views_shown :]):
                 self._views_shown += len(new_files)
                 self._show(new_files)
-        except (BidcdError, OSError) as error:  # a failure of this node would end the launch
+        except (BidcdError, OSError) as error:  # later views can still be shown
             log.warning("The preview lacks a view. %s", error)
 
     def _show(self, view_files: list[Path]) -> None:
