@@ -1,5 +1,6 @@
-"""How often a launch fails to make its first move. Needs a sourced workspace: python bench/first_move.py [LAUNCHES]"""
+"""Count the launches that fail to make their first move. It needs a sourced workspace."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -21,12 +22,16 @@ def collects_its_view(seed: int) -> bool:
 
 
 def main() -> None:
-    launches = int(sys.argv[1]) if sys.argv[1:] else 50
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("launches", type=int, nargs="?", default=50)
+    launches = parser.parse_args().launches
     failures = 0
     for seed in range(launches):
         started = time.monotonic()
-        failures += not collects_its_view(seed)
-        seconds, load = time.monotonic() - started, os.getloadavg()[0]
+        if not collects_its_view(seed):
+            failures += 1
+        seconds = time.monotonic() - started
+        load, _, _ = os.getloadavg()
         print(f"{failures} of {seed + 1} failed. This one took {seconds:.0f} s, at a load of {load:.1f}.", flush=True)
 
 
