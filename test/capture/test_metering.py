@@ -18,14 +18,17 @@ from bidcd.messages import encoding
 
 GAMMA = 2.2
 GREY = 0.18  # what the automatics aim at, in linear light
+READOUT_S = 0.03
+FLICKER_DEPTH = 0.8
 DEFAULTS = {"enable_auto_exposure": True, "enable_auto_white_balance": True}
 DEFAULTS |= {"exposure": 166, "gain": 20, "white_balance": 4600}
 
 
 class Sensor:
-    """A colour sensor that needs the exposure `needs` at gain 64, under light of `kelvin`."""
+    """A rolling-shutter colour sensor that needs the exposure `needs` at gain 64, under light of `kelvin`."""
 
-    def __init__(self, needs=100, kelvin=4600, obeys=True, adapting=()):
+    def __init__(self, needs=100, kelvin=4600, obeys=True, adapting=(), flicker_hz=0):
+        self.flicker_hz = flicker_hz
         self.needs, self.kelvin, self.obeys, self.values = needs, kelvin, obeys, dict(DEFAULTS)
         self.adapting = list(adapting)  # its next automatic pictures, as shares of the right brightness
 
@@ -35,11 +38,15 @@ class Sensor:
             if name.endswith("enable_auto_exposure") and not value:
                 self.values["exposure"] = DEFAULTS["exposure"]
 
-    def picture(self, shape=(4, 4)):
+    def picture(self, shape=(120, 4)):
         values = self.values
         level = values["exposure"] / self.needs * 2 ** ((values["gain"] - 64) / 32)
         if values["enable_auto_exposure"]:
             level = self.adapting.pop(0) if self.adapting else 1
+        elif self.flicker_hz:
+            row_times = np.linspace(0, READOUT_S, shape[0])[:, None, None]
+            ripple = FLICKER_DEPTH * np.sinc(self.flicker_hz * values["exposure"] * 1e-4)  # the mean over an exposure
+            level = level * (1 + ripple * np.cos(2 * np.pi * self.flicker_hz * row_times))
         tint = 1 if values["enable_auto_white_balance"] else values["white_balance"] / self.kelvin
         linear = np.minimum(GREY * level * np.array([tint, 1, 1 / tint]), 1)
         return np.full((*shape, 3), np.round(255 * linear ** (1 / GAMMA)), np.uint8)
@@ -69,6 +76,21 @@ def test_in_dim_light_gain_rises_and_exposure_stays_within_a_frame():
     settings = metered({"a": Sensor(needs=1332)}, fps=15)["a"]
     assert settings.exposure == 666
     assert settings.gain == pytest.approx(96, abs=4)
+
+
+@pytest.mark.parametrize(("flicker_hz", "needs", "exposure"), [(100, 140, 100), (120, 50, 83), (120, 215, 250)])
+def test_under_flickering_lamps_the_exposure_is_whole_periods(flicker_hz, needs, exposure, caplog):
+    sensors = {"a": Sensor(needs, flicker_hz=flicker_hz), "b": Sensor(needs=140)}
+    settings = metered(sensors)
+    assert settings["a"].exposure == exposure
+    assert np.ptp(sensors["a"].picture()[..., 1]) <= 1
+    assert (settings["b"].exposure, settings["b"].gain) == (pytest.approx(140, rel=0.13), 64)
+    assert not caplog.messages
+
+
+def test_flickering_light_that_is_too_bright_for_a_whole_period_is_pointed_out(caplog):
+    assert metered({"a": Sensor(needs=10, flicker_hz=100)})["a"].exposure < 20
+    assert "bands in the picture of camera a" in caplog.text
 
 
 def test_what_the_cell_gives_is_kept():
