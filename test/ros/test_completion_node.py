@@ -1,5 +1,6 @@
 import os
 from collections import defaultdict
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,11 +15,13 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from bidcd.completion import Completer
+from bidcd.completion.live import Parameters
 from bidcd.geometry.aligned_depth import to_depth_imager_z
 from bidcd.geometry.depth_correction import DepthCorrection
 from bidcd.messages import encoding, topics
 from bidcd.messages.decoding import decode_depth, stamp_ns
-from bidcd.ros import qos
+from bidcd.ros import completion_stream, qos
+from bidcd.ros.completion_stream import CompletionStream
 from bidcd.sim.d415 import COLOUR_FROM_DEPTH
 from bidcd.sim.driver import driver_links
 
@@ -169,12 +172,27 @@ def test_triggers_with_a_best_effort_camera_and_a_depth_correction(
     np.testing.assert_allclose(pixels(depth, np.float32)[is_measured], FRAME.depth[is_measured], atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("parameter", "message"),
-    [({"min_confidence": 90}, "min_confidence"), ({"model": "x"}, "x does"), ({"cell": "007"}, "in quotes")],
-)
-def test_bad_parameters_stop_the_node(start_node, parameter, message):
-    node = start_node("completion", **parameter)
-    assert node.wait(120) == 1
-    assert message in node.log
-    assert "Traceback" not in node.log
+def test_bad_parameters_stop_the_node(start_node):
+    parameters = {"min_confidence": {"min_confidence": 90}, "x does": {"model": "x"}, "in quotes": {"cell": "007"}}
+    nodes = {message: start_node("completion", **parameter) for message, parameter in parameters.items()}
+    for message, node in nodes.items():
+        assert node.wait(120) == 1
+        assert message in node.log
+        assert "Traceback" not in node.log
+
+
+def test_a_camera_that_never_arrives_is_named_in_the_log_once(monkeypatch):
+    node = Mock()
+    node.create_subscription.side_effect = lambda kind, topic, *_, **__: Mock(topic_name=f"/camera/typo/{topic}")
+    stream = CompletionStream(node, Mock(), Mock(), Parameters())
+    try:
+        stream.health()
+        node.get_logger().warning.assert_not_called()
+        monkeypatch.setattr(completion_stream, "WINDOW_S", 0)
+        stream.health()
+        stream.health()
+    finally:
+        stream.close()
+    (warning,) = node.get_logger().warning.call_args_list
+    assert "/camera/typo/aligned_depth_to_color/image_raw" in warning.args[0]
+    assert "align_depth.enable:=true" in warning.args[0]

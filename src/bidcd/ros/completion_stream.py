@@ -50,6 +50,8 @@ class CompletionStream:
         self._pairing, self._statistics = Pairing(), Statistics()
         self._info: Any = None
         self._problem, self._problem_at, self._paired_at = "", -np.inf, -np.inf
+        self._started_at = time.monotonic()
+        self._has_warned = False
         depth = CameraSubscription(node, Image, topics.DEPTH, partial(self._on_image, "depth"))
         self._inputs = [
             CameraSubscription(node, Image, topics.COLOUR, partial(self._on_image, "colour")),
@@ -86,8 +88,16 @@ class CompletionStream:
             return Health(Level.ERROR, self._problem, values)
         if self._paired_at < recently:
             names = ", ".join(subscription.name for subscription in self._inputs)
-            return Health(Level.WARN, f"Waiting for messages with matching stamps on {names}", values)
+            waiting = f"Waiting for messages with matching stamps on {names}"
+            if self._paired_at < self._started_at < recently:
+                self._warn_once(f"{waiting}. Is the camera in that namespace, with align_depth.enable:=true?")
+            return Health(Level.WARN, waiting, values)
         return Health(Level.OK, self._setup.description, values)
+
+    def _warn_once(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._node.get_logger().warning(message)
 
     def _now_ns(self) -> int:
         return int(self._node.get_clock().now().nanoseconds)
