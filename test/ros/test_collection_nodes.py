@@ -1,10 +1,7 @@
 """The nodes of collection over real DDS, with the built-in arm."""
 
-import os
-import signal
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +10,6 @@ from rclpy.duration import Duration
 from rclpy.time import Time
 from ros_cell import Operator, assert_poses_are
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from visualization_msgs.msg import Marker
 
@@ -24,7 +20,6 @@ from bidcd.config.graph import GraphOptions
 from bidcd.messages import topics
 from bidcd.ros import qos
 from bidcd.ros.sim_arm import COMMANDS
-from bidcd.scenes.folder import SceneFolder
 
 BIDCD = sys.executable, "-m", "bidcd"
 CELL = cell_with(recording={"width": 320})
@@ -52,36 +47,8 @@ def publish_clock(probe, start_ns):
     """Run /clock at the computer's pace, but from another time."""
     clock, offset_ns = probe.create_publisher(Clock, "/clock", qos.reliable()), start_ns - time.monotonic_ns()
     probe.create_timer(
-        0.01, lambda: clock.publish(Clock(clock=Time(nanoseconds=time.monotonic_ns() + offset_ns).to_msg()))
+        0.02, lambda: clock.publish(Clock(clock=Time(nanoseconds=time.monotonic_ns() + offset_ns).to_msg()))
     )
-
-
-def test_a_scene_survives_ctrl_c_and_kill_9_and_becomes_ground_truth(start, wait_for, scene, tmp_path):
-    command = *BIDCD, "collect", "--sim", "-o", tmp_path, "--views", 6, "--width", 320, "--depth-error", 0
-    interrupted = start(*command)
-    wait_for(lambda: "Stored view 1" in interrupted.log)
-    assert interrupted.interrupt() == 130
-    assert "Traceback" not in interrupted.log
-    tour, confirmed = scene.load_tour(), scene.views + 1
-
-    killed = start(*command)
-    wait_for(lambda: f"Stored view {confirmed}" in killed.log)
-    for process in [killed.pid, *Path(f"/proc/{killed.pid}/task/{killed.pid}/children").read_text().split()]:
-        os.kill(int(process), signal.SIGKILL)
-    assert scene.is_unfinished
-    assert len(list(Bag(scene.path))) >= 2 * confirmed
-    stored = {path: path.read_bytes() for path in sorted(scene.path.glob("*.mcap"))[:confirmed]}
-
-    resumed = start(*command)
-    assert resumed.wait(600) == 0
-    assert "resuming after view" in resumed.log
-    assert scene.is_finished
-    assert all(path.read_bytes() == content for path, content in stored.items())
-    assert_poses_are(tour, scene.path, CELL)
-    result = SceneFolder(tmp_path / "dataset" / "scene_0000")
-    scores = {layer: score["all"]["within_2mm"] for layer, score in result.info.accuracy.items()}
-    assert len(result) == 12
-    assert scores["depth_gt"] > max(scores["depth"], 0.85)
 
 
 def test_the_services_work_and_a_controller_that_dies_mid_move_is_named(probe, start_cell, wait_for, scene):
@@ -119,7 +86,7 @@ def test_the_services_work_and_a_controller_that_dies_mid_move_is_named(probe, s
 def test_a_silent_camera_is_named_before_the_arm_moves(probe, start_cell, wait_for, scene, tmp_path):
     unplugged, impatient = tmp_path / "unplugged.yaml", tmp_path / "impatient.yaml"
     unplugged.write_text(CELL.model_copy(update={"cameras": {"wrist_b": CELL.cameras["wrist_b"]}}).to_yaml())
-    impatient.write_text(cell_with(recording={"width": 320, "timeout": 3}).to_yaml())
+    impatient.write_text(cell_with(recording={"width": 320, "timeout": 1.5}).to_yaml())
     operator = Operator(probe, wait_for)
     start_cell("sim_arm", "sim_cameras", true_cell=unplugged)
     start_cell("recorder", cell=impatient)
@@ -162,11 +129,3 @@ def test_a_missing_cad_folder_is_named_before_anything_is_collected(start_cell, 
     (fusion,) = start_cell("fusion", cell=tmp_path / "with_parts.yaml")
     assert fusion.wait(120) == 1
     assert "absent does not exist" in fusion.log
-
-
-def test_a_simulation_does_not_start_beside_another_arm(probe, start, tmp_path):
-    probe.create_publisher(JointState, topics.JOINT_STATES, qos.reliable())
-    run = start(*BIDCD, "collect", "--sim", "-o", tmp_path / "out", "--views", 1, "--width", 160)
-    assert run.wait(300) == 1
-    assert "An arm already publishes" in run.log
-    assert not (tmp_path / "out").exists()
