@@ -59,7 +59,7 @@ def cell_nodes(graph, options):
     if options.fusion:
         nodes.append(supervised(executable="fusion", **common))
     if options.rviz:
-        nodes.append(supervised(executable="controls", **common))  # the arm must not go on without its Abort button
+        nodes.append(supervised(executable="controls", **common))  # or RViz would keep showing dead buttons
         nodes.append(unsupervised(executable="preview", **common))  # it is only a display
         nodes.append(rviz(cell, graph.namespace))
 
