@@ -1,7 +1,10 @@
 """Options as ROS parameters, from a params file, and the namespace."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from bidcd.capture.network import tf_remappings
 from bidcd.config.collection import CollectOptions
 from bidcd.config.graph import GraphOptions
 from bidcd.config.parameter_values import from_parameters, schemas_of, to_parameters
@@ -28,6 +31,17 @@ def test_options_survive_becoming_typed_parameters(given):
         name: schema.type for name, schema in schemas_of(CollectOptions).items()
     }
     assert from_parameters(CollectOptions, values, "test") == options
+
+
+def test_a_models_schema_is_built_once(monkeypatch):
+    class Options(CollectOptions):
+        pass
+
+    build = Mock(wraps=Options.model_json_schema)
+    monkeypatch.setattr(Options, "model_json_schema", build)
+    assert from_parameters(Options, to_parameters(Options(views=3)), "test").views == 3
+    assert schemas_of(Options)["views"].type is int
+    assert build.call_count == 1
 
 
 def test_a_dump_of_all_parameters_is_accepted_on_hardware_but_a_simulations_speed_is_not():
@@ -66,7 +80,9 @@ def test_a_params_file_that_would_not_take_effect_is_refused(read, text, message
 
 def test_a_namespace_has_its_own_tf_unless_that_is_shared():
     for spelling in "cell_a", "/cell_a/":
-        assert GraphOptions(namespace=spelling).tf_remappings[0] == ("/tf", "/cell_a/tf")
-    assert GraphOptions(namespace="/").tf_remappings == GraphOptions(namespace="a", shared_tf=True).tf_remappings == []
+        remappings = tf_remappings(GraphOptions(namespace=spelling))
+        assert remappings == [("/tf", "/cell_a/tf"), ("/tf_static", "/cell_a/tf_static")]
+    assert tf_remappings(GraphOptions(namespace="/")) == []
+    assert tf_remappings(GraphOptions(namespace="a", shared_tf=True)) == []
     with pytest.raises(BidcdError, match="namespace"):
         GraphOptions.checked({"namespace": "cell-a"}, "test")
