@@ -1,5 +1,6 @@
 """What `bidcd gt --parts` adds to a dataset: numbered models, BOP's annotations, and each placed part's residuals."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,18 +8,17 @@ from typing import Any
 
 from bidcd.config.parts import PartsFolder
 from bidcd.errors import BidcdError
-from bidcd.geometry.arrays import Depth
 from bidcd.geometry.frame import Frame
 from bidcd.groundtruth.cad.drawing import CadLabels
 from bidcd.groundtruth.cad.library import read_models
 from bidcd.groundtruth.cad.model import CadModel
+from bidcd.groundtruth.cad.placement import Placement
 from bidcd.groundtruth.cad.placing import PlacedModels
-from bidcd.groundtruth.cad.shape import Placement
 from bidcd.groundtruth.cad.symmetry import find_symmetries
-from bidcd.scenes.bop_annotations import AnnotationWriter
+from bidcd.scenes.bop_annotations import AnnotationWriter, Sighting
 from bidcd.scenes.bop_models import SYMMETRY_KEYS, ModelsFolder, bop_id, read_entries
 from bidcd.scenes.layout import MODELS_FOLDER
-from bidcd.scenes.placed_parts import ComparedDepth, KnownParts, PartPlace, PlacedPart, UnsurePart
+from bidcd.scenes.placed_parts import ComparedDepth, KnownParts, PartPlace, PlacedPart, Residual, UnsurePart
 from bidcd.scoring import Score, residual_of
 
 
@@ -26,7 +26,7 @@ from bidcd.scoring import Score, residual_of
 class Catalogue:
     """The models to look for, and the placements that a person has ruled out."""
 
-    object_ids: dict[CadModel, int]  # in the order of the ids, so that of two with one shape the older is used
+    object_ids: dict[CadModel, int]  # sorted by id, so that the older of two models with one shape is used
     removed: Sequence[PartPlace]
 
     @classmethod
@@ -35,65 +35,86 @@ class Catalogue:
         if scene.name == MODELS_FOLDER:
             raise BidcdError(f"{scene} is where the CAD models go, so no recording may have that name. Rename it.")
         models = read_models(parts)
-        source = Path(parts.folder) if Path(parts.folder).is_dir() else Path(parts.folder).parent
-        stated = read_entries(source)
+        path = Path(parts.folder)
+        cad_folder = path if path.is_dir() else path.parent
+        bop_entries = read_entries(cad_folder)
         object_ids = {}
-        with ModelsFolder.opened(scene.parent) as folder:
+        with ModelsFolder.opened(scene.parent) as models_folder:
             # Files that bring their own id go first, so that no other takes it.
             for model in sorted(models, key=lambda model: bop_id(Path(model.name)) is None):
-                file = source / model.name
-                object_id = folder.id_of(model.mesh, file)
+                file = cad_folder / model.name
+                object_id = models_folder.id_of(model.mesh, file)
                 if object_id is None:
-                    symmetries = _symmetries(model, stated.get(bop_id(file) or -1) if parts.unit == "mm" else None)
-                    object_id = folder.add(model.mesh, file, model.diameter, symmetries)
+                    own_id = bop_id(file)
+                    bop_entry = bop_entries.get(own_id) if own_id and parts.unit == "mm" else None
+                    symmetries = _symmetries(model, bop_entry)
+                    object_id = models_folder.add(model.mesh, file, model.diameter, symmetries)
                 object_ids[model] = object_id
-        return cls(dict(sorted(object_ids.items(), key=lambda item: item[1])), removed)
+        by_id = sorted(object_ids, key=lambda model: object_ids[model])
+        return cls({model: object_ids[model] for model in by_id}, removed)
 
 
-def _symmetries(model: CadModel, stated: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Those of a BOP folder are kept, since they allow for textures too."""
-    if stated is None:
+def _symmetries(model: CadModel, bop_entry: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Find a model's symmetries, unless its BOP folder states them. Those allow for textures too."""
+    if bop_entry is None:
         return find_symmetries(model).to_values()
-    return {key: stated[key] for key in SYMMETRY_KEYS if key in stated}
+    return {key: bop_entry[key] for key in SYMMETRY_KEYS if key in bop_entry}
 
 
 class PartsWriter:
     """Writes a scene's annotations and gathers its residuals. Threads may add different frames at once."""
 
     def __init__(self, folder: Path, placed: PlacedModels, catalogue: Catalogue) -> None:
-        self._placed, self._catalogue = placed, catalogue
+        self._placed = placed
+        self._model_count = len(catalogue.object_ids)
         self._object_ids = [catalogue.object_ids[placement.shape.model] for placement in placed.placements]
         self._annotations = AnnotationWriter(folder, self._object_ids)
         self._scores: dict[int, list[dict[ComparedDepth, Score]]] = {}  # by frame and instance
 
     def add_frame(self, frame: Frame, labels: CadLabels) -> None:
         self._annotations.add_frame(frame, labels.sightings)
-        depths: dict[ComparedDepth, Depth] = {"raw": frame.depth, "fused": labels.fused.depth_gt}
-        self._scores[frame.id] = [
-            {
-                name: Score.of(depth[one.window], labels.depth_gt[one.window], one.visible)
-                for name, depth in depths.items()
-            }
-            for one in labels.sightings
-        ]
+        self._scores[frame.id] = [_score_depths(frame, labels, sighting) for sighting in labels.sightings]
 
     def finish(self) -> KnownParts:
+        """Write the annotations, and return the record of the placed parts for `scene.json`."""
         self._annotations.finish()
-        by_instance = zip(*(self._scores[frame_id] for frame_id in sorted(self._scores)), strict=True)
-        placed = map(_placed_part, self._placed.placements, self._object_ids, by_instance)
-        unsure = (UnsurePart(**_place(doubt.evidence.placement), reason=doubt.reason) for doubt in self._placed.doubts)
-        return KnownParts(models=len(self._catalogue.object_ids), placed=tuple(placed), unsure=tuple(unsure))
+        by_frame = [self._scores[frame_id] for frame_id in sorted(self._scores)]
+        placed = []
+        for instance, placement in enumerate(self._placed.placements):
+            part = PlacedPart(
+                **_place_fields(placement),
+                object_id=self._object_ids[instance],
+                base_from_part=placement.base_from_part.tolist(),
+                residuals=_residuals(of_frame[instance] for of_frame in by_frame),
+            )
+            placed.append(part)
+        unsure = [
+            UnsurePart(**_place_fields(near_miss.evidence.placement), reason=near_miss.reason)
+            for near_miss in self._placed.near_misses
+        ]
+        return KnownParts(models=self._model_count, placed=tuple(placed), unsure=tuple(unsure))
 
 
-def _placed_part(placement: Placement, object_id: int, scores: Iterable[Mapping[ComparedDepth, Score]]) -> PlacedPart:
-    totals: dict[ComparedDepth, Score] = {}
-    for of_frame in scores:
-        totals = {name: totals.get(name, Score()) + score for name, score in of_frame.items()}
-    residuals = {name: residual_of(total) for name, total in totals.items() if total.valid}
-    pose = placement.base_from_part.tolist()
-    return PlacedPart(**_place(placement), object_id=object_id, base_from_part=pose, residuals=residuals)
+def _score_depths(frame: Frame, labels: CadLabels, sighting: Sighting) -> dict[ComparedDepth, Score]:
+    """Score the raw and the fused depth against a placed model, over the pixels that show it."""
+    window = sighting.window
+    model_depth = labels.depth_gt[window]
+    return {
+        "raw": Score.of(frame.depth[window], model_depth, sighting.visible),
+        "fused": Score.of(labels.fused.depth_gt[window], model_depth, sighting.visible),
+    }
 
 
-def _place(placement: Placement) -> dict[str, Any]:
+def _residuals(by_frame: Iterable[Mapping[ComparedDepth, Score]]) -> dict[ComparedDepth, Residual]:
+    """Add up one part's scores over the frames. A depth that has no value on the part gets no residual."""
+    totals: dict[ComparedDepth, Score] = defaultdict(Score)
+    for scores in by_frame:
+        for name, score in scores.items():
+            totals[name] += score
+    return {name: residual_of(total) for name, total in totals.items() if total.valid}
+
+
+def _place_fields(placement: Placement) -> dict[str, Any]:
+    """Return the fields of a `PartPlace`."""
     model = placement.shape.model
     return {"name": model.name, "centre": placement.centre.tolist(), "diameter": model.diameter}

@@ -4,10 +4,11 @@ import numpy as np
 
 from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.cad.oriented_points import dot, normalised
-from bidcd.groundtruth.cad.shape import Placement
-from bidcd.groundtruth.cad.surface_fit import OpenSurface
+from bidcd.groundtruth.cad.placement import Placement
+from bidcd.groundtruth.cad.surface_fit import UnexplainedSurface
 
-SAME_NORMAL = 0.9  # a cosine
+SAME_NORMAL_COSINE = 0.9
+MAX_PROBE_GAP_VOXELS = 1.5
 
 # Lengths are in `Site.unit`.
 BAND = 5.0  # around the model
@@ -15,20 +16,22 @@ INWARDS = 2.5  # from the model's edge, to where the surface is surely its own
 SAME_PLANE = 0.8
 
 
-def continuing_area(placement: Placement, left: OpenSurface) -> float:
+def continuing_area(placement: Placement, unexplained: UnexplainedSurface) -> float:
     """Measure, in square units, the unexplained fused surface that runs smoothly on from the model's own."""
-    scene = left.scene
-    reach = BAND * scene.unit
-    beside = scene.surface[left.is_open & scene.is_measured & ~scene.is_clear]
-    beside = beside[placement.distances(beside.points, reach) < reach]
+    scene = unexplained.scene
+    band = BAND * scene.unit
+    beside = scene.surface[unexplained.mask & scene.is_measured & ~scene.is_clear]
+    beside = beside[placement.distances(beside.points, band) < band]
     if not len(beside):
         return 0.0
-    beside = beside.thinned(scene.unit)
+    beside = beside.downsampled(scene.unit)
+
+    # From each such point, go on past the model's edge, and see if the fused surface there is in the same plane.
     on_model = placement.shape.caster.nearest_points(placement.to_shape(beside.points))
     on_model = transform_points(placement.base_from_shape, on_model)
     probes = on_model + INWARDS * scene.unit * normalised(on_model - beside.points)
-    further = scene.surface[scene.nearest_to(probes)]
-
-    is_there = np.linalg.norm(further.points - probes, axis=1) < 1.5 * scene.voxel
-    is_level = np.abs(dot(further.points - beside.points, beside.normals)) < SAME_PLANE * scene.unit
-    return float(np.count_nonzero(is_there & is_level & (dot(further.normals, beside.normals) > SAME_NORMAL)))
+    probed = scene.surface[scene.nearest_to(probes)]
+    is_found = np.linalg.norm(probed.points - probes, axis=1) < MAX_PROBE_GAP_VOXELS * scene.voxel
+    is_coplanar = np.abs(dot(probed.points - beside.points, beside.normals)) < SAME_PLANE * scene.unit
+    is_parallel = dot(probed.normals, beside.normals) > SAME_NORMAL_COSINE
+    return float(np.count_nonzero(is_found & is_coplanar & is_parallel))

@@ -18,20 +18,22 @@ UNREAD_SUFFIXES = ".step", ".stp", ".iges", ".igs"
 MAX_MODELS = 1000
 MAX_FILE_MB = 250
 MIN_SIZE, MAX_SIZE = 0.005, 1.5  # metres across
-MIN_THICKNESS = 1e-5
+MIN_THICKNESS = 1e-5  # metres
+FINGERPRINT_DIGITS = 16
 
 log = logging.getLogger(__name__)
 
 
 def cad_files(parts: PartsFolder) -> list[Path]:
-    """List the folder's mesh files by name. Hidden ones, which macOS leaves beside others, are not among them."""
+    """List a folder's mesh files in the order of their names, without the hidden ones that macOS leaves there."""
     folder = Path(parts.folder)
     if not folder.exists():
         raise BidcdError(f"The CAD folder {folder} does not exist. Give another with --parts, or use --no-parts.")
     entries = sorted(folder.glob("[!.]*")) if folder.is_dir() else [folder]
     files = [path for path in entries if path.suffix.lower() in MESH_SUFFIXES]
     exported = {path.stem for path in files}
-    unread = [path.name for path in entries if path.suffix.lower() in UNREAD_SUFFIXES and path.stem not in exported]
+    unreadable = [path for path in entries if path.suffix.lower() in UNREAD_SUFFIXES]
+    unread = [path.name for path in unreadable if path.stem not in exported]
     advice = f" STEP and IGES are not read: export {', '.join(unread)} as STL." if unread else ""
     if not files:
         raise BidcdError(f"{folder} holds no STL, OBJ or PLY file.{advice}")
@@ -46,9 +48,9 @@ def cad_files(parts: PartsFolder) -> list[Path]:
 
 
 def fingerprint(files: list[Path]) -> str:
-    """Name the files' names and content."""
-    facts = [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in files]
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+    """Return a hash of the files' names and content."""
+    names_and_hashes = [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in files]
+    return hashlib.sha256(ascii(names_and_hashes).encode()).hexdigest()[:FINGERPRINT_DIGITS]
 
 
 def read_models(parts: PartsFolder) -> list[CadModel]:
@@ -57,6 +59,7 @@ def read_models(parts: PartsFolder) -> list[CadModel]:
 
 
 def read_model(path: Path, unit: str) -> CadModel:
+    """Read a mesh file whose lengths are in `unit` as a model in metres. Refuses a mesh that cannot be a part."""
     mesh, _ = read_mesh(path)
     mesh = Mesh(mesh.vertices * METRES_PER_UNIT[unit], mesh.triangles)
     mesh = mesh.keeping(np.linalg.norm(mesh.area_vectors, axis=1) > 0)
@@ -71,10 +74,11 @@ def read_model(path: Path, unit: str) -> CadModel:
 
 
 def _check_size(path: Path, size: float, unit: str) -> None:
+    """Refuse a model whose length in metres is implausible, and name the units that would make it plausible."""
     if MIN_SIZE <= size <= MAX_SIZE:
         return
-    number = size / METRES_PER_UNIT[unit]
-    fitting = [other for other, metres in METRES_PER_UNIT.items() if MIN_SIZE <= number * metres <= MAX_SIZE]
+    size_in_file = size / METRES_PER_UNIT[unit]
+    fitting = [other for other, metres in METRES_PER_UNIT.items() if MIN_SIZE <= size_in_file * metres <= MAX_SIZE]
     advice = f" If it is in {' or '.join(fitting)}, say so with --parts-unit, or in the cell file." if fitting else ""
     limits = f"{1000 * MIN_SIZE:g} mm to {MAX_SIZE:g} m"
-    raise BidcdError(f"{path} is {number:.5g} {unit} long, but a part must be {limits}.{advice}")
+    raise BidcdError(f"{path} is {size_in_file:.5g} {unit} long, but a part must be {limits}.{advice}")

@@ -12,39 +12,43 @@ from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.raycasting import Raycaster
 from bidcd.geometry.transforms import invert, rigid
 
-MAX_HULL_POINTS = 3000  # of a larger convex hull, so many give the diameter
+MAX_HULL_POINTS = 3000  # the diameter is measured on at most so many corners of the convex hull
 
 
 @dataclass(frozen=True, eq=False)
 class CadModel:
-    """Its mesh is in metres, in the frame of its file."""
+    """A named mesh in metres, in the frame of its file, which is called the part frame."""
 
     name: str
     mesh: Mesh
 
     @cached_property
     def part_from_centred(self) -> Transform:
-        """Its principal frame: at the middle of its surface, with z along the direction in which that spreads most."""
-        centre, covariance = self.mesh.moments
-        axes = np.linalg.eigh(covariance)[1]
-        return rigid(axes * np.sign(np.linalg.det(axes)), centre)
+        """The pose of the principal frame: its origin is the surface's centroid, and z is the longest axis."""
+        centroid, covariance = self.mesh.moments
+        _, axes = np.linalg.eigh(covariance)
+        right_handed_axes = axes * np.sign(np.linalg.det(axes))
+        return rigid(right_handed_axes, centroid)
 
     @cached_property
     def centred(self) -> Mesh:
+        """The mesh in the principal frame."""
         return self.mesh.moved(invert(self.part_from_centred))
 
     @cached_property
     def caster(self) -> Raycaster:
-        """Rays and distances in the principal frame."""
+        """The ray caster of the mesh in the principal frame."""
         return Raycaster(self.centred)
 
     @cached_property
     def spreads(self) -> Array:
-        """The surface's standard deviation along each principal axis."""
-        return np.asarray(np.sqrt(np.abs(np.diag(self.centred.moments[1]))))
+        """The surface's standard deviation along each principal axis, in rising order."""
+        _, covariance = self.centred.moments
+        return np.asarray(np.sqrt(np.abs(np.diag(covariance))))
 
     @cached_property
     def diameter(self) -> float:
         """The largest distance between two of its points."""
-        corners = self.centred.vertices[ConvexHull(self.centred.vertices).vertices]
-        return float(pdist(np.random.default_rng(0).permutation(corners)[:MAX_HULL_POINTS]).max())
+        vertices = self.centred.vertices
+        corners = np.random.default_rng(0).permutation(vertices[ConvexHull(vertices).vertices])
+        return float(pdist(corners[:MAX_HULL_POINTS]).max())

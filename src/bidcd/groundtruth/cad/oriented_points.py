@@ -1,4 +1,4 @@
-"""Points on a surface, each with its outward normal."""
+"""Points on a surface, each with its outward normal, and the vector arithmetic that goes with them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,15 +8,17 @@ import numpy as np
 from bidcd.geometry.arrays import Array, Points, Transform
 from bidcd.geometry.transforms import transform_points
 
+FACINGS = 6  # a normal points mostly one way or the other along one of three axes
+
 
 @dataclass(frozen=True, eq=False)
 class OrientedPoints:
-    points: Points
-    normals: Points
+    points: Points  # (N, 3), in metres
+    normals: Points  # (N, 3), of unit length
 
     @classmethod
     def of(cls, points: Points, normals: Points) -> Self:
-        """Store both in the one form that the kernels are compiled for."""
+        """Normalise the normals, and store both as contiguous float32, which the kernels are compiled for."""
         return cls(np.ascontiguousarray(points, np.float32), np.ascontiguousarray(normalised(normals), np.float32))
 
     def __len__(self) -> int:
@@ -28,12 +30,14 @@ class OrientedPoints:
     def moved(self, transform: Transform) -> Self:
         return self.of(transform_points(transform, self.points), self.normals @ transform[:3, :3].T)
 
-    def thinned(self, spacing: float) -> Self:
-        """Average the points in each cube of this side. Those that face different ways stay apart."""
+    def downsampled(self, voxel: float) -> Self:
+        """Average the points in each voxel of this side, in metres. Points that face different ways stay apart."""
         main_axis = np.abs(self.normals).argmax(axis=1)
-        facing = 2 * main_axis + (self.normals[np.arange(len(self)), main_axis] > 0)
-        cubes = ((self.points - self.points.min(axis=0)) / spacing).astype(np.int64)
-        keys = np.ravel_multi_index((*cubes.T, facing), (*cubes.max(axis=0) + 1, 6))
+        is_positive = self.normals[np.arange(len(self)), main_axis] > 0
+        facings = 2 * main_axis + is_positive
+        voxels = ((self.points - self.points.min(axis=0)) / voxel).astype(np.int64)
+        grid_shape = voxels.max(axis=0) + 1
+        keys = np.ravel_multi_index((*voxels.T, facings), (*grid_shape, FACINGS))
         _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
         return self.of(summed_by(groups, self.points) / counts[:, None], summed_by(groups, self.normals))
 
@@ -47,5 +51,15 @@ def dot(first: Points, second: Points) -> Array:
 
 
 def summed_by(groups: Array, vectors: Points, count: int = 0) -> Points:
-    """Add up the vectors that have the same group number."""
+    """Add up the vectors that have the same group number. The result has at least `count` rows."""
     return np.column_stack([np.bincount(groups, values, count) for values in vectors.T])
+
+
+def motion_jacobian(points: Points, directions: Points) -> Array:
+    """Return (N, 6): how far a small rotation vector and translation move each point along its unit direction."""
+    return np.column_stack([np.cross(points, directions), directions])
+
+
+def at_voxels(grid: Array, voxels: Array) -> Array:
+    """Read a grid at (N, 3) indices. An index beyond the grid reads the nearest voxel of its border."""
+    return np.asarray(grid.flat[np.ravel_multi_index(tuple(voxels.T), grid.shape, mode="clip")])

@@ -1,4 +1,4 @@
-"""Deciding which candidates are really there. The best fit goes first, and competes with its rivals for its place."""
+"""Deciding greedily which candidates are really there. The best fit goes first, and competes with its rivals."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,173 +6,215 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bidcd.geometry.arrays import Array
 from bidcd.groundtruth.cad.continuation import continuing_area
 from bidcd.groundtruth.cad.fused_scene import FusedScene
-from bidcd.groundtruth.cad.refinement import refined
-from bidcd.groundtruth.cad.search import Candidate, find_candidates, near_flips, plausible, turned_variants
-from bidcd.groundtruth.cad.shape import Placement, Shape
-from bidcd.groundtruth.cad.surface_fit import OpenSurface
+from bidcd.groundtruth.cad.placement import Placement
+from bidcd.groundtruth.cad.point_pairs import PointPairTable
+from bidcd.groundtruth.cad.refinement import refine
+from bidcd.groundtruth.cad.search import (
+    Candidate,
+    find_candidates,
+    near_symmetric_flips,
+    plausible_candidates,
+    rotated_variants,
+)
+from bidcd.groundtruth.cad.shape import Shape
+from bidcd.groundtruth.cad.surface_fit import UnexplainedSurface
 from bidcd.groundtruth.cad.verification import Evidence
-from bidcd.groundtruth.cad.voting import PairTable
 from bidcd.groundtruth.views import spread
 from bidcd.parallel import parallel_map
 
-CLAIM = 1.4  # in the scene's tolerances: a placed model takes the fused surface that is this near
-GLANCED_VIEWS = 8
-# For one place in one search, so that an unknown object does not try every model in every pose.
-MAX_GLANCES, MAX_CONTESTS = 6, 2
-SAME_PLACE = 0.7  # of the smaller model's radius, between two centres
+EXPLAINED_WITHIN = 1.4  # in the fused surface's tolerances: a placed model explains the surface that is this near
+SCREENING_VIEWS = 8
 
-RIVAL_SCORE, VARIANT_SCORE = 0.65, 0.85  # of the leader's
+# One search gives up on a place after so many failures, so that not every model is tried on an unknown object.
+MAX_FAILED_SCREENINGS, MAX_FAILED_CONTESTS = 6, 2
+SAME_PLACE = 0.7  # between two centres, as a share of the smaller model's radius
+
+MIN_RIVAL_SCORE, MIN_VARIANT_SCORE = 0.65, 0.85  # of the leader's
 MAX_CONTENDERS, MAX_FINALISTS = 12, 5
-FINALIST_WORTH = 0.8  # of the best at a glance
-CLEAR_LEAD = 0.03  # of the winner's worth, over a rival that would make it wrong
-MAX_PENETRATING = 0.04  # share of a model's surface
+MIN_FINALIST_SCORE = 0.8  # of the best contender's
+MIN_LEAD = 0.03  # of the winner's score, over any rival that has a different surface
+MAX_PENETRATING = 0.04  # the share of a model's surface that may lie inside another
 
 # Lengths are in `Site.unit`.
-SAME_SURFACE, OTHER_SURFACE = 1.2, 2.5
-PENETRATION = 2.0
+SAME_SURFACE, DIFFERENT_SURFACE = 1.2, 2.5
+PENETRATION_DEPTH = 2.0
 MAX_CONTINUING_AREA = 25.0
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class Rejection:
     evidence: Evidence
     reason: str
 
 
 class Selection:
-    """The placements so far, and the fused surface that they leave open."""
+    """The placements that are accepted so far, and the fused surface that they leave unexplained."""
 
     def __init__(self, scene: FusedScene) -> None:
         self.scene = scene
-        self.placed: list[Evidence] = []
-        self.doubts: list[Doubt] = []
-        self.left = OpenSurface(scene, np.ones(len(scene.surface), bool), free_space_cost=0.0)
-        self._few_views = replace(scene, views=spread(scene.views, GLANCED_VIEWS))
+        self.accepted: list[Evidence] = []
+        self.rejections: list[Rejection] = []
+        self.unexplained = UnexplainedSurface(scene, np.ones(len(scene.surface), bool), free_space_cost=0.0)
+        self._screening_scene = replace(scene, views=spread(scene.views, SCREENING_VIEWS))
         self._tried: dict[Shape, list[Placement]] = defaultdict(list)
 
-    def search(self, tables: Mapping[Shape, PairTable], free_space_cost: float, seed: int) -> None:
-        """Search the open surface once, and place or drop each candidate."""
-        self.left = replace(self.left, free_space_cost=free_space_cost)
-        waiting = _best_last(find_candidates(tables, self.left, seed))
-        dismissed: list[Placement] = []
-        contested: list[Placement] = []
+    def search(self, tables: Mapping[Shape, PointPairTable], free_space_cost: float, seed: int) -> None:
+        """Search the unexplained surface once, and accept or drop each candidate."""
+        self.unexplained = replace(self.unexplained, free_space_cost=free_space_cost)
+        waiting = _best_last(find_candidates(tables, self.unexplained, seed))
+        failed_screenings: list[Placement] = []
+        failed_contests: list[Placement] = []
         while waiting:
             leader = waiting.pop()
-            place = leader.placement
-            is_exhausted = _count_at(place, dismissed) >= MAX_GLANCES or _count_at(place, contested) >= MAX_CONTESTS
-            if is_exhausted or self._is_among(place, self._tried[place.shape]):
+            placement = leader.placement
+            if (
+                _count_at(placement, failed_screenings) >= MAX_FAILED_SCREENINGS
+                or _count_at(placement, failed_contests) >= MAX_FAILED_CONTESTS
+                or _is_among(placement, self._tried[placement.shape])
+            ):
                 continue
-            self._tried[place.shape].append(place)
-            if not self._glanced(place).is_promising:
-                dismissed.append(place)
-            elif winner := self._contest(leader, waiting):
-                self._claim(winner)
-                waiting = self._rescored(waiting, winner)
-            else:
-                contested.append(place)
+            self._tried[placement.shape].append(placement)
+            if not self._screen(placement).is_promising:
+                failed_screenings.append(placement)
+                continue
+            winner = self._hold_contest(leader, waiting)
+            if winner is None:
+                failed_contests.append(placement)
+                continue
+            self._explain(winner)
+            waiting = self._rescored(waiting, winner)
 
-    def close_containers(self) -> None:
+    def exclude_containers(self) -> None:
         """Leave out of later searches what does not seem to be a part, such as the walls of a bin."""
-        self.left = replace(self.left, is_open=self.left.is_open & self.scene.is_part)
+        self._keep_unexplained(self.scene.is_part)
 
-    def withdraw_pieces(self) -> None:
-        """Take back the placements that cover only a piece of something. It shows once their neighbours are placed."""
-        for evidence in list(self.placed):
-            if continuing_area(evidence.placement, self.left) > MAX_CONTINUING_AREA:
-                self.placed.remove(evidence)
-                self.doubts.append(Doubt(evidence, "the object goes on where the model ends"))
+    def reject_partial_fits(self) -> None:
+        """Take back placements that cover only a piece of an object, which shows once their neighbours are placed."""
+        for evidence in list(self.accepted):
+            if continuing_area(evidence.placement, self.unexplained) > MAX_CONTINUING_AREA:
+                self.accepted.remove(evidence)
+                self.rejections.append(Rejection(evidence, "the object goes on where the model ends"))
 
-    def _contest(self, leader: Candidate, others: Sequence[Candidate]) -> Placement | None:
-        """Refine the contenders for the leader's place, and judge the best. Returns it if the place is taken."""
+    def _hold_contest(self, leader: Candidate, others: Sequence[Candidate]) -> Placement | None:
+        """Refine the contenders for the leader's place, and accept or reject the best of them.
+
+        Returns the best if it explains the surface there, which it does even when it only ties with a rival.
+        """
         contenders = self._contenders(leader, others)
-        glanced = _best_first(parallel_map(self._glanced, contenders))
-        finalists = [one for one in glanced[:MAX_FINALISTS] if one.worth >= FINALIST_WORTH * glanced[0].worth]
-        best, *rivals = _best_first(parallel_map(self._examined, finalists or glanced[:1]))
-        if reason := best.doubt or self._collision(best.placement):
+        screened = _best_first(parallel_map(self._screen, contenders))
+        front_runner, *runners_up = screened[:MAX_FINALISTS]
+        close_behind = [other for other in runners_up if other.score >= MIN_FINALIST_SCORE * front_runner.score]
+        best, *rivals = _best_first(parallel_map(self._verify, [front_runner, *close_behind]))
+
+        if reason := best.objection or self._collision(best.placement):
             for contender in contenders:
                 self._tried[contender.shape].append(contender)
-            self.doubts.append(Doubt(best, reason))
+            self.rejections.append(Rejection(best, reason))
             return None
-        if reason := self._ambiguity(best, rivals):
-            self.doubts.append(Doubt(best, reason))
+        if reason := _ambiguity(best, rivals):
+            self.rejections.append(Rejection(best, reason))
         else:
-            self.placed.append(best)
+            self.accepted.append(best)
         return best.placement
 
     def _contenders(self, leader: Candidate, others: Sequence[Candidate]) -> list[Placement]:
-        strong = (other for other in others if other.score > RIVAL_SCORE * leader.score)
+        """List the leader, its own flips and rotations, and the other strong candidates at its place."""
+        strong = [other for other in others if other.score > MIN_RIVAL_SCORE * leader.score]
         rivals = [other for other in strong if leader.placement.overlaps(other.placement)]
-        variants = turned_variants(leader.placement, self.left)
-        variants = [variant for variant in variants if variant.score > VARIANT_SCORE * leader.score]
+        variants = rotated_variants(leader.placement, self.unexplained)
+        variants = [variant for variant in variants if variant.score > MIN_VARIANT_SCORE * leader.score]
         by_score = sorted([*rivals, *variants], key=lambda candidate: -candidate.score)
-        chosen = [leader.placement]
-        for placement in (*near_flips(leader.placement), *(candidate.placement for candidate in by_score)):
-            if len(chosen) < MAX_CONTENDERS and not self._is_among(placement, chosen):
-                chosen.append(placement)
-        return chosen
+        challengers = near_symmetric_flips(leader.placement) + [candidate.placement for candidate in by_score]
 
-    def _glanced(self, placement: Placement) -> Evidence:
-        """Refine a placement once in a few views, which is several times as quick as in full."""
-        roughly = refined(placement, self._few_views, max_rounds=1)
-        return Evidence.of(roughly, self.left, len(self._few_views.views))
+        contenders = [leader.placement]
+        for challenger in challengers:
+            if len(contenders) < MAX_CONTENDERS and not _is_among(challenger, contenders):
+                contenders.append(challenger)
+        return contenders
 
-    def _examined(self, glanced: Evidence) -> Evidence:
-        return Evidence.of(refined(glanced.placement, self.scene), self.left, len(self.scene.views))
+    def _screen(self, placement: Placement) -> Evidence:
+        """Refine a placement once in a few views, which is several times as quick as `_verify`."""
+        refined = refine(placement, self._screening_scene, max_rounds=1)
+        return Evidence.of(refined, self.unexplained, len(self._screening_scene.views))
 
-    def _ambiguity(self, best: Evidence, rivals: Sequence[Evidence]) -> str | None:
-        for rival in rivals:
-            is_close = rival.worth > (1 - CLEAR_LEAD) * best.worth and not rival.doubt
-            if is_close and best.placement.gap_to(rival.placement) > OTHER_SURFACE * self.scene.unit:
-                shape = rival.placement.shape
-                return f"{'another pose' if shape is best.placement.shape else shape.model.name} fits as well"
-        return None
+    def _verify(self, screened: Evidence) -> Evidence:
+        """Refine a screened placement in all the views."""
+        refined = refine(screened.placement, self.scene)
+        return Evidence.of(refined, self.unexplained, len(self.scene.views))
 
     def _collision(self, placement: Placement) -> str | None:
-        for other in (evidence.placement for evidence in self.placed if evidence.placement.may_touch(placement)):
-            for inner, outer in ((placement, other), (other, placement)):
-                if np.mean(outer.depths_inside(inner.landmarks) > PENETRATION * self.scene.unit) > MAX_PENETRATING:
-                    return f"it would run through {other.shape.model.name}"
+        """Name the accepted placement that this one would run through, if there is one."""
+        for evidence in self.accepted:
+            other = evidence.placement
+            if other.may_touch(placement) and (_penetrates(placement, other) or _penetrates(other, placement)):
+                return f"it would run through {other.shape.model.name}"
         return None
 
-    def _claim(self, placement: Placement) -> None:
-        reaches = CLAIM * self.scene.tolerances
+    def _explain(self, placement: Placement) -> None:
+        """Take the fused surface on and inside a model out of the search."""
+        max_distances = EXPLAINED_WITHIN * self.scene.tolerances
         points = self.scene.surface.points
-        distances = placement.distances(points, reaches.max())
-        is_taken, in_box = distances < reaches, np.isfinite(distances) & self.left.is_open
-        is_taken[in_box] |= placement.depths_inside(points[in_box]) > 0
-        self.left = replace(self.left, is_open=self.left.is_open & ~is_taken)
+        distances = placement.distances(points, max_distances.max())
+        is_explained = distances < max_distances
+        may_be_inside = np.isfinite(distances) & self.unexplained.mask
+        is_explained[may_be_inside] |= placement.penetration_depths(points[may_be_inside]) > 0
+        self._keep_unexplained(~is_explained)
 
-    def _is_among(self, placement: Placement, others: Sequence[Placement]) -> bool:
-        """Whether one of the others is the same model in the same pose, or in a symmetric one."""
-        reach = SAME_SURFACE * self.scene.unit
-        alike = (other for other in others if other.shape is placement.shape)
-        near = (other for other in alike if np.linalg.norm(other.centre - placement.centre) < reach)
-        return any(placement.distances(other.landmarks).max() < reach for other in near)
+    def _keep_unexplained(self, is_kept: Array) -> None:
+        self.unexplained = replace(self.unexplained, mask=self.unexplained.mask & is_kept)
 
     def _rescored(self, candidates: Sequence[Candidate], winner: Placement) -> list[Candidate]:
-        """Score the candidates near a winner again, on the surface that is left."""
+        """Score the candidates near a winner again, on the surface that it leaves unexplained."""
         kept = []
         for candidate in candidates:
             placement = candidate.placement
             if winner.may_touch(placement):
-                kept += plausible(placement.shape, placement.base_from_shape[None], self.left)
+                kept += plausible_candidates(placement.shape, placement.base_from_shape[None], self.unexplained)
             else:
                 kept.append(candidate)
         return _best_last(kept)
 
 
-def _best_last(candidates: Iterable[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda candidate: candidate.promise)
+def _ambiguity(best: Evidence, rivals: Sequence[Evidence]) -> str | None:
+    """Name a rival that has a different surface and is nearly as good, if there is one."""
+    shape = best.placement.shape
+    for rival in rivals:
+        is_nearly_as_good = rival.score > (1 - MIN_LEAD) * best.score and not rival.objection
+        if is_nearly_as_good and best.placement.hausdorff_distance(rival.placement) > DIFFERENT_SURFACE * shape.unit:
+            name = "another pose" if rival.placement.shape is shape else rival.placement.shape.model.name
+            return f"{name} fits as well"
+    return None
 
 
-def _best_first(evidence: Iterable[Evidence]) -> list[Evidence]:
-    return sorted(evidence, key=lambda one: -one.worth)
+def _penetrates(inner: Placement, outer: Placement) -> bool:
+    is_inside = outer.penetration_depths(inner.landmarks) > PENETRATION_DEPTH * outer.shape.unit
+    return bool(is_inside.mean() > MAX_PENETRATING)
 
 
-def _count_at(place: Placement, others: Sequence[Placement]) -> int:
-    """Count the placements that are at about the same place."""
+def _is_among(placement: Placement, others: Sequence[Placement]) -> bool:
+    """Tell whether one of the others is the same model in the same pose, or in a symmetric one."""
+    tolerance = SAME_SURFACE * placement.shape.unit
+    return any(
+        other.shape is placement.shape
+        and np.linalg.norm(other.centre - placement.centre) < tolerance
+        and placement.distances(other.landmarks).max() < tolerance
+        for other in others
+    )
+
+
+def _count_at(placement: Placement, others: Sequence[Placement]) -> int:
+    """Count the others that are at about the same place."""
     centres = np.reshape([other.centre for other in others], (-1, 3))
-    reaches = SAME_PLACE * np.minimum([other.shape.radius for other in others], place.shape.radius)
-    return int(np.count_nonzero(np.linalg.norm(centres - place.centre, axis=1) < reaches))
+    smaller_radii = np.minimum([other.shape.radius for other in others], placement.shape.radius)
+    return int(np.count_nonzero(np.linalg.norm(centres - placement.centre, axis=1) < SAME_PLACE * smaller_radii))
+
+
+def _best_last(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: candidate.priority)
+
+
+def _best_first(contenders: Iterable[Evidence]) -> list[Evidence]:
+    return sorted(contenders, key=lambda evidence: -evidence.score)

@@ -1,81 +1,92 @@
-"""A CAD model made ready for placing: what a camera can see of it, whatever its file's winding and inner faces."""
+"""A CAD model sampled for pose estimation. Only what a camera can see counts, whatever the file's winding."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import permutations
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
-from bidcd.geometry.arrays import Array, Points, Transform
+from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.raycasting import Raycaster
-from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.cad.edge_samples import EdgeSamples
 from bidcd.groundtruth.cad.model import CadModel
-from bidcd.groundtruth.cad.oriented_points import OrientedPoints, dot, normalised
+from bidcd.groundtruth.cad.oriented_points import OrientedPoints, at_voxels, dot, normalised
 
-SAMPLES = 4000, 16_000  # at least and at most; between them, one for each square unit
+MIN_SAMPLES, MAX_SAMPLES = 4000, 16_000  # between these limits, there is one for each square unit of surface
 LANDMARKS = 200
-RAYS_PER_SIDE = 6
+EXPOSURE_RAYS = 6  # from each side of each sample
+RAY_SCATTER = 0.95  # below 1, so that no ray runs along the surface
 SMOOTHED_NEIGHBOURS = 10
-BESIDE_VOXELS = 2
-MIN_SHARED_SURFACE = 0.3
+MIN_SMOOTHED_COSINE = 0.1  # so that the two sides of a thin sheet are not averaged
+NEAR_VOXELS = 2
 
 # Lengths are in `Site.unit`.
-BESIDE_VOXEL = 1.3
-RAY_START = 0.02
-SMOOTHING_REACH = 1.5
-SKIRT_REACH, SKIRT_CLEARANCE = 5.0, 2.0
+NEAR_VOXEL_SIZE = 1.3
+RAY_START = 0.02  # above the surface, so that a ray does not hit its own triangle
+SMOOTHING_RADIUS = 1.5
+EXTENSION_LENGTH = 5.0  # along the surface's tangent plane
+EXTENSION_CLEARANCE = 2.0  # from the model
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """Lengths are metres. Its frame is the model's principal frame, so that poses turn it about its middle."""
+    """A model's samples, in metres. The shape frame is the model's principal frame, so poses rotate it in place.
+
+    Every set of samples is in random order, so its first points are an even sample too.
+    """
 
     model: CadModel
     mesh: Mesh
     caster: Raycaster
-    surface: OrientedPoints  # spread evenly over all that can be seen from outside, in random order
-    envelope: OrientedPoints  # as fusion would give it: few points in recesses, and normals blind to fine threads
-    skirt: OrientedPoints  # where its faces would go on if they did not end. A larger object has a surface there
+    surface: OrientedPoints  # spread evenly over all that can be seen from outside
+    envelope: OrientedPoints  # the surface as fusion would give it: few points in recesses, and smoothed normals
+    extension: OrientedPoints  # where its faces would go on past their edges. A larger object has a surface there
     envelope_area: float
-    skirt_area: float
-    unit: float
+    extension_area: float
+    unit: float  # the scene's `Site.unit`
 
     @classmethod
     def of(cls, model: CadModel, unit: float) -> Self:
         rng = np.random.default_rng(0)
         mesh, caster = model.centred, model.caster
-        count = int(np.clip(mesh.area / unit**2, *SAMPLES))
-        points, normals = mesh.sampled(count, rng)
-        both_sides = OrientedPoints.of(np.repeat(points, 2, axis=0), np.stack([normals, -normals], 1).reshape(-1, 3))
-        openness = _openness(both_sides, caster, RAY_START * unit, rng)
-        surface, openness = both_sides[openness > 0], openness[openness > 0]
-        envelope = _smoothed(surface, SMOOTHING_REACH * unit)[rng.random(len(surface)) < openness]
-        skirt = _skirt(envelope, caster, unit, rng)
+        count = int(np.clip(mesh.area / unit**2, MIN_SAMPLES, MAX_SAMPLES))
         sample_area = mesh.area / count
-        return cls(
-            model, mesh, caster, surface, envelope, skirt, sample_area * len(envelope), sample_area * len(skirt), unit
-        )
 
-    def is_beside(self, points: Points) -> Array:
-        """Quickly tell which points are within about `BESIDE_VOXELS` voxels of the surface."""
-        origin, voxel, is_marked = self._surroundings
-        voxels = ((points - origin) / voxel).astype(int)
-        return np.asarray(is_marked.flat[np.ravel_multi_index(tuple(voxels.T), is_marked.shape, mode="clip")])
+        # A file's winding cannot be trusted, so rays decide which side of each sample is outside.
+        both_sides = _both_sides(*mesh.sampled(count, rng))
+        exposure = _exposure(both_sides, caster, RAY_START * unit, rng)
+        is_exposed = exposure > 0
+        surface = both_sides[is_exposed]
+
+        is_in_envelope = rng.random(len(surface)) < exposure[is_exposed]
+        envelope = _with_smoothed_normals(surface, SMOOTHING_RADIUS * unit)[is_in_envelope]
+        extension = _extension(envelope, caster, unit, rng)
+        envelope_area = sample_area * len(envelope)
+        extension_area = sample_area * len(extension)
+        return cls(model, mesh, caster, surface, envelope, extension, envelope_area, extension_area, unit)
+
+    def is_near(self, points: Points) -> Array:
+        """Quickly tell which points of the shape frame are within about `NEAR_VOXELS` voxels of the surface."""
+        origin, voxel, is_near = self._proximity_grid
+        return at_voxels(is_near, ((points - origin) / voxel).astype(int))
 
     @cached_property
-    def _surroundings(self) -> tuple[Points, float, Array]:
-        voxel = max(BESIDE_VOXEL * self.unit, np.sqrt(self.mesh.area / SAMPLES[1]))
-        box = self.box.grown((BESIDE_VOXELS + 1.5) * voxel)
-        is_marked = np.zeros(np.ceil(box.size / voxel).astype(int), bool)
-        is_marked[tuple(((self.surface.points - box.limits[:, 0]) / voxel).astype(int).T)] = True
-        return box.limits[:, 0], voxel, ndimage.binary_dilation(is_marked, iterations=BESIDE_VOXELS)
+    def _proximity_grid(self) -> tuple[Points, float, Array]:
+        """The origin, the voxel size and the values of a grid that marks the voxels near the surface."""
+        sample_spacing = np.sqrt(self.mesh.area / MAX_SAMPLES)
+        voxel = max(NEAR_VOXEL_SIZE * self.unit, sample_spacing)
+        box = self.box.grown((NEAR_VOXELS + 1.5) * voxel)  # the border stays unmarked, for the points beyond it
+        origin = box.limits[:, 0]
+        has_sample = np.zeros(np.ceil(box.size / voxel).astype(int), bool)
+        sample_voxels = ((self.surface.points - origin) / voxel).astype(int)
+        has_sample[tuple(sample_voxels.T)] = True
+        return origin, voxel, ndimage.binary_dilation(has_sample, iterations=NEAR_VOXELS)
 
     @cached_property
     def edges(self) -> EdgeSamples:
@@ -87,18 +98,17 @@ class Shape:
 
     @cached_property
     def landmarks(self) -> Points:
-        """A few points that are as far apart as can be, so that every tip and corner has one."""
-        import open3d as o3d
-
-        cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(self.surface.points.astype(float)))
-        return np.array(cloud.farthest_point_down_sample(LANDMARKS).points, np.float32)
+        """A few surface points, by farthest-point sampling, so that every tip and corner has one."""
+        return _farthest_points(self.surface.points, LANDMARKS)
 
     @cached_property
     def box(self) -> Workspace:
-        return Workspace.from_limits(np.column_stack([self.mesh.vertices.min(axis=0), self.mesh.vertices.max(axis=0)]))
+        vertices = self.mesh.vertices
+        return Workspace.from_limits(np.column_stack([vertices.min(axis=0), vertices.max(axis=0)]))
 
     @cached_property
     def radius(self) -> float:
+        """The radius of the bounding sphere about the origin."""
         return float(np.linalg.norm(self.mesh.vertices, axis=1).max())
 
     @cached_property
@@ -106,78 +116,42 @@ class Shape:
         return KDTree(self.surface.points)
 
 
-@dataclass(frozen=True, eq=False)
-class Placement:
-    shape: Shape
-    base_from_shape: Transform
-
-    @property
-    def centre(self) -> Points:
-        return self.base_from_shape[:3, 3]
-
-    @property
-    def base_from_part(self) -> Transform:
-        """The pose of the CAD file's own frame."""
-        return np.asarray(self.base_from_shape @ invert(self.shape.model.part_from_centred))
-
-    @property
-    def mesh(self) -> Mesh:
-        return self.shape.mesh.moved(self.base_from_shape)
-
-    @cached_property
-    def landmarks(self) -> Points:
-        return transform_points(self.base_from_shape, self.shape.landmarks)
-
-    def may_touch(self, other: "Placement") -> bool:
-        return bool(np.linalg.norm(self.centre - other.centre) < self.shape.radius + other.shape.radius)
-
-    def to_shape(self, points: Points) -> Points:
-        return transform_points(invert(self.base_from_shape), points)
-
-    def overlaps(self, other: "Placement") -> bool:
-        """Whether much of either's surface lies on the other's."""
-        if not self.may_touch(other):
-            return False
-        shares = (one.shape.is_beside(one.to_shape(two.landmarks)).mean() for one, two in permutations((self, other)))
-        return bool(max(shares) > MIN_SHARED_SURFACE)
-
-    def distances(self, points: Points, reach: float | None = None) -> Array:
-        """Measure from points of the base frame to the surface. Those beyond `reach` may get infinity."""
-        local = self.to_shape(points)
-        is_near = self.shape.box.grown(reach).contains(local) if reach else np.ones(len(points), bool)
-        distances = np.full(len(points), np.inf, np.float32)
-        distances[is_near] = self.shape.caster.distances(local[is_near])
-        return distances
-
-    def depths_inside(self, points: Points) -> Array:
-        """Estimate how far points of the base frame are below the visible surface; negative outside."""
-        local = self.to_shape(points)
-        _, nearest = self.shape.surface_tree.query(local, 4)
-        surface = self.shape.surface[nearest]
-        return np.asarray(dot(surface.points - local[:, None], surface.normals).min(axis=1))
-
-    def gap_to(self, other: "Placement") -> float:
-        """Estimate the Hausdorff distance to another placement's surface, which is 0 for a symmetric pose."""
-        there, back = self.distances(other.landmarks), other.distances(self.landmarks)
-        return float(max(there.max(), back.max()))
+def _both_sides(points: Points, normals: Points) -> OrientedPoints:
+    """List each point twice, once with its normal reversed."""
+    both_normals = np.stack([normals, -normals], axis=1).reshape(-1, 3)
+    return OrientedPoints.of(np.repeat(points, 2, axis=0), both_normals)
 
 
-def _openness(surface: OrientedPoints, caster: Raycaster, start: float, rng: Generator) -> Array:
-    """The share of the rays from each point that leave the model."""
-    scatter = normalised(rng.standard_normal((len(surface), RAYS_PER_SIDE, 3), np.float32))
-    directions = surface.normals[:, None] + 0.95 * scatter
-    origins = surface.points + start * surface.normals
-    return np.asarray(np.mean(caster.cast_from(origins[:, None], directions).triangle < 0, axis=1))
+def _exposure(surface: OrientedPoints, caster: Raycaster, ray_start: float, rng: Generator) -> Array:
+    """Return the share of random rays from each point that miss the model, as in ambient occlusion."""
+    scatter = normalised(rng.standard_normal((len(surface), EXPOSURE_RAYS, 3), np.float32))
+    directions = surface.normals[:, None] + RAY_SCATTER * scatter
+    origins = surface.points + ray_start * surface.normals
+    is_miss = caster.cast_from(origins[:, None], directions).triangle < 0
+    return np.asarray(is_miss.mean(axis=1))
 
 
-def _smoothed(surface: OrientedPoints, reach: float) -> OrientedPoints:
+def _with_smoothed_normals(surface: OrientedPoints, radius: float) -> OrientedPoints:
+    """Average each normal with its neighbours, which hides detail that fusion cannot resolve, such as a thread."""
     distances, neighbours = KDTree(surface.points).query(surface.points, SMOOTHED_NEIGHBOURS)
     normals = surface.normals[neighbours]
-    is_used = (distances < reach) & (dot(normals, surface.normals[:, None]) > 0.1)
+    is_used = (distances < radius) & (dot(normals, surface.normals[:, None]) > MIN_SMOOTHED_COSINE)
     return OrientedPoints.of(surface.points, np.sum(normals * is_used[..., None], axis=1))
 
 
-def _skirt(envelope: OrientedPoints, caster: Raycaster, unit: float, rng: Generator) -> OrientedPoints:
+def _extension(envelope: OrientedPoints, caster: Raycaster, unit: float, rng: Generator) -> OrientedPoints:
+    """Slide each point in a random tangent direction, and keep those that have then left the model."""
     tangents = normalised(np.cross(envelope.normals, rng.standard_normal((len(envelope), 3))))
-    moved = OrientedPoints.of(envelope.points + SKIRT_REACH * unit * tangents, envelope.normals)
-    return moved[caster.distances(moved.points) > SKIRT_CLEARANCE * unit]
+    moved = OrientedPoints.of(envelope.points + EXTENSION_LENGTH * unit * tangents, envelope.normals)
+    return moved[caster.distances(moved.points) > EXTENSION_CLEARANCE * unit]
+
+
+def _farthest_points(points: Points, count: int) -> Points:
+    """Start from the first point, and keep adding the point that is farthest from all those chosen."""
+    candidates = points.astype(float)
+    distances = np.full(len(points), np.inf)
+    chosen = [0]
+    while len(chosen) < count:
+        distances = np.minimum(distances, cdist(candidates[chosen[-1:]], candidates)[0])
+        chosen.append(int(distances.argmax()))
+    return points[np.unique(chosen)]
