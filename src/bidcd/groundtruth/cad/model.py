@@ -12,6 +12,7 @@ from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.raycasting import Raycaster
 from bidcd.geometry.transforms import invert, rigid
 
+LONGEST_AXIS = 2  # of the principal frame
 MAX_HULL_POINTS = 3000  # the diameter is measured on at most so many corners of the convex hull
 
 

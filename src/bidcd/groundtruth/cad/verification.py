@@ -8,7 +8,8 @@ import numpy as np
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.cad.contours import Contours
-from bidcd.groundtruth.cad.fused_scene import FusedScene
+from bidcd.groundtruth.cad.ends import End, find_ends
+from bidcd.groundtruth.cad.model import LONGEST_AXIS
 from bidcd.groundtruth.cad.placement import Placement
 from bidcd.groundtruth.cad.refinement import CREASE_WEIGHT, Refined, robust_weight
 from bidcd.groundtruth.cad.search import SCORED_POINTS
@@ -31,6 +32,7 @@ MIN_MATCHED, WELL_MATCHED = 0.2, 0.55
 CONFIRMED_PER_UNMATCHED = 0.4  # what `matched` lacks of `WELL_MATCHED` raises the limit of `confirmed`, times this
 MIN_OUTLINE_LENGTH = 0.8
 MAX_SEEN_THROUGH = 0.35
+MIN_END_CONTRAST = 0.14
 MIN_MATCHED_HULL = 0.6
 MIN_NEAR_MISS_MATCHED = 0.3
 SCREENING_SLACK = 0.85  # of the limits, for a placement that is only roughly refined
@@ -60,6 +62,7 @@ class Evidence:
     confirmed: float  # the share of the outline that has a colour edge
     clutter: float  # the same share, a little beside the outline
     missing: float  # the share of the outline in segments that the views do not confirm
+    ends: list[End]
     is_clear: bool  # whether it stands in the visual hull of a clear part
 
     @classmethod
@@ -73,9 +76,17 @@ class Evidence:
         confirmations = _confirmations(contours, 0.0, scene.unit)
         inside = _confirmations(contours, -CLUTTER_OFFSET, scene.unit)
         outside = _confirmations(contours, CLUTTER_OFFSET, scene.unit)
+        clutter = (inside + outside) / 2
         outline_lengths = contours.lengths * contours.is_outline
         total_length = max(outline_lengths.sum(), MIN_LENGTH)
         confirmed = outline_lengths @ confirmations / total_length
+
+        # A mirroring face shows the support right down to its foot, so there an edge may well be missing.
+        heights = scene.heights(transform_points(placement.base_from_shape, contours.points))
+        raised_lengths = contours.lengths * (heights > FOOT_HEIGHT * scene.unit)
+        margins = confirmations - WEAK_SEGMENT * confirmed
+        missing_length = _missing_length(contours, raised_lengths * contours.is_outline, margins, scene.unit)
+        ends = find_ends(placement, scene, contours, raised_lengths / view_count, confirmations - clutter)
 
         edge_gain = _edge_gain(contours, confirmations) / view_count
         is_seen_through = refined.depths.offsets < -SEEN_THROUGH_DEPTH * scene.unit
@@ -87,8 +98,9 @@ class Evidence:
             seen_through=np.count_nonzero(is_seen_through) / max(len(is_seen_through), 1),
             outline_length=total_length / view_count / shape.model.diameter,
             confirmed=confirmed,
-            clutter=outline_lengths @ ((inside + outside) / 2) / total_length,
-            missing=_missing_length(refined, scene, confirmations - WEAK_SEGMENT * confirmed) / total_length,
+            clutter=outline_lengths @ clutter / total_length,
+            missing=missing_length / total_length,
+            ends=ends,
             is_clear=bool(clear_share > 0.5),
         )
 
@@ -125,11 +137,21 @@ class Evidence:
             return "the colour images do not show its outline"
         if self.missing > limits.max_missing:
             return "some of its outline is in no colour image"
+        if self._fills_hull:
+            return None  # its ends are too faint to judge, but `continuing_area` compares them with the hull's
+        if any(end.contrast is not None and end.contrast < MIN_END_CONTRAST for end in self.ends):
+            return "the colour images show no edge where it ends"
+        if any(end.contrast is None and end.axis == LONGEST_AXIS for end in self.ends):
+            return "one of its ends is hidden"
         return None
 
     @property
+    def _fills_hull(self) -> bool:
+        return self.is_clear and self.matched > MIN_MATCHED_HULL
+
+    @property
     def _limits(self) -> OutlineLimits:
-        return HULL_LIMITS if self.is_clear and self.matched > MIN_MATCHED_HULL else OPAQUE_LIMITS
+        return HULL_LIMITS if self._fills_hull else OPAQUE_LIMITS
 
 
 def _confirmations(contours: Contours, offset: float, unit: float) -> Array:
@@ -147,14 +169,9 @@ def _edge_gain(contours: Contours, confirmations: Array) -> float:
     return float((outline_lengths + crease_weight * crease_lengths) @ (confirmations - NEUTRAL_CONFIRMATION))
 
 
-def _missing_length(refined: Refined, scene: FusedScene, margins: Array) -> float:
-    """Add up the metres of outline in the segments whose points have a negative mean margin."""
-    contours = refined.contours
-    # A mirroring face shows the support right down to its foot, so there an edge may well be missing.
-    heights = scene.heights(transform_points(refined.placement.base_from_shape, contours.points))
-    lengths = contours.lengths * contours.is_outline * (heights > FOOT_HEIGHT * scene.unit)
-
-    voxels = np.floor(contours.points / (SEGMENT_LENGTH * scene.unit)).astype(np.int64)
+def _missing_length(contours: Contours, lengths: Array, margins: Array, unit: float) -> float:
+    """Add up the lengths of the contour segments whose points have a negative mean margin."""
+    voxels = np.floor(contours.points / (SEGMENT_LENGTH * unit)).astype(np.int64)
     voxel_keys = voxels @ [1, 2**20, 2**40]
     _, segments = np.unique(voxel_keys, return_inverse=True)
     is_missing = np.bincount(segments, lengths * margins) < 0
