@@ -23,6 +23,7 @@ MISS_DISTANCE = 1.0  # metres behind an edge, for a ray that misses the model
 # Lengths are in `Site.unit`.
 STEP = 0.4  # between the colour samples of a search line: about a pixel
 SAME_DEPTH = 2.0
+EDGE_WIDTH = 0.45  # a colour edge this near to a contour confirms it
 
 SEARCH_STEPS = 8  # to each side of a contour
 LINE_SAMPLES = 2 * SEARCH_STEPS + 3  # the gradient needs one more at each end
@@ -64,6 +65,20 @@ class Contours:
     def jacobian(self) -> Array:
         """(N, 6): how far a small motion of the model moves each point along `across`."""
         return motion_jacobian(self.points, self.across)
+
+    def __getitem__(self, chosen: Array) -> Self:
+        return type(self)(*(values[chosen] for values in vars(self).values()))
+
+    def confirmations(self, shifts: Array | float, unit: float) -> Array:
+        """Tell how surely each point has a colour edge so many units along `across` from it, from 0 to 1."""
+        closeness = robust_weight(self.offsets / unit - np.reshape(shifts, (-1, 1)), EDGE_WIDTH)
+        return np.asarray(np.max(self.strengths * closeness, axis=1))
+
+
+def robust_weight(residuals: Array, width: float) -> Array:
+    """Weigh residuals by a bell that is 1 at zero, much like a Gaussian of this width, and 0 beyond three widths."""
+    parabola = np.maximum(1 - np.square(residuals / (3 * width)), 0)
+    return np.asarray(np.square(np.square(parabola)))
 
 
 def _choose_samples(shape: Shape, cameras: Points) -> tuple[Array, Array, Array]:

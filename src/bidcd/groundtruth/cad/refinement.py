@@ -6,7 +6,7 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.transforms import from_vector
-from bidcd.groundtruth.cad.contours import Contours
+from bidcd.groundtruth.cad.contours import Contours, robust_weight
 from bidcd.groundtruth.cad.depth_samples import DepthSamples
 from bidcd.groundtruth.cad.fused_scene import FusedScene
 from bidcd.groundtruth.cad.placement import Placement
@@ -82,9 +82,3 @@ def _estimate_motion(shape: Shape, contours: Contours, depths: DepthSamples) -> 
         normal_equations = jacobian.T @ np.column_stack([weights[:, None] * jacobian, weighted_residuals])
         motion += damped_step(normal_equations, DAMPING, shape)
     return motion
-
-
-def robust_weight(residuals: Array, width: float) -> Array:
-    """Weigh residuals by a bell that is 1 at zero, much like a Gaussian of this width, and 0 beyond three widths."""
-    parabola = np.maximum(1 - np.square(residuals / (3 * width)), 0)
-    return np.asarray(np.square(np.square(parabola)))

@@ -149,7 +149,7 @@ def _symmetry_order(axis: Points, test: _RotationTest) -> int:
     """Return the highest n for which the model has n-fold symmetry about an axis."""
     orders = np.arange(MAX_ORDER, 1, -1)
     # A small rotation moves nothing far, so each order is first tested on about a third of a whole turn.
-    steps = np.array([_coprime_near_third(order) for order in orders])
+    steps = np.array([_coprime_near_third(int(order)) for order in orders])
     orders = orders[test.passing(_about(axis, 2 * np.pi * steps / orders))]
     if len(orders):
         orders = orders[test.passing(_about(axis, 2 * np.pi / orders), max_count=1)]

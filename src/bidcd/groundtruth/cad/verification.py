@@ -8,15 +8,13 @@ import numpy as np
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.cad.contours import Contours
-from bidcd.groundtruth.cad.ends import End, find_ends
-from bidcd.groundtruth.cad.model import LONGEST_AXIS
+from bidcd.groundtruth.cad.ends import End, ends_objection, find_ends
 from bidcd.groundtruth.cad.placement import Placement
-from bidcd.groundtruth.cad.refinement import CREASE_WEIGHT, Refined, robust_weight
+from bidcd.groundtruth.cad.refinement import CREASE_WEIGHT, Refined
 from bidcd.groundtruth.cad.search import SCORED_POINTS
 from bidcd.groundtruth.cad.surface_fit import SurfaceFit, UnexplainedSurface
 
 # Lengths are in `Site.unit`.
-EDGE_WIDTH = 0.45  # a colour edge this near to a contour confirms it
 CLUTTER_OFFSET = 1.5  # so far beside a contour, colour edges are there by chance
 SEGMENT_LENGTH = 6.0  # the outline is judged in segments of this length, each over all views
 FOOT_HEIGHT = 1.0  # above the support
@@ -32,7 +30,6 @@ MIN_MATCHED, WELL_MATCHED = 0.2, 0.55
 CONFIRMED_PER_UNMATCHED = 0.4  # what `matched` lacks of `WELL_MATCHED` raises the limit of `confirmed`, times this
 MIN_OUTLINE_LENGTH = 0.8
 MAX_SEEN_THROUGH = 0.35
-MIN_END_CONTRAST = 0.14
 MIN_MATCHED_HULL = 0.6
 MIN_NEAR_MISS_MATCHED = 0.3
 SCREENING_SLACK = 0.85  # of the limits, for a placement that is only roughly refined
@@ -73,9 +70,9 @@ class Evidence:
         scene = unexplained.scene
         fit = SurfaceFit.of(shape, placement.base_from_shape[None], unexplained, SCORED_POINTS)
 
-        confirmations = _confirmations(contours, 0.0, scene.unit)
-        inside = _confirmations(contours, -CLUTTER_OFFSET, scene.unit)
-        outside = _confirmations(contours, CLUTTER_OFFSET, scene.unit)
+        confirmations = contours.confirmations(0.0, scene.unit)
+        inside = contours.confirmations(-CLUTTER_OFFSET, scene.unit)
+        outside = contours.confirmations(CLUTTER_OFFSET, scene.unit)
         clutter = (inside + outside) / 2
         outline_lengths = contours.lengths * contours.is_outline
         total_length = max(outline_lengths.sum(), MIN_LENGTH)
@@ -86,7 +83,7 @@ class Evidence:
         raised_lengths = contours.lengths * (heights > FOOT_HEIGHT * scene.unit)
         margins = confirmations - WEAK_SEGMENT * confirmed
         missing_length = _missing_length(contours, raised_lengths * contours.is_outline, margins, scene.unit)
-        ends = find_ends(placement, scene, contours, raised_lengths / view_count, confirmations - clutter)
+        ends = find_ends(placement, scene, contours, raised_lengths / view_count)
 
         edge_gain = _edge_gain(contours, confirmations) / view_count
         is_seen_through = refined.depths.offsets < -SEEN_THROUGH_DEPTH * scene.unit
@@ -139,11 +136,7 @@ class Evidence:
             return "some of its outline is in no colour image"
         if self._fills_hull:
             return None  # its ends are too faint to judge, but `continuing_area` compares them with the hull's
-        if any(end.contrast is not None and end.contrast < MIN_END_CONTRAST for end in self.ends):
-            return "the colour images show no edge where it ends"
-        if any(end.contrast is None and end.axis == LONGEST_AXIS for end in self.ends):
-            return "one of its ends is hidden"
-        return None
+        return ends_objection(self.ends)
 
     @property
     def _fills_hull(self) -> bool:
@@ -152,12 +145,6 @@ class Evidence:
     @property
     def _limits(self) -> OutlineLimits:
         return HULL_LIMITS if self._fills_hull else OPAQUE_LIMITS
-
-
-def _confirmations(contours: Contours, offset: float, unit: float) -> Array:
-    """Tell how surely each contour point has a colour edge `offset` units beside it, from 0 to 1."""
-    closeness = robust_weight(contours.offsets / unit - offset, EDGE_WIDTH)
-    return np.asarray(np.max(contours.strengths * closeness, axis=1))
 
 
 def _edge_gain(contours: Contours, confirmations: Array) -> float:
