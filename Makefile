@@ -90,6 +90,7 @@ $(VENV)/.runtime: setup.py requirements-serving.txt $(CONSTRAINTS)
 
 $(VENV)/.development: $(VENV)/.runtime requirements-ros.txt tools/setup_ros_wheels.py
 	$(INSTALL) --no-compile --editable ".[cluster,dev,train]"  # most of torch is never imported
+	@$(BIN)/python -c "import open3d" 2>/dev/null || $(call apt,libusb-1.0-0 libgl1 libegl1 libgomp1)
 # The rclpy wheels exist only for x86-64, and must not be mixed with a sourced ROS.
 ifeq ($(shell uname -m)$(ROS_DISTRO),x86_64)
 	@{ command -v cmake && command -v g++; } >/dev/null || $(call apt,cmake g++ python3-dev)

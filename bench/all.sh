@@ -34,6 +34,7 @@ groundtruth() {
   if [ "$data" ]; then bidcd gt "$metal" -o "$out/metal" --workspace "${box[@]}"; fi
   python "$bench/clear_parts.py" "$out/clear_parts"
   python "$bench/known_parts.py" "$out/known_parts"
+  python "$bench/known_parts_speed.py" "$out/known_parts"
   python "$bench/long_bag.py" "$out/long_bag"
   python "$bench/faults.py" "$out/faults" --scenes 10
 }

@@ -18,7 +18,7 @@ from truth_scores import mean_error_mm, share, tally
 from bidcd.groundtruth.cad.library import read_model
 from bidcd.groundtruth.cad.model import CadModel
 from bidcd.groundtruth.cad.placing import place_models
-from bidcd.groundtruth.observing import Observer
+from bidcd.groundtruth.preprocessing import Preprocessor
 from bidcd.groundtruth.reconstruction import reconstruct
 from bidcd.parallel import no_library_threads, parallel_map
 from bidcd.scenes.folder import SceneFolder
@@ -70,8 +70,8 @@ def look_alike(model):
 
 def observations(result, frames):
     """Return the frames as a reconstruction fused them."""
-    observer = Observer(list(result.views.values()), result.site, result.settings)
-    return list(parallel_map(observer.observe, frames))
+    preprocessor = Preprocessor(list(result.views.values()), result.setup, result.settings)
+    return list(parallel_map(preprocessor.preprocess, frames))
 
 
 @no_library_threads()
@@ -94,7 +94,7 @@ def score_scene(path, simulation, with_look_alikes):
     }
     if with_look_alikes:
         look_alikes = [look_alike(model) for model in models]
-        placed = place_models(look_alikes, result.model, observations(result, frames), result.site)
+        placed = place_models(look_alikes, result.model, observations(result, frames), result.setup)
         counts["look-alikes"], _ = score_placements(posed_models(placed), true_parts, MAX_DISTANCE)
     print(f"{path.name}: {placements['right']} of {len(true_parts)} placed, {placements['wrong']} wrong", flush=True)
     return counts, errors

@@ -99,7 +99,7 @@ def print_scene(source, frames, result, reference):
     print_depth_errors("with models", source, {frame.id: frame.depth_gt for frame in labels})
     print_coverage(source, labels)
 
-    scene = FusedScene.of(result.model, observations(result, frames), result.site)
+    scene = FusedScene.of(result.model, observations(result, frames), result.setup)
     shifted = []
     for part in reference:
         true = Placement(Shape.of(part.model, scene.unit), part.base_from_part @ part.model.part_from_centred)

@@ -13,7 +13,7 @@ from bidcd.parallel import parallel_map
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import Accuracy
 from bidcd.scenes.layout import Layer
-from bidcd.scenes.placed_parts import Residual
+from bidcd.scenes.placed_parts import PartResidual
 
 CLOSE_TOLERANCE = 0.002  # metres
 # Stored depth comes in steps of 0.1 mm, and float32 must not decide on which side of a tolerance one falls.
@@ -124,8 +124,8 @@ def accuracy_summary(scene: SceneFolder) -> Accuracy:
     }
 
 
-def residual_of(score: Score) -> Residual:
-    return Residual(**_rounded_figures(score))
+def residual_of(score: Score) -> PartResidual:
+    return PartResidual(**_rounded_figures(score))
 
 
 def record_completed_residuals(scene: SceneFolder) -> None:

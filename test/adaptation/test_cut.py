@@ -6,7 +6,7 @@ import torch
 from known_scene import CAMERA, orbit, write_bag, write_folder
 
 from bidcd.adaptation.cut.contrast import PatchNce
-from bidcd.adaptation.cut.inputs import View
+from bidcd.adaptation.cut.inputs import CutFrame
 from bidcd.adaptation.cut.preservation import Preservation
 from bidcd.adaptation.cut.presets import PRESETS
 from bidcd.adaptation.cut.surface import surface_features
@@ -33,7 +33,7 @@ def task_for(name, batch_size=2):
     torch.manual_seed(0)
     preset = replace(PRESETS[name], crop=(48, 48), batch_size=batch_size)
     network = AdaptationNetwork.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
-    return CutTask(network, [*map(View.of, EXACT)], [*map(View.of, REAL)], CPU, preset, Preservation())
+    return CutTask(network, [*map(CutFrame.of, EXACT)], [*map(CutFrame.of, REAL)], CPU, preset, Preservation())
 
 
 def test_bags_without_truth_train_cut_and_give_it_the_cameras_limits(tmp_path, monkeypatch):

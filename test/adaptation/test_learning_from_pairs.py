@@ -13,7 +13,7 @@ from bidcd.adaptation.inputs import ERROR_KINDS, GRAIN_PX, MixtureFrame
 from bidcd.adaptation.limits import CameraLimits
 from bidcd.adaptation.mixture import Mixture
 from bidcd.adaptation.networks import AdaptationNetwork
-from bidcd.adaptation.pairs import Pair
+from bidcd.adaptation.pairs import PairedFrame
 from bidcd.adaptation.training import PairedTask
 from bidcd.adaptation.window import CropWindow
 from bidcd.config.cell import default_cell
@@ -53,7 +53,7 @@ def write_glass_balls(frames, path):
 
 def new_task():
     torch.manual_seed(0)
-    pairs = [Pair.of(frame, render(frame.pose)[1], is_ball(frame)) for frame in FRAMES[:2]]
+    pairs = [PairedFrame.of(frame, render(frame.pose)[1], is_ball(frame)) for frame in FRAMES[:2]]
     network = AdaptationNetwork.new("mixture")
     return PairedTask(network, pairs, CameraLimits(), CPU, batch_size=2, crop=(48, 48), learning_rate=2e-3)
 

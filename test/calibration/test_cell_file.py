@@ -132,3 +132,9 @@ def test_saving_keeps_every_earlier_file_and_links_and_permissions(tmp_path):
     backups = [save_with_backup(link, content) for content in (b"second", b"third", b"third")]
     assert [backup and backup.read_bytes() for backup in backups] == [b"first", b"second", None]
     assert (link.is_symlink(), real.read_bytes(), real.stat().st_mode & 0o777) == (True, b"third", 0o640)
+
+
+def test_a_tab_before_a_comment_stays():
+    written = calibrated(b"version: 2\t# of the format\n")
+    assert written.startswith(b"version: 2\t# of the format\n")
+    assert all(camera.calibrated for camera in Cell.from_yaml(written, "cell").cameras.values())

@@ -16,7 +16,7 @@ from bidcd.completion.evaluation import (
 )
 from bidcd.completion.grasps.scoring import JAWS, SUCTION
 from bidcd.geometry.frame import Frame
-from bidcd.workflows.evaluate import Labelled, completion_case
+from bidcd.workflows.evaluate import LabelledFrame, completion_case
 
 PART = np.zeros(CAMERA.shape, bool)
 PART[70:170, 145:175] = True
@@ -28,7 +28,9 @@ def glass_case(confidence, scored=TRUTH > 0):
     frame = Frame(0, np.zeros((*CAMERA.shape, 3), np.uint8), np.full_like(TRUTH, 0.34), CAMERA, np.eye(4))
     source = np.where(PART, Source.CORRECTED, Source.MEASURED).astype(np.uint8)
     completion = Completion(TRUTH, np.where(PART, confidence, 1).astype(np.float32), source)
-    return completion_case(SimpleNamespace(complete_frame=lambda _: completion), Labelled(frame, TRUTH, scored, PART))
+    return completion_case(
+        SimpleNamespace(complete_frame=lambda _: completion), LabelledFrame(frame, TRUTH, scored, PART)
+    )
 
 
 def evaluated(*cases):

@@ -10,7 +10,7 @@ from known_scene import orbit, write_folder
 from bidcd.geometry.transforms import rigid, transform_points
 from bidcd.groundtruth.clear import parts
 from bidcd.groundtruth.clear.detection import find_suspect_regions
-from bidcd.groundtruth.clear.visual_hull import Solid
+from bidcd.groundtruth.clear.visual_hull import VoxelSolid
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 from bidcd.groundtruth.reconstruction import reconstruct
 from bidcd.learning.pretrained import FOLDER_VARIABLE, WeightsUnavailableError
@@ -107,7 +107,7 @@ def test_a_region_that_gets_no_shape_is_reported(with_jar, folder, tmp_path):
 def test_a_hull_of_a_container_is_dropped_without_a_finding(with_jar, monkeypatch):
     (region,) = with_jar.suspect_regions()
     grid = VoxelGrid.around(region.extent, with_jar.base_from_support, margin=0, voxel=0.005, max_voxels=10**6)
-    wall = Solid(grid, np.full(grid.shape, grid.voxel, np.float32))
+    wall = VoxelSolid(grid, np.full(grid.shape, grid.voxel, np.float32))
     monkeypatch.setattr(parts, "_rough_hulls", lambda *_: [wall])
     support, raised = with_jar.base_from_support, wall.points
     found = parts.find_clear_parts([region], with_jar.frames, None, support, raised, lambda _: True)
@@ -119,7 +119,7 @@ def test_a_jar_mostly_in_the_margin_is_not_taken_for_a_container(with_jar, monke
     (jar,) = with_jar.jars.values()
     corners = jar.mesh.vertices
     grid = VoxelGrid.around(corners, with_jar.base_from_support, margin=0, voxel=0.005, max_voxels=10**6)
-    hull = Solid(grid, np.full(grid.shape, grid.voxel, np.float32))
+    hull = VoxelSolid(grid, np.full(grid.shape, grid.voxel, np.float32))
     monkeypatch.setattr(parts, "_rough_hulls", lambda *_: [hull])
     monkeypatch.setattr(parts, "_final_hull", lambda *_: SimpleNamespace(solid=hull, iou=1))
     monkeypatch.setattr(parts, "has_lid", lambda *_: True)

@@ -5,7 +5,7 @@ import pytest
 
 from bidcd.geometry.transforms import from_rpy, invert, transform_points
 from bidcd.groundtruth.clear.extension import extended_to_support
-from bidcd.groundtruth.clear.visual_hull import Solid
+from bidcd.groundtruth.clear.visual_hull import VoxelSolid
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 
 SUPPORT = from_rpy((0.4, -0.2, 0.1), (2.0, 0.6, 0.3))
@@ -18,7 +18,7 @@ def solid_of(distance, lowest=0):
     corners = transform_points(SUPPORT, np.array([(-0.05, -0.05, lowest), (0.05, 0.05, 0.12)]))
     grid = VoxelGrid.around(corners, SUPPORT, margin=0, voxel=VOXEL, max_voxels=10**6)
     voxels = transform_points(invert(SUPPORT), grid.centres(np.ones(grid.shape, bool)))
-    return Solid(grid, distance(*voxels.T).reshape(grid.shape))
+    return VoxelSolid(grid, distance(*voxels.T).reshape(grid.shape))
 
 
 def cylinder(gap):

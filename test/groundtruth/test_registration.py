@@ -9,7 +9,7 @@ from known_scene import CAMERA, WORKSPACE, orbit, render, reposed
 from bidcd.config.groundtruth import GroundTruthSettings
 from bidcd.geometry.depth_correction import NO_CORRECTION
 from bidcd.geometry.transforms import from_vector, invert, rigid, separation
-from bidcd.groundtruth.observing import filtered_thumbnails
+from bidcd.groundtruth.preprocessing import filtered_thumbnails
 from bidcd.groundtruth.registration import depth_prior
 from bidcd.groundtruth.registration.features import BRIGHTNESS_WEIGHT, Features
 from bidcd.groundtruth.registration.pairing import choose_partners

@@ -11,7 +11,7 @@ from bidcd.groundtruth.clear.hull_fit import HullFit
 from bidcd.groundtruth.clear.lids import cut_at_lid
 from bidcd.groundtruth.clear.revolution import revolved
 from bidcd.groundtruth.clear.trimming import trimmed
-from bidcd.groundtruth.clear.visual_hull import PartSilhouette, Solid, carve_hull
+from bidcd.groundtruth.clear.visual_hull import PartSilhouette, VoxelSolid, carve_hull
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 
 CAMERA = Intrinsics(200, 200, 600.0, 600.0, 99.5, 99.5)
@@ -84,7 +84,7 @@ def test_a_dent_in_a_leaning_cylinder_is_rounded_away():
     x, y, z = transform_points(invert(from_rpy(CENTRE, (0.7, 0.3, 0))), VOXELS).T
     cylinder = np.minimum(0.015 - np.hypot(x, y), 0.03 - np.abs(z))
     dent = np.linalg.norm([x - 0.015, y, z], axis=0) - 0.008
-    restored = revolved(Solid(GRID, np.minimum(cylinder, dent).reshape(GRID.shape)))
+    restored = revolved(VoxelSolid(GRID, np.minimum(cylinder, dent).reshape(GRID.shape)))
     near_surface = np.abs(cylinder) < 0.002
     np.testing.assert_allclose(restored.distance.ravel()[near_surface], cylinder[near_surface], atol=0.001)
 

@@ -134,3 +134,22 @@ def test_the_simulators_files_are_its_parts(tmp_path):
     for part, body in zip(cad_parts(simulation), bodies, strict=True):
         placed = read_model(tmp_path / part.name, "mm").mesh.moved(part.base_from_part)
         assert Raycaster(body.mesh).distances(placed.vertices).max() < 1e-5
+
+
+def test_a_model_keeps_its_id_when_only_its_rounding_and_triangles_change(tmp_path):
+    cad, dataset = tmp_path / "cad", tmp_path / "dataset"
+    write_cad(cad / "part.ply", STEP)
+    assert ids_of(cad, dataset) == {"part.ply": 1}
+    write_cad(cad / "part.ply", Mesh(STEP.vertices * (1 + 2e-7), STEP.triangles[::-1]))
+    assert ids_of(cad, dataset) == {"part.ply": 1}
+    moved_within_the_bounds = np.where(STEP.vertices == 0.03, 0.03001, STEP.vertices)
+    write_cad(cad / "part.ply", Mesh(moved_within_the_bounds, STEP.triangles))
+    assert ids_of(cad, dataset) == {"part.ply": 2}
+
+
+def test_a_part_in_another_format_is_not_left_out_silently(tmp_path, caplog):
+    write_cad(tmp_path / "step.ply", STEP)
+    for name in "step.SLDPRT", "housing.3mf", "notes.txt", "._step.ply":
+        (tmp_path / name).touch()
+    assert len(read_models(PartsFolder(folder=str(tmp_path)))) == 1
+    assert "export housing.3mf as STL" in caplog.text

@@ -16,8 +16,8 @@ from bidcd.groundtruth.cad.selection import MAX_CONTINUING_AREA
 from bidcd.groundtruth.cad.shape import Shape
 from bidcd.groundtruth.cad.surface_fit import UnexplainedSurface
 from bidcd.groundtruth.cad.verification import Evidence
-from bidcd.groundtruth.model import Model
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.model import FusedModel
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.views import Observation
 from bidcd.sim.shapes import box, lathe
 
@@ -45,8 +45,8 @@ def fused_scene(*others, is_clear=False):
         grey = np.where((hits.triangle >= 0) & (hits.triangle < len(part.triangles)), 60, 160).astype(np.uint8)
         views.append(Observation(CAMERA, frame.pose, np.dstack([grey] * 3), hits.distance, np.zeros(grey.shape, bool)))
     is_part = np.arange(len(mesh.vertices)) < len(part.vertices)
-    site = Site(WORKSPACE, WORKSPACE, 0.37, UNIT, UNIT, np.eye(4), [])
-    return FusedScene.of(Model.of(mesh, is_part, is_part & is_clear, views), views, site)
+    setup = SceneSetup(WORKSPACE, WORKSPACE, 0.37, UNIT, UNIT, np.eye(4), [])
+    return FusedScene.of(FusedModel.of(mesh, is_part, is_part & is_clear, views), views, setup)
 
 
 def placed_rod(length):

@@ -11,13 +11,19 @@ import numpy as np
 import pytest
 from kills import states_left_by_kills
 from known_scene import CAMERA, orbit, write_folder
+from part_scene import STEP, write_cad
 
+from bidcd.config.parts import PartsFolder
 from bidcd.errors import BidcdError
 from bidcd.review.alternatives import alternative_path
+from bidcd.review.dataset import Dataset
+from bidcd.review.report import refresh_report
+from bidcd.scenes.bop_models import has_models
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import MESH_FILE, Layer
+from bidcd.scenes.manifest import is_as_written
 from bidcd.scenes.placed_parts import KnownParts, PartPlace
-from bidcd.workflows import complete, fusing, revising
+from bidcd.workflows import complete, fusing, known_parts, revising, simulate, training_data
 from bidcd.workflows.groundtruth import make_ground_truth, remove_placements, restore_placements
 
 FRAMES = orbit(2, CAMERA.resized(64, 48))
@@ -175,3 +181,53 @@ def test_the_models_of_a_dataset_inside_its_input_are_no_change_to_that_input(so
     (source / "out/models/obj_000001.ply").touch()
     make_ground_truth(source, source / "out")
     assert len(fusions) == 1
+
+
+@pytest.mark.parametrize("name", ["step.ply", "obj_000001.ply"])
+def test_a_model_is_stored_once_wherever_that_was_killed(tmp_path, name, monkeypatch):
+    monkeypatch.setattr(known_parts, "_symmetries", lambda *_: {})
+    cad = PartsFolder(folder=str(write_cad(tmp_path / "cad" / name, STEP)))
+
+    def store(dataset):
+        (model,) = known_parts.Catalogue.of(cad, dataset / "scene", ()).object_ids
+        return [SimpleNamespace(object_id=1, diameter=model.diameter)]
+
+    for dataset in states_left_by_kills(tmp_path / "dataset", lambda: store(tmp_path / "dataset")):
+        parts = store(dataset)
+        assert sorted(path.name for path in (dataset / "models").iterdir()) == ["models_info.json", "obj_000001.ply"]
+        assert has_models(dataset, parts)
+        (dataset / "models/obj_000001.ply").unlink()
+        assert not has_models(dataset, parts)
+
+
+def test_a_report_whose_writing_was_killed_is_not_taken_for_the_users(scene):
+    scene.curate(decision="rejected")
+    for state in states_left_by_kills(scene.path, lambda: refresh_report(scene.path)):
+        assert is_as_written(SceneFolder(state), Path("report.html"))
+
+
+def test_the_review_page_finds_a_scene_whose_switch_was_killed(scene):
+    revising.fuse_alternative(scene)
+    for dataset in states_left_by_kills(scene.path.parent, lambda: revising.switch_to_alternative(scene)):
+        assert len(Dataset(dataset)) == 1
+
+
+def test_two_runs_at_once_simulate_each_scene_once(tmp_path, monkeypatch):
+    written = []
+
+    def write_slowly(_, path, *options):
+        written.append(path.name)
+        threading.Event().wait(UNTIL_BLOCKED_S)
+        write_folder(FRAMES, path)
+
+    def run(_):
+        training_data.simulate_varied(tmp_path, [0])
+        return list(simulate.simulate_scenes(tmp_path, [0], None))
+
+    monkeypatch.setattr("bidcd.sim.varied.frames.write_varied_scene", write_slowly)
+    monkeypatch.setattr(simulate, "write_simulation", write_slowly)
+    monkeypatch.setattr(simulate, "Simulation", lambda *_: None)
+    monkeypatch.setattr(simulate, "is_written", lambda seed, options, path, form: path.exists())
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, range(2)))
+    assert written == ["varied_0000", "scene_0000"]

@@ -62,7 +62,7 @@ class Camera:
 @pytest.fixture
 def serving_install(tmp_path, monkeypatch):
     """Hides from new processes what requirements-serving.txt leaves out."""
-    for name in "apsw", "flask", "jinja2", "mcap", "open3d", "reportlab", "scipy", "torch", "zstandard":
+    for name in "apsw", "assimp_py", "flask", "jinja2", "mcap", "reportlab", "scipy", "torch", "zstandard":
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError('hidden', name='{name}')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
 

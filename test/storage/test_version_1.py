@@ -9,7 +9,7 @@ from known_scene import CAMERA, assert_same_frames, orbit
 from safetensors.torch import save_file
 
 from bidcd.adaptation import networks as gan
-from bidcd.adaptation.cut.inputs import View
+from bidcd.adaptation.cut.inputs import CutFrame
 from bidcd.adaptation.cut.preservation import Preservation
 from bidcd.adaptation.cut.presets import PRESETS
 from bidcd.adaptation.cut.training import CutTask
@@ -59,7 +59,7 @@ def stored_checkpoint(name, path):
 
 
 def gan_task():
-    preset, views = PRESETS["compact"], [View.of(frame) for frame in orbit(1)]
+    preset, views = PRESETS["compact"], [CutFrame.of(frame) for frame in orbit(1)]
     network = gan.AdaptationNetwork.new("cut", width=preset.width, blocks=preset.blocks, lean=preset.lean)
     return CutTask(network, views, views, CPU, preset, Preservation())
 

@@ -72,7 +72,7 @@ class Adapter:
         grid_focal = focal / step
         exact = to_disparity(depth, grid_focal)
         if self._is_cut:
-            disparity = self._cut_disparity(cut.View(grid_rgb, grid_depth, grid_focal), exact, step, rng, is_crop)
+            disparity = self._cut_disparity(cut.CutFrame(grid_rgb, grid_depth, grid_focal), exact, step, rng, is_crop)
             reading = to_depth(disparity, grid_focal)
         else:
             frame = inputs.MixtureFrame.of(grid_rgb, grid_depth, grid_focal, limits)
@@ -90,7 +90,7 @@ class Adapter:
         wrong = enlarge_nearest(frame.disparity + error, step, exact.shape)
         return np.where(is_wrong > 0, wrong, right)
 
-    def _cut_disparity(self, frame: cut.View, exact: Array, step: float, rng: Generator, is_crop: bool) -> Array:
+    def _cut_disparity(self, frame: cut.CutFrame, exact: Array, step: float, rng: Generator, is_crop: bool) -> Array:
         network_inputs = frame.inputs(CropWindow.over(frame.depth), rng)
         if is_crop:
             network_inputs["context"][cut.BORDERS] = 0

@@ -37,5 +37,5 @@ class _CutNetwork(AdaptationNetwork):
     OUTPUTS = "change", "hole"
 
     def example(self, rows: int, columns: int) -> dict[str, Array]:
-        frame = cut_inputs.View(*example_frame(rows, columns), FOCAL_PX)
+        frame = cut_inputs.CutFrame(*example_frame(rows, columns), FOCAL_PX)
         return frame.inputs(CropWindow(0, 0, rows, columns), np.random.default_rng(0))

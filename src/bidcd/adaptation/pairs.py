@@ -23,7 +23,7 @@ COARSER_STEP = 1.5  # the grid of a small image, or of the fast completion netwo
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
+class PairedFrame:
     """A frame and its truth on the generator's grid, in metres."""
 
     rgb: Rgb
@@ -58,7 +58,7 @@ class Pair:
 class PairCrops:
     """Draws crops from pairs. Pixels without truth, and those in a blind band, are not `scored`."""
 
-    def __init__(self, pairs: Sequence[Pair], limits: CameraLimits) -> None:
+    def __init__(self, pairs: Sequence[PairedFrame], limits: CameraLimits) -> None:
         self._pairs = pairs
         self._frames = [MixtureFrame.of(pair.rgb, pair.truth, pair.focal, limits) for pair in pairs]
         self._scored = [limits.outside_blind_bands(pair.truth, pair.focal) for pair in pairs]

@@ -18,7 +18,7 @@ from bidcd.adaptation.inputs import COLOUR
 from bidcd.adaptation.least_squares_gan import adversarial_loss, discriminator_loss
 from bidcd.adaptation.limits import CameraLimits
 from bidcd.adaptation.mixture import HOLE, WRONG, Draw, Mixture
-from bidcd.adaptation.pairs import Pair, PairCrops
+from bidcd.adaptation.pairs import PairCrops, PairedFrame
 from bidcd.geometry.arrays import Array, Rgb
 from bidcd.learning.devices import Devices
 from bidcd.learning.muon import muon_and_adam
@@ -53,7 +53,7 @@ class PairedTask:
     def __init__(
         self,
         network: StoredNetwork,
-        pairs: Sequence[Pair],
+        pairs: Sequence[PairedFrame],
         limits: CameraLimits,
         devices: Devices,
         *,

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, ScalarNode
 
+from bidcd.config.yaml_text import without_inner_tabs
+
 ALIAS = re.compile(r"\*[^\s,\]}]+")
 LINE_END = re.compile(r"[\r\n]|\Z")
 
@@ -21,7 +23,7 @@ class _Edit(NamedTuple):
 
 def edit_yaml(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     """Change YAML text that says `old` so that it says `new`. Values are changed or added, and never removed."""
-    root = YAML(typ="base").compose(text)
+    root = YAML(typ="base").compose(without_inner_tabs(text))
     if root is None:  # the text is empty, or only comments
         edits = [_Edit(len(text), len(text), _block(new, column=0) + "\n")]
     else:

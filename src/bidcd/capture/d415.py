@@ -11,7 +11,7 @@ from bidcd.capture.metering import ColourSettings
 from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.geometry.transforms import invert
-from bidcd.scenes.layout import read_json
+from bidcd.scenes.json_files import read_json
 
 SHIPPED_PRESET = Path(__file__).with_name("d415.json")
 FULL_WIDTH = 1280

@@ -14,7 +14,7 @@ from bidcd.bags.writer import BagWriter
 from bidcd.capture.metering import ColourSettings, SceneSettings
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Array
-from bidcd.scenes.layout import read_json
+from bidcd.scenes.json_files import read_json
 
 FORMAT_VERSION = 1
 UNFINISHED_FILE = "unfinished.json"

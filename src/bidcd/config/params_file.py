@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from bidcd.config.yaml_text import read_yaml
+from bidcd.config.yaml_text import read_yaml_file
 from bidcd.errors import BidcdError
 
 PARAMETERS_KEY = "ros__parameters"
@@ -20,7 +20,7 @@ def read_params_file(path: Path, nodes: Collection[str]) -> dict[str, Any]:
     A section may name a node with or without its namespace, and with ROS's wildcards.
     """
     values: dict[str, Any] = {}
-    sections = dict(_sections(read_yaml(path.expanduser().read_bytes(), path), ""))
+    sections = dict(_sections(read_yaml_file(path.expanduser()), ""))
     ours = {name: section for name, section in sections.items() if any(_names(name, node) for node in nodes)}
     if not ours:
         raise BidcdError(f"{path} has no {PARAMETERS_KEY} for {', '.join(nodes)}. Put them under `/**:`.")

@@ -8,12 +8,12 @@ from scipy.special import expit
 
 from bidcd.geometry.arrays import Array, Mask
 from bidcd.geometry.transforms import transform_points
-from bidcd.groundtruth.clear.soundness import doubtful_pixels, subsampled
+from bidcd.groundtruth.clear.consistency import doubtful_pixels, subsampled
 from bidcd.groundtruth.labelling import Labels
-from bidcd.groundtruth.site import MIN_VOXEL, Site
+from bidcd.groundtruth.scene_setup import MIN_VOXEL, SceneSetup
 from bidcd.groundtruth.support import heights_above
 from bidcd.groundtruth.views import View, agrees
-from bidcd.scenes.quality import Estimate, FrameMeasures
+from bidcd.scenes.quality import AccuracyEstimate, FrameMeasures
 
 CONTRADICTION = 3.0  # tolerances between a reading and the ground truth
 EDGE_BEND = 0.004  # metres: a larger second difference of depth is an edge
@@ -40,20 +40,20 @@ def confirmed_readings(views: Sequence[View]) -> dict[int, Mask]:
     return {view.id: ~mask for view, mask in zip(views, doubtful, strict=True)}
 
 
-def estimate_frame(labels: Labels, view: View, is_confirmed: Mask, site: Site, method: str) -> Estimate:
+def estimate_frame(labels: Labels, view: View, is_confirmed: Mask, setup: SceneSetup, method: str) -> AccuracyEstimate:
     """Estimate how good one frame's ground truth is.
 
     `is_confirmed` is the frame's mask from `confirmed_readings`, and `method` is the one that made the surface.
     """
     rows, columns = sample_parts(labels)
-    features = part_features(labels, rows, columns, site.voxel, method)
+    features = part_features(labels, rows, columns, setup.voxel, method)
     probabilities = expit(features @ list(LOG_ODDS.values()))
     parts_within_2mm = round(float(probabilities.mean()), 4) if len(probabilities) else None
-    mended, spoiled = _mended_and_spoiled(labels, view, is_confirmed, site)
-    return Estimate(parts_within_2mm=parts_within_2mm, mended=round(mended, 4), spoiled=round(spoiled, 4))
+    mended, spoiled = _mended_and_spoiled(labels, view, is_confirmed, setup)
+    return AccuracyEstimate(parts_within_2mm=parts_within_2mm, mended=round(mended, 4), spoiled=round(spoiled, 4))
 
 
-def estimate_scene(frames: Sequence[FrameMeasures]) -> Estimate:
+def estimate_scene(frames: Sequence[FrameMeasures]) -> AccuracyEstimate:
     """Average the frames' estimates. For the parts, each frame counts by the area that they have in it."""
     estimates = [frame.estimate for frame in frames if frame.estimate]
     part_areas = [frame.parts for frame in frames if frame.estimate]
@@ -61,7 +61,7 @@ def estimate_scene(frames: Sequence[FrameMeasures]) -> Estimate:
     if any(part_areas):
         shares = [estimate.parts_within_2mm or 0 for estimate in estimates]
         parts_within_2mm = round(float(np.average(shares, weights=part_areas)), 4)
-    return Estimate(
+    return AccuracyEstimate(
         parts_within_2mm=parts_within_2mm,
         mended=round(float(np.mean([estimate.mended for estimate in estimates])), 4),
         spoiled=round(float(np.mean([estimate.spoiled for estimate in estimates])), 4),
@@ -104,7 +104,7 @@ def _is_near_edge(depth: Array, rows: Array, columns: Array, reach_px: int) -> M
     return is_near
 
 
-def _mended_and_spoiled(labels: Labels, view: View, is_confirmed: Mask, site: Site) -> tuple[float, float]:
+def _mended_and_spoiled(labels: Labels, view: View, is_confirmed: Mask, setup: SceneSetup) -> tuple[float, float]:
     """Find the shares of the workspace's pixels where ground truth overrules a doubtful reading, and a trusted one."""
     height, width = is_confirmed.shape
 
@@ -119,13 +119,13 @@ def _mended_and_spoiled(labels: Labels, view: View, is_confirmed: Mask, site: Si
     rays = view.intrinsics.resized(width, height).rays
     read_points = transform_points(view.pose, rays * reading[..., None])
     labelled_points = transform_points(view.pose, rays * ground_truth[..., None])
-    is_read = site.workspace.contains(read_points) & (reading > 0)
-    is_labelled = site.workspace.contains(labelled_points) & (ground_truth > 0)
+    is_read = setup.workspace.contains(read_points) & (reading > 0)
+    is_labelled = setup.workspace.contains(labelled_points) & (ground_truth > 0)
 
-    is_trusted = is_confirmed & is_read & ~site.is_in_suspect_region(read_points) & ~is_obstacle
-    if site.base_from_support is not None:
+    is_trusted = is_confirmed & is_read & ~setup.is_in_suspect_region(read_points) & ~is_obstacle
+    if setup.base_from_support is not None:
         # All views read the support in a mirroring face or through glass, so that is no proof against a part.
-        reads_support = heights_above(site.base_from_support, read_points) < CONTRADICTION * site.unit
+        reads_support = heights_above(setup.base_from_support, read_points) < CONTRADICTION * setup.unit
         is_trusted &= ~(reads_support & is_part)
 
     differs = ~agrees(reading, ground_truth, CONTRADICTION)

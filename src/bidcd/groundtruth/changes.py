@@ -10,8 +10,8 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Mask, Points
 from bidcd.geometry.projection import is_inside, project
-from bidcd.groundtruth.site import Site
-from bidcd.groundtruth.views import View, spread, tolerance
+from bidcd.groundtruth.scene_setup import SceneSetup
+from bidcd.groundtruth.views import View, random_subset, tolerance
 from bidcd.parallel import kernel, parallel_map
 from bidcd.scenes.quality import LargestChange
 
@@ -24,33 +24,33 @@ MIN_CONFIRMING, MIN_SEEING_THROUGH, MAX_DISSENTING = 0.3, 0.88, 0.05
 OUT_OF_IMAGE, CONFIRMS, SEES_THROUGH, CANNOT_TELL = range(4)  # a view's vote on a point
 
 
-def largest_change(views: Sequence[View], site: Site) -> LargestChange:
+def largest_change(views: Sequence[View], setup: SceneSetup) -> LargestChange:
     """Find the moment at which the most surface came or went.
 
     Only the workspace counts, since people may walk about behind it. Suspect regions do not, since depth fails there.
     """
-    views = spread(views, MAX_VIEWS)
+    views = random_subset(views, MAX_VIEWS)
     changed_readings = np.zeros(len(views))
     position_sums = np.zeros((len(views), 3))
-    for readings, positions in parallel_map(lambda view: _changes_by_moment(view, views, site), views):
+    for readings, positions in parallel_map(lambda view: _changes_by_moment(view, views, setup), views):
         changed_readings += readings
         position_sums += positions
 
     moment = int(changed_readings.argmax())
     count = changed_readings[moment]
-    footprint_mm = 1000 * STEP * site.distance / views[0].thumbnail.intrinsics.fx
+    footprint_mm = 1000 * STEP * setup.distance / views[0].thumbnail.intrinsics.fx
     area_mm2 = float(count) * footprint_mm**2
     centre = (position_sums[moment] / count).round(3).tolist() if count else None
     return LargestChange(area_mm2=round(area_mm2, 1), frame=views[moment].id, place=centre)
 
 
-def _changes_by_moment(view: View, views: Sequence[View], site: Site) -> tuple[Array, Array]:
+def _changes_by_moment(view: View, views: Sequence[View], setup: SceneSetup) -> tuple[Array, Array]:
     """Count one view's readings that came or went just before each of `views`, and sum their positions.
 
     A reading that several views confirm is divided among them, so that its surface counts once.
     """
     points = view.points(STEP, with_obstacles=True)
-    points = points[site.bounds.contains(points) & site.could_be_moving(points)]
+    points = points[setup.bounds.contains(points) & setup.could_be_moving(points)]
     votes = np.full((len(views), len(points)), OUT_OF_IMAGE, np.uint8)
     for other, its_votes in zip(views, votes, strict=True):
         _vote(points, other.thumbnail_projection, other.thumbnail.depth, its_votes)

@@ -9,8 +9,8 @@ from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.mesh import Mesh
 from bidcd.groundtruth.clear.parts import ClearParts, find_clear_parts
-from bidcd.groundtruth.clear.visual_hull import Solid
-from bidcd.groundtruth.observing import Observer
+from bidcd.groundtruth.clear.visual_hull import VoxelSolid
+from bidcd.groundtruth.preprocessing import Preprocessor
 from bidcd.groundtruth.support import heights_above
 from bidcd.learning.pretrained import WeightsUnavailableError
 from bidcd.progress import Progress
@@ -19,7 +19,7 @@ GHOST_REACH = 0.03  # metres: how far from a clear part the camera's errors on i
 NEAR_HULL = 0.003  # metres
 MIN_PART_SHARE = 0.25  # of the fused surface in a hull. With less on parts, the hull is of a container
 UNSURE_RIM = 0.005  # metres at the outside of the margin, where a wall that is cut off looks like a part
-MIN_HEIGHT = 2.0  # in `Site.unit`: the support stays, also under a part
+MIN_HEIGHT = 2.0  # in `SceneSetup.unit`: the support stays, also under a part
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,33 +33,33 @@ class LabelledMesh:
 
 
 def with_clear_parts(
-    fused: LabelledMesh, key_frames: Sequence[Frame], observer: Observer, progress: Progress
+    fused: LabelledMesh, key_frames: Sequence[Frame], preprocessor: Preprocessor, progress: Progress
 ) -> LabelledMesh:
     """Look for clear parts in the suspect regions, and put their hulls into the fused mesh."""
-    site, mesh = observer.site, fused.mesh
-    if not site.suspect_regions or site.base_from_support is None:
+    setup, mesh = preprocessor.setup, fused.mesh
+    if not setup.suspect_regions or setup.base_from_support is None:
         return fused
 
     frames = {frame.id: frame for frame in key_frames}
-    thumbnails = [observer.view_of[frame_id].thumbnail_frame for frame_id in frames]
+    thumbnails = [preprocessor.view_of[frame_id].thumbnail_frame for frame_id in frames]
 
     def refined_frame(frame_id: int) -> Frame:
-        view = observer.view_of[frame_id]
+        view = preprocessor.view_of[frame_id]
         return replace(frames[frame_id].corrected(view.depth_correction), base_from_camera=view.pose)
 
-    support = site.base_from_support
-    is_raised = heights_above(support, mesh.vertices) > MIN_HEIGHT * site.unit
+    support = setup.base_from_support
+    is_raised = heights_above(support, mesh.vertices) > MIN_HEIGHT * setup.unit
     raised = mesh.vertices[is_raised]
-    sure_margin = max(observer.settings.workspace_margin - UNSURE_RIM, 0)
-    is_sure_part = fused.is_part[is_raised] & site.workspace.grown(sure_margin).contains(raised)
+    sure_margin = max(preprocessor.settings.workspace_margin - UNSURE_RIM, 0)
+    is_sure_part = fused.is_part[is_raised] & setup.workspace.grown(sure_margin).contains(raised)
 
-    def is_container(solid: Solid) -> bool:
+    def is_container(solid: VoxelSolid) -> bool:
         is_part = is_sure_part[solid.contains(raised, NEAR_HULL)]
         return bool(np.count_nonzero(is_part) < MIN_PART_SHARE * len(is_part))
 
     try:
         parts = find_clear_parts(
-            site.suspect_regions, thumbnails, refined_frame, support, raised, is_container, progress
+            setup.suspect_regions, thumbnails, refined_frame, support, raised, is_container, progress
         )
     except WeightsUnavailableError as error:
         finding = f"The scene seems to hold clear parts, which were not shaped. {error}"

@@ -43,7 +43,7 @@ _OFFSETS = np.indices((SIDE,) * 3, np.float32).reshape(3, VOXELS)  # of the voxe
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class DistanceField:
     """Signed distances in voxels, negative inside. `UNKNOWN` marks the voxels that too few views measured."""
 
     blocks: Blocks
@@ -118,7 +118,7 @@ class TsdfVolume:
 
         list(parallel_map(add_to_batch, range(0, len(coordinates), BLOCKS_AT_ONCE)))
 
-    def field(self, min_views: int = 1, *, carves_free_space: bool = False) -> Field:
+    def field(self, min_views: int = 1, *, carves_free_space: bool = False) -> DistanceField:
         """Take the mean distances. Carving empties what most views see through, and so removes mirroring faces too."""
         weights = self._sums[:, WEIGHT]
         measuring_views = self._sums[:, MEASURING_VIEWS]  # not whole numbers, since a vote for free space counts less
@@ -127,7 +127,7 @@ class TsdfVolume:
         if carves_free_space:
             needed_views = np.maximum(CARVING_RATIO * measuring_views, MIN_CARVING_VIEWS)
             distances[self._sums[:, CARVING_VIEWS] >= needed_views] = MIN_TRUNCATION
-        return Field(self.blocks, distances.reshape(-1, SIDE, SIDE, SIDE)).dilated()
+        return DistanceField(self.blocks, distances.reshape(-1, SIDE, SIDE, SIDE)).dilated()
 
 
 def integrate(views: Iterable[Observation], volumes: Sequence[TsdfVolume]) -> None:

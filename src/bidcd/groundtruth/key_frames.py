@@ -5,7 +5,7 @@ from typing import Protocol
 
 from bidcd.errors import BidcdError
 from bidcd.geometry.frame import Frame
-from bidcd.groundtruth.views import View, spread
+from bidcd.groundtruth.views import View, random_subset
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress
 
@@ -26,7 +26,7 @@ def read_frames(frames: Frames, progress: Progress) -> tuple[list[View], list[Fr
         raise BidcdError("It has no frames.")
     if len(frames) > MAX_FRAMES:
         raise BidcdError(f"It has {len(frames)} frames, and the limit for one scene is {MAX_FRAMES}.")
-    key_indices = set(spread(range(len(frames)), KEY_FRAMES))
+    key_indices = set(random_subset(range(len(frames)), KEY_FRAMES))
     views, key_frames = [], []
     views_with_frames = parallel_map(lambda frame: (View.of(frame), frame), frames)
     for index, (view, frame) in enumerate(progress(views_with_frames, "Reading", len(frames))):

@@ -7,9 +7,9 @@ from bidcd.geometry.arrays import Array, Depth, Mask, Transform
 from bidcd.geometry.frame import Frame
 from bidcd.groundtruth.edges import snapped_to_colour
 from bidcd.groundtruth.filling import fill_holes
-from bidcd.groundtruth.model import Model, Rendering
-from bidcd.groundtruth.observing import filtered_depth
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.model import FusedModel, Rendering
+from bidcd.groundtruth.preprocessing import filtered_depth
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.views import View
 
 
@@ -27,11 +27,13 @@ class Labels:
     is_part: Mask
 
 
-def label_frame(frame: Frame, view: View, model: Model, site: Site, settings: GroundTruthSettings) -> Labels:
+def label_frame(
+    frame: Frame, view: View, model: FusedModel, setup: SceneSetup, settings: GroundTruthSettings
+) -> Labels:
     """Render the model into a frame and fill its small holes, wherever the workspace is in view and not hidden."""
-    in_workspace = site.workspace_mask(view)
+    in_workspace = setup.workspace_mask(view)
     is_labelled = in_workspace & ~view.enlarged(view.obstacles)
-    rendering = seen_in(frame, view, model, settings)
+    rendering = render_frame(frame, view, model, settings)
     rendered_depth = rendering.depth * is_labelled
     is_rendered = rendered_depth > 0
     corrected_depth = view.corrected_depth(frame)
@@ -39,7 +41,7 @@ def label_frame(frame: Frame, view: View, model: Model, site: Site, settings: Gr
         id=frame.id,
         base_from_camera=view.pose,
         depth_corrected=corrected_depth,
-        depth_clean=filtered_depth(corrected_depth, view, site, settings),
+        depth_clean=filtered_depth(corrected_depth, view, setup, settings),
         depth_gt=fill_holes(rendered_depth, frame.rgb, settings) * is_labelled,
         support=model.support.take(rendering.vertex) * is_rendered,
         in_workspace=in_workspace,
@@ -47,7 +49,7 @@ def label_frame(frame: Frame, view: View, model: Model, site: Site, settings: Gr
     )
 
 
-def seen_in(frame: Frame, view: View, model: Model, settings: GroundTruthSettings) -> Rendering:
+def render_frame(frame: Frame, view: View, model: FusedModel, settings: GroundTruthSettings) -> Rendering:
     """Render the model into a frame, with its edges where colour has them."""
     rendering = model.render(view.intrinsics, view.pose)
     if settings.method == "outlines":

@@ -12,11 +12,11 @@ from bidcd.geometry.transforms import separation, to_vector
 from bidcd.groundtruth.accuracy import estimate_scene
 from bidcd.groundtruth.changes import largest_change
 from bidcd.groundtruth.labelling import Labels
-from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.model import FusedModel
 from bidcd.groundtruth.registration.register import CameraFit, Registration
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.views import View, agrees
-from bidcd.scenes.quality import DepthError, Estimate, FrameMeasures, MountError, SceneMeasures
+from bidcd.scenes.quality import AccuracyEstimate, DepthError, FrameMeasures, MountError, SceneMeasures
 
 SAMPLE_STEP = 4  # pixels
 MIN_AGREEING_VIEWS = 2  # the frame itself, and another
@@ -26,14 +26,16 @@ MAX_FRAGMENT = 0.02  # of the surface: a larger piece is a real thing, whose bas
 MAX_CELLS = 200  # on a side of the grid in which fragments are found
 
 
-def measure_frame(labels: Labels, view: View, hand_eye: Transform, estimate: Estimate, site: Site) -> FrameMeasures:
+def measure_frame(
+    labels: Labels, view: View, hand_eye: Transform, estimate: AccuracyEstimate, setup: SceneSetup
+) -> FrameMeasures:
     """Measure one frame's ground truth. `hand_eye` is the correction that registration made to its camera's mount."""
     grid = np.s_[::SAMPLE_STEP, ::SAMPLE_STEP]
     reading = labels.depth_corrected[grid]
     cleaned = labels.depth_clean[grid]
     ground_truth = labels.depth_gt[grid]
     needs_label = labels.in_workspace[grid] & ~view.enlarged(view.obstacles)[grid]
-    is_inner_hole = needs_label & (ground_truth == 0) & (reading < site.farthest_depth(view))
+    is_inner_hole = needs_label & (ground_truth == 0) & (reading < setup.farthest_depth(view))
     is_confirmed = (labels.support[grid] >= MIN_AGREEING_VIEWS) & agrees(cleaned, ground_truth)
     cleaned_count = max(int(np.count_nonzero(cleaned)), 1)
     shift_mm, turn_deg = _shift_and_turn(view.kinematic_pose @ hand_eye, view.pose)
@@ -53,7 +55,11 @@ def measure_frame(labels: Labels, view: View, hand_eye: Transform, estimate: Est
 
 
 def measure_scene(
-    views: Sequence[View], frames: Mapping[int, FrameMeasures], registration: Registration, site: Site, model: Model
+    views: Sequence[View],
+    frames: Mapping[int, FrameMeasures],
+    registration: Registration,
+    setup: SceneSetup,
+    model: FusedModel,
 ) -> SceneMeasures:
     """Sum up the frames' measures, by id, and add those of the whole scene. Refuses views that do not fit at all."""
     agreement = np.mean([frame.agreement for frame in frames.values()])
@@ -65,17 +71,17 @@ def measure_scene(
         )
     intrinsics = {view.camera: view.intrinsics for view in views}
     fits = registration.cameras
-    surface_points = model.mesh.vertices[site.bounds.contains(model.mesh.vertices)]
-    fragment_gap = max(FRAGMENT_GAP * site.distance, 2 * site.voxel)
+    surface_points = model.mesh.vertices[setup.bounds.contains(model.mesh.vertices)]
+    fragment_gap = max(FRAGMENT_GAP * setup.distance, 2 * setup.voxel)
     return SceneMeasures(
         agreement=_rounded(agreement),
         inner_holes=_rounded(np.mean([frame.inner_holes for frame in frames.values()])),
         fragments=_rounded(_floating_share(surface_points, fragment_gap)),
-        change=largest_change(views, site),
+        change=largest_change(views, setup),
         pairs=registration.pairs,
         edges=registration.edges,
         hand_eye={camera: _mount_error(fit.hand_eye) for camera, fit in fits.items()},
-        depth_errors={camera: _depth_error(fit, intrinsics[camera], site.distance) for camera, fit in fits.items()},
+        depth_errors={camera: _depth_error(fit, intrinsics[camera], setup.distance) for camera, fit in fits.items()},
         estimate=estimate_scene(list(frames.values())),
         frames=dict(frames),
     )

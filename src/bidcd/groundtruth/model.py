@@ -30,7 +30,7 @@ class Rendering:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FusedModel:
     """A mesh in metres in the base frame. The arrays have one entry for each vertex."""
 
     mesh: Mesh

@@ -13,8 +13,8 @@ from bidcd.geometry.arrays import Array, Depth, Mask, Points
 from bidcd.geometry.projection import is_inside, project
 from bidcd.geometry.transforms import separation, transform_points
 from bidcd.groundtruth import masks
-from bidcd.groundtruth.site import Site
-from bidcd.groundtruth.views import View, spread
+from bidcd.groundtruth.scene_setup import SceneSetup
+from bidcd.groundtruth.views import View, random_subset
 from bidcd.parallel import kernel, parallel_map
 
 CLEARANCE = 0.04  # share of its depth by which an obstacle stands in front of the scene
@@ -41,13 +41,13 @@ def mark_carried_obstacles(views: Sequence[View], distance: float) -> list[View]
     return [view.with_obstacles(carried[view]) if view in carried else view for view in views]
 
 
-def mark_passing_obstacles(views: Sequence[View], partners: list[list[int]], site: Site) -> list[View]:
+def mark_passing_obstacles(views: Sequence[View], partners: list[list[int]], setup: SceneSetup) -> list[View]:
     """Mark the readings in space that other views see straight through, except where that may be glass."""
 
     def marked(index: int) -> View:
         view = views[index]
         points = transform_points(view.pose, view.thumbnail.intrinsics.unproject(view.thumbnail.depth))
-        depth = view.thumbnail.depth * site.could_be_moving(points)
+        depth = view.thumbnail.depth * setup.could_be_moving(points)
         confirming, seeing_through = np.zeros((2, *depth.shape), np.int32)
         for partner in partners[index]:
             other = views[partner]
@@ -78,7 +78,7 @@ def solid_patches(mask: Mask) -> Mask:
 
 
 def _steady_and_near(views: Sequence[View], distance: float) -> Mask:
-    depths = np.sort([view.thumbnail.depth for view in spread(views, MAX_SAMPLED_VIEWS)], axis=0)
+    depths = np.sort([view.thumbnail.depth for view in random_subset(views, MAX_SAMPLED_VIEWS)], axis=0)
     typical_depth = depths[(len(depths) - 1) * 2 // 3]  # a median, but holes sort first and may take up a third
     is_typical = np.abs(depths - typical_depth) < MAX_CARRIED_JITTER * typical_depth
     is_steady = np.mean(is_typical, axis=0) >= MIN_CARRIED_SHARE

@@ -11,9 +11,9 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array, Mask, Rgb
 from bidcd.groundtruth import masks
-from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.model import FusedModel
 from bidcd.groundtruth.obstacles import CLEARANCE, MIN_AREA, solid_patches, views_by_moving_camera
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.views import View
 from bidcd.parallel import parallel_map
 
@@ -45,11 +45,11 @@ class _Comparison(NamedTuple):
     is_dependable: Mask  # no reading confirms the model, and it looks the same from all sides, which metal does not
 
 
-def mark_occluders(views: Sequence[View], model: Model, site: Site) -> list[View]:
+def mark_occluders(views: Sequence[View], model: FusedModel, setup: SceneSetup) -> list[View]:
     """Mark whatever hides the finished model in each view."""
-    is_coarse = ~site.bounds.contains(model.mesh.vertices)
+    is_coarse = ~setup.bounds.contains(model.mesh.vertices)
     # What stands on the support may look different from each side, and give no depth from some.
-    has_steady_look = site.is_on_support(model.mesh.vertices) | (site.base_from_support is None)
+    has_steady_look = setup.is_on_support(model.mesh.vertices) | (setup.base_from_support is None)
     compared = parallel_map(lambda view: _compare(view, model, is_coarse, has_steady_look), views)
     comparisons = dict(zip(views, compared, strict=True))
 
@@ -93,7 +93,7 @@ def _passing(comparison: _Comparison, carried: Mask, blind_spots: Mask) -> Mask:
     return masks.blobs_touching(certain | solid_patches(comparison.differs), certain)
 
 
-def _compare(view: View, model: Model, is_coarse: Array, has_steady_look: Array) -> _Comparison:
+def _compare(view: View, model: FusedModel, is_coarse: Array, has_steady_look: Array) -> _Comparison:
     """Compare a view's thumbnail with a rendering of the model. The two arrays are by vertex."""
     rgb, reading = view.thumbnail.rgb, view.thumbnail.depth
     rendering = model.render(view.thumbnail.intrinsics, view.pose)

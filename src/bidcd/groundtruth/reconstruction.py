@@ -20,13 +20,13 @@ from bidcd.groundtruth.cad.placing import PlacedModels, place_models
 from bidcd.groundtruth.key_frames import Frames, read_frames
 from bidcd.groundtruth.labelling import Labels, label_frame
 from bidcd.groundtruth.measures import measure_frame, measure_scene
-from bidcd.groundtruth.model import Model
-from bidcd.groundtruth.observing import Observer, filtered_thumbnails
+from bidcd.groundtruth.model import FusedModel
 from bidcd.groundtruth.obstacles import mark_carried_obstacles, mark_passing_obstacles
 from bidcd.groundtruth.occluders import mark_occluders
+from bidcd.groundtruth.preprocessing import Preprocessor, filtered_thumbnails
 from bidcd.groundtruth.registration.pairing import choose_partners
 from bidcd.groundtruth.registration.register import Registration, register
-from bidcd.groundtruth.site import Site, survey_site
+from bidcd.groundtruth.scene_setup import SceneSetup, find_scene_setup
 from bidcd.groundtruth.surface import SceneSurface, fuse
 from bidcd.groundtruth.verdict import judge
 from bidcd.groundtruth.views import View
@@ -67,19 +67,19 @@ def reconstruct(
     del thumbnails  # a copy of every view's depth
 
     # Integrate: filter each frame again at full size, and fuse it into a mesh.
-    site = survey_site(views, workspace, distance, settings)
-    views = mark_passing_obstacles(views, partners, site)
-    surface = fuse(frames, key_frames, Observer(views, site, settings), progress)
+    setup = find_scene_setup(views, workspace, distance, settings)
+    views = mark_passing_obstacles(views, partners, setup)
+    surface = fuse(frames, key_frames, Preprocessor(views, setup, settings), progress)
 
     # Hold the mesh against the views, for what hides it and for known parts.
-    views = mark_occluders(views, surface.model, site)
+    views = mark_occluders(views, surface.model, setup)
     placed = None
     if models:
-        key_views = list(parallel_map(Observer(views, site, settings).observe, key_frames))
-        placed = place_models(models, surface.model, key_views, site, removed, progress)
+        key_views = list(parallel_map(Preprocessor(views, setup, settings).preprocess, key_frames))
+        placed = place_models(models, surface.model, key_views, setup, removed, progress)
 
     views_by_id = {view.id: view for view in views}
-    return Reconstruction(views_by_id, confirmed_readings(views), registration, site, surface, settings, placed)
+    return Reconstruction(views_by_id, confirmed_readings(views), registration, setup, surface, settings, placed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,19 +89,19 @@ class Reconstruction:
     views: dict[int, View]  # by frame id
     confirmed_readings: dict[int, Mask]  # by frame id
     registration: Registration
-    site: Site
+    setup: SceneSetup
     surface: SceneSurface
     settings: GroundTruthSettings
     placed: PlacedModels | None = None  # if CAD models were looked for
 
     @property
-    def model(self) -> Model:
+    def model(self) -> FusedModel:
         """The fused surface, which has no CAD models."""
         return self.surface.model
 
     @property
     def workspace(self) -> Workspace:
-        return self.site.workspace
+        return self.setup.workspace
 
     @property
     def depth_corrections(self) -> dict[str, DepthCorrection]:
@@ -117,7 +117,7 @@ class Reconstruction:
     def label(self, frame: Frame) -> Labels:
         """Render and fill the ground truth of a frame that was fused. Threads may label different frames at once."""
         view = self.views[frame.id]
-        labels = label_frame(frame, view, self.model, self.site, self.settings)
+        labels = label_frame(frame, view, self.model, self.setup, self.settings)
         if self.placed:
             return label_with_models(frame, labels, view, self.placed, self.settings)
         return labels
@@ -128,10 +128,10 @@ class Reconstruction:
             labels = labels.fused
         view = self.views[labels.id]
         hand_eye = self.registration.cameras[view.camera].hand_eye
-        estimate = estimate_frame(labels, view, self.confirmed_readings[view.id], self.site, self.surface.method)
-        return measure_frame(labels, view, hand_eye, estimate, self.site)
+        estimate = estimate_frame(labels, view, self.confirmed_readings[view.id], self.setup, self.surface.method)
+        return measure_frame(labels, view, hand_eye, estimate, self.setup)
 
     def quality(self, frames: Mapping[int, FrameMeasures]) -> Quality:
         """Give the verdict on the scene, from the `measure` of each of its frames, by id."""
-        measures = measure_scene(list(self.views.values()), frames, self.registration, self.site, self.model)
+        measures = measure_scene(list(self.views.values()), frames, self.registration, self.setup, self.model)
         return judge(measures, self.surface.findings)

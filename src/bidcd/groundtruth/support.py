@@ -7,7 +7,7 @@ import numpy as np
 from bidcd.geometry.arrays import Array, Points, Transform
 from bidcd.geometry.transforms import invert, look_along
 from bidcd.geometry.workspace import Workspace
-from bidcd.groundtruth.views import View, spread
+from bidcd.groundtruth.views import View, random_subset
 
 MAX_VIEWS = 64
 MAX_POINTS = 20_000
@@ -25,7 +25,7 @@ def find_support(views: Sequence[View], bounds: Workspace, thickness: float) -> 
 
     Readings within `thickness` metres of the plane lie on it.
     """
-    points = np.concatenate([view.points(step=8) for view in spread(views, MAX_VIEWS)])
+    points = np.concatenate([view.points(step=8) for view in random_subset(views, MAX_VIEWS)])
     points = points[bounds.contains(points)]
     if len(points) < RANSAC_TRIALS:
         return None

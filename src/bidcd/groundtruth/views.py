@@ -148,7 +148,7 @@ def agrees(reading: Depth, surface: Depth, tolerances: float = 1.0) -> Mask:
     return np.asarray((reading > 0) & (np.abs(reading - surface) <= max_difference))
 
 
-def spread(items: Sequence[Item], count: int) -> list[Item]:
+def random_subset(items: Sequence[Item], count: int) -> list[Item]:
     """Draw up to `count` items with a fixed seed, and keep their order. Even steps could all land on one camera."""
     drawn = np.random.default_rng(0).permutation(len(items))[:count]
     return [items[index] for index in sorted(drawn)]

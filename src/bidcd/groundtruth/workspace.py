@@ -11,7 +11,7 @@ from bidcd.geometry.blocks import Blocks
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
-from bidcd.groundtruth.views import View, spread
+from bidcd.groundtruth.views import View, random_subset
 
 # Depths in metres.
 MIN_DISTANCE = 0.06
@@ -53,7 +53,7 @@ def viewing_distance(views: Sequence[View]) -> float:
 def box_around_readings(views: Sequence[View], distance: float) -> Workspace:
     """Find the box around what lies at about the viewing distance, without the fringe that few views reach."""
     max_depth = MAX_SCENE_DEPTH * distance
-    points = np.concatenate([view.points(step=4, max_depth=max_depth) for view in spread(views, MAX_VIEWS)])
+    points = np.concatenate([view.points(step=4, max_depth=max_depth) for view in random_subset(views, MAX_VIEWS)])
     if len(points):
         lower, upper = np.percentile(points, (FRINGE_PERCENT, 100 - FRINGE_PERCENT), axis=0)
         if np.max(upper - lower) <= MAX_SIZE * distance:
@@ -83,7 +83,7 @@ def with_whole_parts(
 
     `unmeasured` are points of parts that give no depth, which it takes in too.
     """
-    views = spread(views, MAX_VIEWS)
+    views = random_subset(views, MAX_VIEWS)
     cell_size = CELL_SIZE * distance
     cells_by_view = []
     for view in views:

@@ -11,6 +11,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from bidcd.atomic import clear_abandoned
 from bidcd.errors import BidcdError
 from bidcd.progress import Progress
 from bidcd.review.alternatives import ALTERNATIVES_FOLDER, alternative_path, is_alternative
@@ -43,6 +44,8 @@ class Dataset:
         self._report_writer = ThreadPoolExecutor(1)
         self._stale_reports: set[Path] = set()
 
+        with suppress(OSError):  # a dataset may be read-only
+            clear_abandoned(self.folder)  # this puts back a scene whose replacement was killed
         outlines = self.outlines()
         if not outlines:
             raise BidcdError(f"{folder} holds no scene with ground truth. Name the output folder of bidcd gt.")

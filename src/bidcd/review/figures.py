@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
-from bidcd.scenes.quality import Estimate, FrameMeasures
+from bidcd.scenes.quality import AccuracyEstimate, FrameMeasures
 
 DEPTH_TITLES = {
     Layer.DEPTH: "Raw",
@@ -116,7 +116,7 @@ def _accuracy_figures(scene: SceneFolder) -> list[Figure]:
     return figures
 
 
-def _estimated(estimate: Estimate | None) -> str | None:
+def _estimated(estimate: AccuracyEstimate | None) -> str | None:
     if estimate is None or estimate.parts_within_2mm is None:
         return None
     return f"about {estimate.parts_within_2mm:.0%}"

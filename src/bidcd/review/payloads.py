@@ -58,7 +58,7 @@ def packed_mesh(path: Path) -> bytes:
 def _read_own_mesh(content: bytes) -> tuple[Array, Array, Array] | None:
     """Read the positions, triangles and colours of a file that `write_mesh` wrote, or give None for any other.
 
-    Open3D takes seconds to read such a file, and the pictures would have to wait for it.
+    It skips `read_mesh`'s search for equal vertices, which the pictures would have to wait for.
     """
     header = OWN_PLY_HEADER.match(content)
     if header is None:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bidcd.atomic import write_atomically
 from bidcd.errors import BidcdError
 from bidcd.parallel import parallel_map
 from bidcd.review.figures import frame_figures, scene_figures, training_use
@@ -17,7 +16,7 @@ from bidcd.review.report_pictures import frame_pictures
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.info import read_info
 from bidcd.scenes.layout import REPORT_FILE
-from bidcd.scenes.manifest import is_as_written, record_written
+from bidcd.scenes.manifest import is_as_written, write_and_record
 
 SHOWN_FRAME_COUNT = 4
 GRADIENT_STEP = 15  # a legend's gradient has a stop at every 15th of a colour map's 256 colours
@@ -65,8 +64,7 @@ def refresh_report(path: Path) -> None:
 
 
 def _store(scene: SceneFolder, page: bytes) -> None:
-    write_atomically(scene.path / REPORT_FILE, page)
-    record_written(scene, [Path(REPORT_FILE)])
+    write_and_record(scene, Path(REPORT_FILE), page)
 
 
 def _frame_section(scene: SceneFolder, frame_id: int, findings: Sequence[ExplainedFinding]) -> dict[str, object]:

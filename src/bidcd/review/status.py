@@ -10,7 +10,7 @@ from bidcd.review.advice import ADVICE, UNKNOWN
 from bidcd.scenes.curation import Curation
 from bidcd.scenes.info import read_info
 from bidcd.scenes.layout import SCENE_FILE
-from bidcd.scenes.quality import Estimate, Verdict
+from bidcd.scenes.quality import AccuracyEstimate, Verdict
 
 
 class BriefFrame(BaseModel):
@@ -22,7 +22,7 @@ class BriefQuality(BaseModel):
     findings: dict[str, str]
     agreement: float
     inner_holes: float
-    estimate: Estimate | None = None
+    estimate: AccuracyEstimate | None = None
     frames: dict[int, BriefFrame]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from bidcd.review.figures import DEPTH_TITLES
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import REPORT_FILE
-from bidcd.scenes.placed_parts import Residual
-from bidcd.scenes.quality import Estimate
+from bidcd.scenes.placed_parts import PartResidual
+from bidcd.scenes.quality import AccuracyEstimate
 
 MIN_MENTIONED_HOLES = 0.01  # as a share of a part's pixels
 MIN_TITLE_WIDTH = 12  # characters
@@ -64,12 +64,12 @@ def known_part_facts(scene: SceneFolder) -> dict[str, str]:
     return facts
 
 
-def _describe_residual(residual: Residual) -> str:
+def _describe_residual(residual: PartResidual) -> str:
     holes = f" with {residual.holes:.0%} holes" if residual.holes >= MIN_MENTIONED_HOLES else ""
     return f"{residual.mae_mm:.1f} mm{holes}"
 
 
-def _describe_estimate(estimate: Estimate | None, *, has_placed_parts: bool) -> str:
+def _describe_estimate(estimate: AccuracyEstimate | None, *, has_placed_parts: bool) -> str:
     if estimate is None or estimate.parts_within_2mm is None:
         return ""
     share = f"about {estimate.parts_within_2mm:.0%} of parts within 2 mm"

@@ -21,7 +21,7 @@ NO_BOX = [-1, -1, -1, -1]  # for a part that is hidden or out of view
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class PartInFrame:
     """The pose and the masks of one placed part in one frame."""
 
     camera_from_part: Transform
@@ -62,41 +62,41 @@ class AnnotationWriter:
         self._poses: dict[int, list[dict[str, Any]]] = {}
         self._visibility: dict[int, list[dict[str, Any]]] = {}
 
-    def add_frame(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
-        self._poses[frame.id] = list(map(_pose_record, sightings, self._object_ids))
-        self._visibility[frame.id] = [_visibility_record(sighting, frame) for sighting in sightings]
-        for sighting in sightings:
-            self._write_mask(WHOLE_MASKS, frame, sighting, sighting.silhouette[sighting.within_image])
-            self._write_mask(VISIBLE_MASKS, frame, sighting, sighting.visible)
+    def add_frame(self, frame: Frame, parts: Sequence[PartInFrame]) -> None:
+        self._poses[frame.id] = list(map(_pose_record, parts, self._object_ids))
+        self._visibility[frame.id] = [_visibility_record(part, frame) for part in parts]
+        for part in parts:
+            self._write_mask(WHOLE_MASKS, frame, part, part.silhouette[part.within_image])
+            self._write_mask(VISIBLE_MASKS, frame, part, part.visible)
 
     def finish(self) -> None:
         write_by_frame(self._path / POSES_FILE, self._poses)
         write_by_frame(self._path / VISIBILITY_FILE, self._visibility)
 
-    def _write_mask(self, folder: str, frame: Frame, sighting: Sighting, in_window: Mask) -> None:
+    def _write_mask(self, folder: str, frame: Frame, part: PartInFrame, in_window: Mask) -> None:
         image = np.zeros(frame.intrinsics.shape, np.uint8)
-        image[sighting.window][in_window] = 255
-        path = self._path / instance_mask_name(folder, frame.id, sighting.instance)
+        image[part.window][in_window] = 255
+        path = self._path / instance_mask_name(folder, frame.id, part.instance)
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(encode_png(image))
 
 
-def _pose_record(sighting: Sighting, object_id: int) -> dict[str, Any]:
-    pose = sighting.camera_from_part
+def _pose_record(part: PartInFrame, object_id: int) -> dict[str, Any]:
+    pose = part.camera_from_part
     translation_mm = 1000 * pose[:3, 3]
     return {"cam_R_m2c": pose[:3, :3].ravel().tolist(), "cam_t_m2c": translation_mm.tolist(), "obj_id": object_id}
 
 
-def _visibility_record(sighting: Sighting, frame: Frame) -> dict[str, Any]:
-    whole_count = int(sighting.silhouette.sum())
-    visible_count = int(sighting.visible.sum())
-    has_depth = frame.reading[sighting.window] > 0
-    rows, columns = sighting.window
+def _visibility_record(part: PartInFrame, frame: Frame) -> dict[str, Any]:
+    whole_count = int(part.silhouette.sum())
+    visible_count = int(part.visible.sum())
+    has_depth = frame.reading[part.window] > 0
+    rows, columns = part.window
     return {
-        "bbox_obj": _bounding_box(sighting.silhouette, *sighting.corner) if visible_count else NO_BOX,
-        "bbox_visib": _bounding_box(sighting.visible, rows.start, columns.start) if visible_count else NO_BOX,
+        "bbox_obj": _bounding_box(part.silhouette, *part.corner) if visible_count else NO_BOX,
+        "bbox_visib": _bounding_box(part.visible, rows.start, columns.start) if visible_count else NO_BOX,
         "px_count_all": whole_count,
-        "px_count_valid": int(np.sum(sighting.silhouette[sighting.within_image] & has_depth)),
+        "px_count_valid": int(np.sum(part.silhouette[part.within_image] & has_depth)),
         "px_count_visib": visible_count,
         "visib_fract": visible_count / whole_count if whole_count else 0.0,
     }

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from bidcd.atomic import locked, move_durably, scratch_beside, write_atomically
 from bidcd.errors import BidcdError
@@ -20,12 +21,14 @@ from bidcd.geometry.transforms import rigid
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.json_files import read_json
 from bidcd.scenes.layout import MODELS_FOLDER
-from bidcd.scenes.meshes import write_mesh
+from bidcd.scenes.meshes import read_mesh, write_mesh
 from bidcd.scenes.placed_parts import PlacedPart
 
 INFO_FILE = "models_info.json"
 MODEL_NAME = re.compile(r"obj_(\d+)\.ply")
 SYMMETRY_KEYS = "symmetries_discrete", "symmetries_continuous"
+COORDINATE_ROUNDING = 1e-6  # as a share of a mesh's largest coordinate: a few steps of float32
+AREA_ROUNDING = 1e-3  # as a share of its area
 DIAMETER_TOLERANCE = 0.01  # as a share: two models whose diameters differ by more are not the same
 
 
@@ -61,9 +64,11 @@ def bop_id(file: Path) -> int | None:
 
 
 def has_models(dataset: Path, parts: Iterable[PlacedPart]) -> bool:
-    """Say whether a dataset lists each part's model. It does not if the scene was copied from another dataset."""
+    """Say whether a dataset has each part's model. It does not if the scene was copied from another dataset."""
     entries = read_entries(dataset / MODELS_FOLDER)
     for part in parts:
+        if not (dataset / MODELS_FOLDER / _file_name(part.object_id)).is_file():
+            return False
         listed_diameter_mm = entries.get(part.object_id, {}).get("diameter", 0)
         if not math.isclose(listed_diameter_mm, 1000 * part.diameter, rel_tol=DIAMETER_TOLERANCE):
             return False
@@ -95,6 +100,7 @@ class ModelsFolder:
         """
         checksum = _checksum(mesh)
         same_mesh_ids = [object_id for object_id, entry in self._entries.items() if entry.get("checksum") == checksum]
+        same_mesh_ids = same_mesh_ids or self._ids_within_rounding(_in_millimetres(mesh))
         named_id = bop_id(file)
         if named_id is None:
             return min(same_mesh_ids, default=None)
@@ -114,12 +120,6 @@ class ModelsFolder:
         if object_id is None:
             object_id = self._next_id()
         mesh_mm = _in_millimetres(mesh)
-        target = self._file(object_id)
-        if not target.exists():
-            with scratch_beside(target) as scratch:
-                write_mesh(scratch / target.name, mesh_mm)
-                move_durably(scratch / target.name, target)
-
         entry: dict[str, Any] = {"name": file.name, "checksum": _checksum(mesh), "diameter": 1000 * diameter}
         for axis, coordinates in zip("xyz", mesh_mm.vertices.T, strict=True):
             entry[f"min_{axis}"] = float(coordinates.min())
@@ -127,15 +127,45 @@ class ModelsFolder:
         self._entries[object_id] = entry | symmetries
         in_order = dict(sorted(self._entries.items()))
         write_atomically(self.path / INFO_FILE, json.dumps(in_order).encode() + b"\n")
+        self.write_if_missing(object_id, mesh)  # last, since the next run mends an entry that has no file
         return object_id
+
+    def write_if_missing(self, object_id: int, mesh: Mesh) -> None:
+        """Write a listed model's file, from its mesh in metres, unless the file is there."""
+        target = self._file(object_id)
+        if not target.exists():
+            with scratch_beside(target) as scratch:
+                write_mesh(scratch / target.name, _in_millimetres(mesh))
+                move_durably(scratch / target.name, target)
 
     def _next_id(self) -> int:
         """Choose an id above those of all entries and all files, since a file may have no entry."""
         ids_of_files = [bop_id(path) or 0 for path in self.path.iterdir()]
         return max([*self._entries, *ids_of_files], default=0) + 1
 
+    def _ids_within_rounding(self, mesh_mm: Mesh) -> list[int]:
+        """Find the stored models that differ from a mesh only in rounding, or in how polygons became triangles."""
+        tolerance = COORDINATE_ROUNDING * np.abs(mesh_mm.vertices).max()
+        sizes = np.ptp(mesh_mm.vertices, axis=0)
+        object_ids = []
+        for object_id, entry in self._entries.items():
+            stored_sizes = [entry.get(f"size_{axis}", 0) for axis in "xyz"]
+            if not np.allclose(sizes, stored_sizes, rtol=0, atol=2 * tolerance) or not self._file(object_id).is_file():
+                continue
+            stored, _ = read_mesh(self._file(object_id))
+            gaps_there, _ = KDTree(stored.vertices).query(mesh_mm.vertices)
+            gaps_back, _ = KDTree(mesh_mm.vertices).query(stored.vertices)
+            has_same_vertices = max(gaps_there.max(), gaps_back.max()) <= tolerance
+            if has_same_vertices and math.isclose(stored.area, mesh_mm.area, rel_tol=AREA_ROUNDING):
+                object_ids.append(object_id)
+        return object_ids
+
     def _file(self, object_id: int) -> Path:
-        return self.path / f"obj_{object_id:06d}.ply"
+        return self.path / _file_name(object_id)
+
+
+def _file_name(object_id: int) -> str:
+    return f"obj_{object_id:06d}.ply"
 
 
 def _in_millimetres(mesh: Mesh) -> Mesh:

@@ -3,9 +3,6 @@
 from enum import IntEnum, StrEnum
 from pathlib import Path
 
-from bidcd.scenes.json_files import read_json as read_json
-from bidcd.scenes.stored_poses import pose_to_record as pose_to_record
-
 FORMAT_VERSION = 3
 NO_KNOWN_PARTS_VERSION = 2  # a scene that has nothing to do with CAD models is still stored as this
 ID_DIGITS = 6  # in the name of a frame's image

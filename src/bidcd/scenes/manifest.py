@@ -39,6 +39,14 @@ def record_written(scene: SceneFolder, files: Iterable[Path]) -> None:
     _write_manifest(scene.path, _read_manifest(scene) | _checksums(scene.path, files))
 
 
+def write_and_record(scene: SceneFolder, file: Path, content: bytes) -> None:
+    """Write a file, relative to a finished scene, so that it counts as bidcd's wherever this is cut off."""
+    pending = {f"{PARTIAL}{file.as_posix()}": f"{zlib.crc32(content):08x}"}
+    _write_manifest(scene.path, _read_manifest(scene) | pending)
+    write_atomically(scene.path / file, content)
+    record_written(scene, [file])
+
+
 def record_all_as_written(folder: Path) -> None:
     """Start the manifest of a folder that bidcd has just filled."""
     _write_manifest(folder, _checksums(folder, folder_entries(folder)))
@@ -79,8 +87,18 @@ def _read_manifest(scene: SceneFolder) -> dict[str, str]:
     """Read the checksums by file name."""
     path = scene.path / MANIFEST_FILE
     if path.is_file():
-        return read_json(path)
+        return _without_pending(scene.path, read_json(path))
     return _checksums(scene.path, _written_by_version_1(scene))
+
+
+def _without_pending(folder: Path, recorded: dict[str, str]) -> dict[str, str]:
+    """Settle the entries of a `write_and_record` that was cut off, by whether its file arrived."""
+    settled = {name: checksum for name, checksum in recorded.items() if not name.startswith(PARTIAL)}
+    for key in recorded.keys() - settled.keys():
+        name = key.removeprefix(PARTIAL)
+        if _checksums(folder, [Path(name)]).get(name) == recorded[key]:
+            settled[name] = recorded[key]
+    return settled
 
 
 def _written_by_version_1(scene: SceneFolder) -> list[Path]:

@@ -13,7 +13,7 @@ MatrixRow: TypeAlias = tuple[float, float, float, float]
 ComparedDepth: TypeAlias = Literal["raw", "fused", "completed"]
 
 
-class Residual(Record):
+class PartResidual(Record):
     """How far one kind of depth is from a placed model, over the pixels that show the model."""
 
     holes: float  # share of those pixels
@@ -38,7 +38,7 @@ class PlacedPart(PartPlace):
 
     object_id: int  # BOP's obj_id, which is the same in all of a dataset's scenes
     base_from_part: tuple[MatrixRow, MatrixRow, MatrixRow, MatrixRow]  # the part's frame is that of its CAD file
-    residuals: dict[ComparedDepth, Residual] = Field(default_factory=dict)
+    residuals: dict[ComparedDepth, PartResidual] = Field(default_factory=dict)
 
     @property
     def place(self) -> PartPlace:

@@ -36,7 +36,7 @@ class DepthError(Record):
         return f"{found} (undetermined: {', '.join(self.undetermined)})" if self.undetermined else found
 
 
-class Estimate(Record):
+class AccuracyEstimate(Record):
     """How good the ground truth is, judged without any truth."""
 
     parts_within_2mm: float | None  # share of the pixels on parts. It is None where no part is in view
@@ -57,7 +57,7 @@ class FrameMeasures(Record):
     shift_mm: float  # of the refined pose, from where the corrected mount puts it
     turn_deg: float
     parts: float = 0.0  # share of the image that shows parts
-    estimate: Estimate | None = None
+    estimate: AccuracyEstimate | None = None
 
     @property
     def is_stray(self) -> bool:
@@ -84,7 +84,7 @@ class SceneMeasures(Record):
     edges: int  # of the pose graph: the pairs that it kept
     hand_eye: dict[str, MountError]  # by camera
     depth_errors: dict[str, DepthError] = Field(default_factory=dict)  # by camera
-    estimate: Estimate | None = None
+    estimate: AccuracyEstimate | None = None
     frames: dict[int, FrameMeasures]
 
 

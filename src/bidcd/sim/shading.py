@@ -6,9 +6,9 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.projection import bilinear, is_inside, project
+from bidcd.geometry.vectors import ZERO, Vector, add_scaled, dot, scaled, unit, vector_at
 from bidcd.parallel import kernel
 from bidcd.sim.materials import Texture
-from bidcd.sim.vectors import ZERO, Vector, add_scaled, dot, scaled, unit, vector_at
 
 GLASS_INDEX = 1.5
 GLASS_REFLECTANCE = 0.04  # face on

@@ -10,16 +10,9 @@ from bidcd.geometry.frame import Frame
 from bidcd.recordings import Recording
 from bidcd.scenes import images
 from bidcd.scenes.info import SceneInfo
-from bidcd.scenes.layout import (
-    ANNOTATIONS,
-    CAMERAS_FILE,
-    KINEMATIC,
-    MM_PER_UNIT,
-    Layer,
-    image_name,
-    pose_to_record,
-)
+from bidcd.scenes.layout import ANNOTATIONS, CAMERAS_FILE, KINEMATIC, MM_PER_UNIT, Layer, image_name
 from bidcd.scenes.manifest import folder_entries, record_all_as_written
+from bidcd.scenes.stored_poses import pose_to_record
 from bidcd.scenes.writer import SceneWriter
 
 INSTANCE_MASK_PATTERN = "[0-9]*_[0-9]*.png"  # BOP's names: the frame, and then the instance

@@ -127,7 +127,7 @@ def write_layers(
     write_mesh(writer.path / MESH_FILE, *reconstruction.coloured_mesh())
     return {
         "workspace": reconstruction.workspace.limits.ravel().tolist(),
-        "voxel": reconstruction.site.voxel,
+        "voxel": reconstruction.setup.voxel,
         "method": reconstruction.surface.method,
         "quality": reconstruction.quality(measures),
         "depth_corrections": reconstruction.depth_corrections,

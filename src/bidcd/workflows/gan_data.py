@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bidcd.adaptation.cut import inputs as cut
-from bidcd.adaptation.pairs import Pair
+from bidcd.adaptation.pairs import PairedFrame
 from bidcd.capture.d415 import usable_range
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Depth
@@ -30,7 +30,7 @@ def open_unaveraged(paths: Sequence[Path]) -> list[Recording]:
     return [open_recording(path, exposures="single") for path in recordings_in(paths)]
 
 
-def read_pairs(recordings: Sequence[Recording], progress: Progress) -> list[Pair]:
+def read_pairs(recordings: Sequence[Recording], progress: Progress) -> list[PairedFrame]:
     """Read up to `MAX_FRAMES` usable frames, each as a pair of its truth and its raw depth."""
     usable_ids = {recording: recording.usable_ids for recording in recordings}
     frames, count = _sample_frames(usable_ids, Recording.read)
@@ -39,7 +39,7 @@ def read_pairs(recordings: Sequence[Recording], progress: Progress) -> list[Pair
         scene = recording.layers
         assert scene is not None
         truth = scene.read(scene.truth_layer(prefer_exact=False), frame.id)
-        pair = Pair.of(frame, truth, scene.parts_mask(frame.id), variant=index)
+        pair = PairedFrame.of(frame, truth, scene.parts_mask(frame.id), variant=index)
         if pair.truth.any() and pair.reading.any():
             pairs.append(pair)
     if not pairs:
@@ -47,11 +47,13 @@ def read_pairs(recordings: Sequence[Recording], progress: Progress) -> list[Pair
     return pairs
 
 
-def read_views(recordings: Sequence[Recording], read: FrameReader, domain: str, progress: Progress) -> list[cut.View]:
+def read_views(
+    recordings: Sequence[Recording], read: FrameReader, domain: str, progress: Progress
+) -> list[cut.CutFrame]:
     """Read up to `MAX_FRAMES` frames for CUT. `domain` is "real" or "synthetic", and names them in messages."""
     all_ids = {recording: recording.ids for recording in recordings}
     frames, count = _sample_frames(all_ids, read)
-    views = [cut.View.of(frame) for _, frame in progress(frames, f"Reading {domain}", count) if frame.depth.any()]
+    views = [cut.CutFrame.of(frame) for _, frame in progress(frames, f"Reading {domain}", count) if frame.depth.any()]
     if not views:
         raise BidcdError(f"None of the {count} {domain} frames has any depth.")
     return views

@@ -15,10 +15,10 @@ from bidcd.groundtruth.cad.model import CadModel
 from bidcd.groundtruth.cad.placement import Placement
 from bidcd.groundtruth.cad.placing import PlacedModels
 from bidcd.groundtruth.cad.symmetry import find_symmetries
-from bidcd.scenes.bop_annotations import AnnotationWriter, Sighting
+from bidcd.scenes.bop_annotations import AnnotationWriter, PartInFrame
 from bidcd.scenes.bop_models import SYMMETRY_KEYS, ModelsFolder, bop_id, read_entries
 from bidcd.scenes.layout import MODELS_FOLDER
-from bidcd.scenes.placed_parts import ComparedDepth, KnownParts, PartPlace, PlacedPart, Residual, UnsurePart
+from bidcd.scenes.placed_parts import ComparedDepth, KnownParts, PartPlace, PartResidual, PlacedPart, UnsurePart
 from bidcd.scoring import Score, residual_of
 
 
@@ -49,6 +49,7 @@ class Catalogue:
                     bop_entry = bop_entries.get(own_id) if own_id and parts.unit == "mm" else None
                     symmetries = _symmetries(model, bop_entry)
                     object_id = models_folder.add(model.mesh, file, model.diameter, symmetries)
+                models_folder.write_if_missing(object_id, model.mesh)
                 object_ids[model] = object_id
         by_id = sorted(object_ids, key=lambda model: object_ids[model])
         return cls({model: object_ids[model] for model in by_id}, removed)
@@ -95,7 +96,7 @@ class PartsWriter:
         return KnownParts(models=self._model_count, placed=tuple(placed), unsure=tuple(unsure))
 
 
-def _score_depths(frame: Frame, labels: CadLabels, sighting: Sighting) -> dict[ComparedDepth, Score]:
+def _score_depths(frame: Frame, labels: CadLabels, sighting: PartInFrame) -> dict[ComparedDepth, Score]:
     """Score the raw and the fused depth against a placed model, over the pixels that show it."""
     window = sighting.window
     model_depth = labels.depth_gt[window]
@@ -105,7 +106,7 @@ def _score_depths(frame: Frame, labels: CadLabels, sighting: Sighting) -> dict[C
     }
 
 
-def _residuals(by_frame: Iterable[Mapping[ComparedDepth, Score]]) -> dict[ComparedDepth, Residual]:
+def _residuals(by_frame: Iterable[Mapping[ComparedDepth, Score]]) -> dict[ComparedDepth, PartResidual]:
     """Add up one part's scores over the frames. A depth that has no value on the part gets no residual."""
     totals: dict[ComparedDepth, Score] = defaultdict(Score)
     for scores in by_frame:

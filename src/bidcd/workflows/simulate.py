@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from bidcd.atomic import locked
 from bidcd.progress import Progress, silent
 from bidcd.sim.cad_files import write_cad_files
 from bidcd.sim.output import Format, is_written, write_simulation
@@ -33,8 +34,10 @@ def simulate_scenes(
 
 def _simulate(output: Path, options: SimOptions, form: Format, with_cad: bool, progress: Progress, seed: int) -> str:
     path = output / f"scene_{seed:04d}"
-    if not is_written(seed, options, path, form):
-        write_simulation(Simulation(seed, options), path, form, progress)
+    output.mkdir(parents=True, exist_ok=True)
+    with locked(output, path.name):
+        if not is_written(seed, options, path, form):
+            write_simulation(Simulation(seed, options), path, form, progress)
     if with_cad:
         write_cad_files(Simulation(seed, options), output / "parts")
     return str(path)

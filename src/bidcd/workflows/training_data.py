@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from bidcd.atomic import locked
 from bidcd.errors import BidcdError
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
@@ -59,7 +60,7 @@ def _fused_earlier(path: Path, dataset: Path) -> SceneFolder | None:
 
 
 def _fuse(path: Path, dataset: Path, progress: Progress) -> SceneFolder:
-    from bidcd.workflows.groundtruth import make_ground_truth  # only this needs Open3D
+    from bidcd.workflows.groundtruth import make_ground_truth
 
     return make_ground_truth(path, dataset, progress=progress)
 
@@ -120,5 +121,12 @@ def simulate_varied(output: Path, seeds: Sequence[int], progress: Progress = sil
 
     paths = {seed: output / f"varied_{seed:04d}" for seed in seeds}
     missing_seeds = [seed for seed, path in paths.items() if not SceneFolder.is_at(path)]
-    written = parallel_map(lambda seed: write_varied_scene(seed, paths[seed], bench_share), missing_seeds)
+
+    def write(seed: int) -> None:
+        with locked(output, paths[seed].name):
+            if not SceneFolder.is_at(paths[seed]):  # another run may have written it meanwhile
+                write_varied_scene(seed, paths[seed], bench_share)
+
+    output.mkdir(parents=True, exist_ok=True)
+    written = parallel_map(write, missing_seeds)
     list(progress(written, "Simulating", len(missing_seeds)))  # the scenes are written as this is consumed

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bidcd.adaptation.cut.forecast import depth_steps
-from bidcd.adaptation.cut.inputs import COLOUR, PIXEL_DISPARITY, View
+from bidcd.adaptation.cut.inputs import COLOUR, PIXEL_DISPARITY, CutFrame
 from bidcd.adaptation.disparity import BASELINE
 from bidcd.adaptation.window import CropWindow
 from bidcd.geometry.arrays import Array
@@ -15,7 +15,7 @@ from bidcd.learning.rgbd import recoloured
 CONTRAST_STRIDE_PX = 4
 
 
-def random_crop(frames: Sequence[View], rows: int, columns: int, rng: Generator) -> dict[str, Array]:
+def random_crop(frames: Sequence[CutFrame], rows: int, columns: int, rng: Generator) -> dict[str, Array]:
     """Draw the generator's inputs, with the forecast's `steps` and with `focal baseline` in pixel-millimetres."""
     frame = frames[int(rng.integers(len(frames)))]
     crop = frame.inputs(_random_window(frame, rows, columns, rng), rng)
@@ -26,7 +26,7 @@ def random_crop(frames: Sequence[View], rows: int, columns: int, rng: Generator)
     return crop | {"focal baseline": np.full((1, 1, 1), 1000 * frame.focal * BASELINE, np.float32)}
 
 
-def _random_window(frame: View, rows: int, columns: int, rng: Generator) -> CropWindow:
+def _random_window(frame: CutFrame, rows: int, columns: int, rng: Generator) -> CropWindow:
     """Take the busier of two random windows, since much of a frame is bare table."""
     last_corner = np.maximum(np.subtract(frame.depth.shape, (rows, columns)), 0)
     # Corners beyond the image are pulled in, or its edges would hardly ever be seen.

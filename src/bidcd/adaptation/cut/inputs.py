@@ -36,7 +36,7 @@ FALL_PER_PX = 0.25  # no matching block fits at the very edge
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class CutFrame:
     """A frame on the grid of CUT's generator."""
 
     rgb: Rgb

@@ -14,7 +14,7 @@ from torch.optim import Adam
 from bidcd.adaptation.cut.contrast import PatchNce
 from bidcd.adaptation.cut.crops import random_crop
 from bidcd.adaptation.cut.forecast import HoleForecast, forecast_cross_entropy, hole_share_loss
-from bidcd.adaptation.cut.inputs import COLOUR, MEDIAN_DISPARITY, MIN_DISPARITY_SHARE, PIXEL_DISPARITY, View
+from bidcd.adaptation.cut.inputs import COLOUR, MEDIAN_DISPARITY, MIN_DISPARITY_SHARE, PIXEL_DISPARITY, CutFrame
 from bidcd.adaptation.cut.networks import CutDiscriminator, CutGenerator
 from bidcd.adaptation.cut.preservation import Preservation
 from bidcd.adaptation.cut.presets import Preset
@@ -62,8 +62,8 @@ class CutTask:
     def __init__(
         self,
         network: StoredNetwork,
-        synthetic: Sequence[View],
-        real: Sequence[View],
+        synthetic: Sequence[CutFrame],
+        real: Sequence[CutFrame],
         devices: Devices,
         preset: Preset,
         preservation: Preservation,

@@ -13,7 +13,7 @@ SAME_NORMAL_COSINE = 0.9
 MAX_PROBE_GAP_VOXELS = 1.5
 MAX_WALL_COSINE = 0.4  # between a wall's normal and the longest axis. The cone that tops a visual hull has more
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 BAND = 5.0  # around the model
 INWARDS = 2.5  # from the model's edge, to where the surface is surely its own
 SAME_PLANE = 0.8

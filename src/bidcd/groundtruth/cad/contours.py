@@ -20,7 +20,7 @@ MIN_EDGE_ANGLE_SINE = 0.35  # an edge that points at the camera has no direction
 CREASE_COSINE = 0.85  # between the normals on the two sides of a crease
 MISS_DISTANCE = 1.0  # metres behind an edge, for a ray that misses the model
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 STEP = 0.4  # between the colour samples of a search line: about a pixel
 SAME_DEPTH = 2.0
 EDGE_WIDTH = 0.45  # a colour edge this near to a contour confirms it

@@ -14,11 +14,11 @@ from bidcd.geometry.transforms import invert, transform_points
 from bidcd.groundtruth.cad.placement import Placement
 from bidcd.groundtruth.cad.placing import PlacedModels
 from bidcd.groundtruth.filling import fill_holes
-from bidcd.groundtruth.labelling import Labels, seen_in
+from bidcd.groundtruth.labelling import Labels, render_frame
 from bidcd.groundtruth.views import View, agrees
-from bidcd.scenes.bop_annotations import Sighting
+from bidcd.scenes.bop_annotations import PartInFrame
 
-MAX_SUNK_DEPTH = 0.5  # in `Site.unit`: a model still shows so far behind the support's noisy surface
+MAX_SUNK_DEPTH = 0.5  # in `SceneSetup.unit`: a model still shows so far behind the support's noisy surface
 NO_INSTANCE = -1
 
 
@@ -27,7 +27,7 @@ class CadLabels(Labels):
     """A frame's labels with the placed models in them."""
 
     is_cad: Mask  # the pixels that show a model
-    sightings: list[Sighting]  # one for each placement
+    sightings: list[PartInFrame]  # one for each placement
     fused: Labels  # as they would be without the models
 
 
@@ -37,7 +37,7 @@ def label_with_models(
     """Draw the models over what is left of the fused scene. Their edges are exact, so colour does not move them."""
     is_wanted = fused.in_workspace & ~view.enlarged(view.obstacles)
     remainder = placed.remainder
-    seen = seen_in(frame, view, remainder, settings)
+    seen = render_frame(frame, view, remainder, settings)
     depth = seen.depth.copy()
     instances = np.full(depth.shape, NO_INSTANCE, np.int16)
 
@@ -45,7 +45,7 @@ def label_with_models(
     for instance, placement in enumerate(placed.placements):
         corner, model_depth = _render_alone(placement, view.intrinsics, view.pose)
         camera_from_part = invert(view.pose) @ placement.base_from_part
-        sighting = Sighting(camera_from_part, corner, model_depth > 0, instances, instance)
+        sighting = PartInFrame(camera_from_part, corner, model_depth > 0, instances, instance)
         sightings.append(sighting)
 
         window = sighting.window

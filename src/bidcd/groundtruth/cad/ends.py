@@ -19,7 +19,7 @@ MIN_DOWNWARD_COSINE = 0.7
 STRONG_CONTRAST = 0.2  # any turn of a thread looks like the end of a screw, and reaches nearly this
 MIN_CONTRAST = 0.1
 
-# Lengths are in `Site.unit`, and those of contours are the mean over the views.
+# Lengths are in `SceneSetup.unit`, and those of contours are the mean over the views.
 END_DEPTH = 0.6  # the contours that are this near to the model's extreme are its end
 WANTED_LENGTH = 3.0  # a pointed or round end reaches deeper, until it has so much contour
 MIN_LENGTH = 1.5  # an end with less contour is hidden

@@ -13,8 +13,8 @@ from bidcd.geometry.mesh import Mesh
 from bidcd.geometry.projection import is_inside, project
 from bidcd.geometry.transforms import invert
 from bidcd.groundtruth.cad.oriented_points import OrientedPoints, at_voxels, normalised, summed_by
-from bidcd.groundtruth.model import Model
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.model import FusedModel
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.surface import RAISED
 from bidcd.groundtruth.views import Observation
 from bidcd.parallel import kernel, parallel_map
@@ -25,7 +25,7 @@ MIN_MEASURING_VIEWS = 4  # whose depth agrees with a point, for it to count as m
 NORMAL_RINGS = 2  # of triangles around a vertex
 NO_SUPPORT = np.array([0.0, 0.0, 0.0, 1e3])  # a plane that everything is far above
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 VOXEL = 1.2
 GRID_MARGIN = 10.0
 VISIBLE_WITHIN = 2.0  # behind the nearest surface that a view sees
@@ -41,7 +41,7 @@ class SceneView:
     trusted_depth: Depth  # the frame's readings, without those on clear parts
 
     @classmethod
-    def of(cls, observation: Observation, model: Model) -> Self:
+    def of(cls, observation: Observation, model: FusedModel) -> Self:
         seen = model.render(observation.intrinsics, observation.pose)
         return cls(observation, seen.depth, observation.depth * ~model.is_clear[seen.vertex])
 
@@ -56,7 +56,7 @@ class FusedScene:
 
     views: list[SceneView]
     support: Array  # the support plane (a, b, c, d), above which a point has the height ax + by + cz + d
-    unit: float  # `Site.unit`
+    unit: float  # `SceneSetup.unit`
 
     # The visible vertices above the support, and what is known of each.
     surface: OrientedPoints
@@ -71,27 +71,27 @@ class FusedScene:
     is_free: Array  # whether several views see through the voxel
 
     @classmethod
-    def of(cls, model: Model, observations: Sequence[Observation], site: Site) -> Self | None:
+    def of(cls, model: FusedModel, observations: Sequence[Observation], setup: SceneSetup) -> Self | None:
         """Prepare a fused mesh for the search. Returns None if nothing stands in the workspace."""
         views = list(parallel_map(lambda observation: SceneView.of(observation, model), observations))
-        support = NO_SUPPORT if site.base_from_support is None else invert(site.base_from_support)[2]
+        support = NO_SUPPORT if setup.base_from_support is None else invert(setup.base_from_support)[2]
         vertices = model.mesh.vertices
-        is_raised = vertices @ support[:3] + support[3] > RAISED * site.unit
-        chosen = np.flatnonzero((model.is_part | is_raised) & site.bounds.contains(vertices))
-        chosen = chosen[_are_in_front(vertices[chosen], views, -VISIBLE_WITHIN * site.unit)]
+        is_raised = vertices @ support[:3] + support[3] > RAISED * setup.unit
+        chosen = np.flatnonzero((model.is_part | is_raised) & setup.bounds.contains(vertices))
+        chosen = chosen[_are_in_front(vertices[chosen], views, -VISIBLE_WITHIN * setup.unit)]
         if not len(chosen):
             return None
         surface = OrientedPoints.of(vertices[chosen], vertex_normals(model.mesh)[chosen])
 
-        origin = surface.points.min(axis=0) - GRID_MARGIN * site.unit
-        size = surface.points.max(axis=0) + GRID_MARGIN * site.unit - origin
-        voxel = max(VOXEL * site.unit, float(np.cbrt(size.prod() / MAX_VOXELS)))
+        origin = surface.points.min(axis=0) - GRID_MARGIN * setup.unit
+        size = surface.points.max(axis=0) + GRID_MARGIN * setup.unit - origin
+        voxel = max(VOXEL * setup.unit, float(np.cbrt(size.prod() / MAX_VOXELS)))
         grid_shape = tuple(np.ceil(size / voxel).astype(int))
         voxel_centres = origin + np.float32(voxel) * np.indices(grid_shape, np.float32).reshape(3, -1).T
         return cls(
             views,
             support,
-            site.unit,
+            setup.unit,
             surface,
             is_part=model.is_part[chosen],
             is_clear=model.is_clear[chosen],

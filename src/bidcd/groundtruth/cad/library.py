@@ -14,7 +14,10 @@ from bidcd.parallel import parallel_map
 from bidcd.scenes.meshes import read_mesh
 
 MESH_SUFFIXES = ".stl", ".obj", ".ply"
-UNREAD_SUFFIXES = ".step", ".stp", ".iges", ".igs"
+UNREAD_SUFFIXES = (
+    *(".step", ".stp", ".iges", ".igs", ".x_t", ".sldprt", ".ipt", ".catpart", ".prt", ".f3d", ".fcstd"),  # solids
+    *(".3mf", ".glb", ".gltf", ".dae", ".fbx", ".off"),  # meshes
+)
 MAX_MODELS = 1000
 MAX_FILE_MB = 250
 MIN_SIZE, MAX_SIZE = 0.005, 1.5  # metres across
@@ -34,7 +37,7 @@ def cad_files(parts: PartsFolder) -> list[Path]:
     exported = {path.stem for path in files}
     unreadable = [path for path in entries if path.suffix.lower() in UNREAD_SUFFIXES]
     unread = [path.name for path in unreadable if path.stem not in exported]
-    advice = f" STEP and IGES are not read: export {', '.join(unread)} as STL." if unread else ""
+    advice = f" Other formats are not read: export {', '.join(unread)} as STL." if unread else ""
     if not files:
         raise BidcdError(f"{folder} holds no STL, OBJ or PLY file.{advice}")
     if len(files) > MAX_MODELS:

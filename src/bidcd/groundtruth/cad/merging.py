@@ -12,25 +12,25 @@ from bidcd.groundtruth.cad.fused_scene import MIN_MEASURING_VIEWS, FusedScene, v
 from bidcd.groundtruth.cad.oriented_points import OrientedPoints, dot, normalised
 from bidcd.groundtruth.cad.placement import Placement
 from bidcd.groundtruth.cad.shape import Shape
-from bidcd.groundtruth.model import Model
+from bidcd.groundtruth.model import FusedModel
 
 MIN_FACING_AWAY_COSINE = 0.3  # a part's own surface faces away from its model, and a neighbour's does not
 MIN_REMNANT_SHARE = 0.85  # of a leftover piece's vertices must be near a model, for the piece to be its remnant
 
-# These are distances of the fused surface from a model, in `Site.unit`.
+# These are distances of the fused surface from a model, in `SceneSetup.unit`.
 ON_MODEL = 1.0  # all that is this near is the part's
 OWN_DISTANCE = 2.5  # so is what faces away from the model, or lies in its convex hull
 CLEAR_DISTANCE = 6.0  # so is the visual hull of a clear part
 REMNANT_DISTANCE = 7.0
 CONVEX_HULL_MARGIN = 1.5
 
-# These are distances from the support, in `Site.unit`.
+# These are distances from the support, in `SceneSetup.unit`.
 MIN_HEIGHT = 0.7  # nothing lower is cut out
 FLOOR_DEPTH = 0.2  # the new floor lies so far below
 FLOOR_PROBE_DEPTH = 3.0  # if the views see so far below the new floor, the support has a hole there
 
 
-def without_parts(fused: Model, placements: Sequence[Placement], scene: FusedScene) -> Model:
+def without_parts(fused: FusedModel, placements: Sequence[Placement], scene: FusedScene) -> FusedModel:
     """Remove the placed parts' fused surface, with what fusion put in their bores and gaps, and close the support."""
     mesh = fused.mesh
     surface = OrientedPoints.of(mesh.vertices, vertex_normals(mesh))
@@ -51,7 +51,7 @@ def without_parts(fused: Model, placements: Sequence[Placement], scene: FusedSce
     return _with_floor(fused, ~is_cut_triangle, floor, _median_colour(fused.colours[~is_own]))
 
 
-def with_parts(remainder: Model, placements: Sequence[Placement], fused: Model) -> tuple[Mesh, Array]:
+def with_parts(remainder: FusedModel, placements: Sequence[Placement], fused: FusedModel) -> tuple[Mesh, Array]:
     """Return the whole scene's mesh and its uint8 vertex colours. Models take those of the nearest fused surface."""
     tree = KDTree(fused.mesh.vertices, balanced_tree=False)
     meshes, colours = [remainder.mesh], [remainder.colours]
@@ -111,12 +111,12 @@ def _median_colour(colours: Array) -> Array:
     return np.median(colours, axis=0).astype(np.uint8) if len(colours) else np.zeros(3, np.uint8)
 
 
-def _with_floor(fused: Model, is_kept_triangle: Array, floor: Mesh, floor_colour: Array) -> Model:
+def _with_floor(fused: FusedModel, is_kept_triangle: Array, floor: Mesh, floor_colour: Array) -> FusedModel:
     """Join the kept triangles to a floor that no view measured and that is no part."""
     is_kept = np.zeros(len(fused.mesh.vertices), bool)
     is_kept[fused.mesh.triangles[is_kept_triangle]] = True
     floor_size = len(floor.vertices)
-    return Model(
+    return FusedModel(
         Mesh.joined([fused.mesh.keeping(is_kept_triangle), floor]),
         np.concatenate([fused.colours[is_kept], np.tile(floor_colour, (floor_size, 1))]),
         np.pad(fused.support[is_kept], (0, floor_size)),

@@ -13,8 +13,8 @@ from bidcd.groundtruth.cad.point_pairs import PointPairTable
 from bidcd.groundtruth.cad.selection import Rejection, Selection
 from bidcd.groundtruth.cad.shape import Shape
 from bidcd.groundtruth.cad.symmetry import have_one_shape
-from bidcd.groundtruth.model import Model
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.model import FusedModel
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.views import Observation
 from bidcd.parallel import parallel_map
 from bidcd.progress import Progress, silent
@@ -33,19 +33,19 @@ SAME_SIZE = 1.5  # the ratio of two diameters
 class PlacedModels:
     placements: list[Placement]
     near_misses: list[Rejection]  # one for each place where a model nearly fits
-    remainder: Model  # the fused scene without the placed parts
+    remainder: FusedModel  # the fused scene without the placed parts
 
 
 def place_models(
     models: Sequence[CadModel],
-    fused: Model,
+    fused: FusedModel,
     views: Sequence[Observation],
-    site: Site,
+    setup: SceneSetup,
     removed: Sequence[PartPlace] = (),
     progress: Progress = silent,
 ) -> PlacedModels:
     """Find every copy of the models in a fused scene. Nothing is placed where a person has `removed` a placement."""
-    scene = FusedScene.of(fused, views, site)
+    scene = FusedScene.of(fused, views, setup)
     if scene is None:
         return PlacedModels([], [], fused)
     selection = _select(_distinct_shapes(models), scene, progress)

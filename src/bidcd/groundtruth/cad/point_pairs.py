@@ -17,7 +17,7 @@ from bidcd.groundtruth.cad.shape import Shape
 from bidcd.parallel import kernel
 
 MODEL_POINTS = 300  # roughly
-MIN_SPACING = 2.0  # in `Site.unit`
+MIN_SPACING = 2.0  # in `SceneSetup.unit`
 SPACING_RATIO = 2**0.5  # spacings grow by its powers, so that models can share a downsampled scene
 MAX_PAIR_LENGTH = 0.7  # of the model's diameter. Further neighbours are mostly on other objects
 MAX_VOTES_PER_PAIR = 400  # flat faces have thousands of pairs with one feature, which say little

@@ -14,7 +14,7 @@ from bidcd.groundtruth.cad.shape import Shape
 from bidcd.groundtruth.cad.surface_fit import damped_step
 from bidcd.groundtruth.cad.visibility import PlacementViews
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 WIDTHS = 1.2, 1.2, 0.9, 0.9, 0.7, 0.7, 0.5, 0.5, 0.5, 0.4, 0.4, 0.4  # of the robust weight, in each iteration
 MIN_DEPTH_WIDTH = 0.7
 CONVERGED = 0.7  # after a larger motion, the edges and readings are looked up again

@@ -26,7 +26,7 @@ SPIN_STEPS = 24  # in a whole turn
 MIN_COARSE_VARIANT_SCORE = 0.7  # of the best variant's
 UNIT_ROTATIONS = np.eye(3, 6)  # one radian about x, y and z, as `from_vector` takes them
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 SAME_POSE = 1.5
 NEAR_SYMMETRY = 4.0
 

@@ -22,7 +22,7 @@ from bidcd.groundtruth.cad.search import (
 from bidcd.groundtruth.cad.shape import Shape
 from bidcd.groundtruth.cad.surface_fit import UnexplainedSurface
 from bidcd.groundtruth.cad.verification import Evidence
-from bidcd.groundtruth.views import spread
+from bidcd.groundtruth.views import random_subset
 from bidcd.parallel import parallel_map
 
 EXPLAINED_WITHIN = 1.4  # in the fused surface's tolerances: a placed model explains the surface that is this near
@@ -38,7 +38,7 @@ MIN_FINALIST_SCORE = 0.8  # of the best contender's
 MIN_LEAD = 0.03  # of the winner's score, over any rival that has a different surface
 MAX_PENETRATING = 0.04  # the share of a model's surface that may lie inside another
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 SAME_SURFACE, DIFFERENT_SURFACE = 1.2, 2.5
 PENETRATION_DEPTH = 2.0
 MAX_CONTINUING_AREA = 25.0
@@ -58,7 +58,7 @@ class Selection:
         self.accepted: list[Evidence] = []
         self.rejections: list[Rejection] = []
         self.unexplained = UnexplainedSurface(scene, np.ones(len(scene.surface), bool), free_space_cost=0.0)
-        self._screening_scene = replace(scene, views=spread(scene.views, SCREENING_VIEWS))
+        self._screening_scene = replace(scene, views=random_subset(scene.views, SCREENING_VIEWS))
         self._tried: dict[Shape, list[Placement]] = defaultdict(list)
 
     def search(self, tables: Mapping[Shape, PointPairTable], free_space_cost: float, seed: int) -> None:

@@ -26,7 +26,7 @@ SMOOTHED_NEIGHBOURS = 10
 MIN_SMOOTHED_COSINE = 0.1  # so that the two sides of a thin sheet are not averaged
 NEAR_VOXELS = 2
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 NEAR_VOXEL_SIZE = 1.3
 RAY_START = 0.02  # above the surface, so that a ray does not hit its own triangle
 SMOOTHING_RADIUS = 1.5
@@ -49,7 +49,7 @@ class Shape:
     extension: OrientedPoints  # where its faces would go on past their edges. A larger object has a surface there
     envelope_area: float
     extension_area: float
-    unit: float  # the scene's `Site.unit`
+    unit: float  # the scene's `SceneSetup.unit`
 
     @classmethod
     def of(cls, model: CadModel, unit: float) -> Self:

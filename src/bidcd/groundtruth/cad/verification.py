@@ -14,7 +14,7 @@ from bidcd.groundtruth.cad.refinement import CREASE_WEIGHT, Refined
 from bidcd.groundtruth.cad.search import SCORED_POINTS
 from bidcd.groundtruth.cad.surface_fit import SurfaceFit, UnexplainedSurface
 
-# Lengths are in `Site.unit`.
+# Lengths are in `SceneSetup.unit`.
 CLUTTER_OFFSET = 1.5  # so far beside a contour, colour edges are there by chance
 SEGMENT_LENGTH = 6.0  # the outline is judged in segments of this length, each over all views
 FOOT_HEIGHT = 1.0  # above the support

@@ -12,7 +12,7 @@ from bidcd.groundtruth.cad.placement import Placement
 
 BORDER_PX = 12
 MIN_DEPTH = 1e-6  # metres
-MIN_OCCLUDER_GAP = 2.5  # in `Site.unit`: a surface must be so far in front of a point to hide it
+MIN_OCCLUDER_GAP = 2.5  # in `SceneSetup.unit`: a surface must be so far in front of a point to hide it
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ from bidcd.geometry.arrays import Array, Depth, Mask, Points, Transform
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.clear.close_ups import CloseUp
+from bidcd.groundtruth.clear.consistency import subsampled
 from bidcd.groundtruth.clear.hull_fit import HullFit, nearest_depth
 from bidcd.groundtruth.clear.prompting import ProjectedHull, generous_mask, likely_mask, logits_at_hull, logits_at_seed
-from bidcd.groundtruth.clear.soundness import subsampled
 from bidcd.groundtruth.clear.trimming import trimmed
-from bidcd.groundtruth.clear.visual_hull import PartSilhouette, Solid, carve_hull
+from bidcd.groundtruth.clear.visual_hull import PartSilhouette, VoxelSolid, carve_hull
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 from bidcd.learning.segment_anything import SegmentAnything
 from bidcd.parallel import parallel_map
@@ -69,7 +69,7 @@ class HullCarver:
         hull = carve_hull(silhouettes, self._grid(extent, SEED_VOXEL), SEED_OUTLIER_SHARE)
         return HullFit(hull.piece_holding(seed[None]), silhouettes)
 
-    def refined(self, solid: Solid, neighbours: Sequence[Solid], settings: CarvingPass) -> HullFit:
+    def refined(self, solid: VoxelSolid, neighbours: Sequence[VoxelSolid], settings: CarvingPass) -> HullFit:
         """Carve a better hull from the masks that this one prompts. It is empty if they enclose nothing."""
         found = parallel_map(lambda close_up: self._silhouette(close_up, solid, neighbours, settings), self.close_ups)
         silhouettes = [silhouette for silhouette in found if silhouette]
@@ -79,7 +79,7 @@ class HullCarver:
         return fit if hull.is_empty else trimmed(fit, self.frames, neighbours)
 
     def _silhouette(
-        self, close_up: CloseUp, solid: Solid, neighbours: Sequence[Solid], settings: CarvingPass
+        self, close_up: CloseUp, solid: VoxelSolid, neighbours: Sequence[VoxelSolid], settings: CarvingPass
     ) -> PartSilhouette | None:
         """Segment one close-up with a hull as the prompt, unless most of the hull is hidden there."""
         neighbour_depth = nearest_depth(neighbours, close_up.frame)
@@ -94,7 +94,7 @@ class HullCarver:
         return VoxelGrid.around(points, self.base_from_support, margin=MAX_GROWTH, voxel=voxel, max_voxels=MAX_VOXELS)
 
 
-def _measured_occluders(solid: Solid, close_up: CloseUp) -> Depth:
+def _measured_occluders(solid: VoxelSolid, close_up: CloseUp) -> Depth:
     """Give the confirmed depth of things other than the solid, with infinity elsewhere and 0 out of view."""
     frame = subsampled(close_up.frame, OCCLUDER_WIDTH_PX)
     points = transform_points(frame.pose, frame.intrinsics.unproject(frame.depth))

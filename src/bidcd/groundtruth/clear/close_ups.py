@@ -11,7 +11,7 @@ from bidcd.geometry.arrays import Array, Mask, Points
 from bidcd.geometry.camera import Intrinsics
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import invert, transform_points
-from bidcd.groundtruth.clear.soundness import doubtful_pixels
+from bidcd.groundtruth.clear.consistency import doubtful_pixels
 from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, spread_frames
 from bidcd.learning.segment_anything import IMAGE_SIDE, ImageEmbedding, SegmentAnything
 from bidcd.progress import Progress

@@ -17,7 +17,7 @@ from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import invert, transform_points
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.clear.close_ups import pixels_of
-from bidcd.groundtruth.clear.soundness import subsampled
+from bidcd.groundtruth.clear.consistency import subsampled
 from bidcd.groundtruth.clear.viewpoints import MIN_FRAMES, is_surrounded, spread_frames
 from bidcd.groundtruth.clear.votes import depth_votes
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from bidcd.geometry.arrays import Points
 from bidcd.geometry.transforms import invert, transform_points
-from bidcd.groundtruth.clear.visual_hull import Solid
+from bidcd.groundtruth.clear.visual_hull import VoxelSolid
 
 GAP_QUANTILE = 0.1  # of the heights of a hull's underside, which is ragged
 MIN_GAP = 0.005  # a hull that comes this near the support rests on it, as a lying or a tapered part does
@@ -18,7 +18,7 @@ HOLDER_REACH = 0.008  # how far above and beside the underside a tray or a cap m
 MAX_HELD_SHARE = 0.25  # of the underside: a neighbour may come that near to some of it
 
 
-def extended_to_support(solid: Solid, raised: Points) -> Solid:
+def extended_to_support(solid: VoxelSolid, raised: Points) -> VoxelSolid:
     """Sweep a solid down to the support if it floats a little above it with nothing beneath. Others are unchanged.
 
     `raised` are points of the base frame on all else that stands on the support. The solid must not be empty.
@@ -34,7 +34,7 @@ def extended_to_support(solid: Solid, raised: Points) -> Solid:
     return solid if is_held else _swept_down(solid, gap)
 
 
-def _underside(solid: Solid) -> Points:
+def _underside(solid: VoxelSolid) -> Points:
     """Find the lowest voxel of each of the solid's columns, in the support frame."""
     is_filled = solid.inside.any(axis=2)
     lowest = solid.inside.argmax(axis=2)[is_filled]
@@ -42,11 +42,11 @@ def _underside(solid: Solid) -> Points:
     return np.asarray(solid.grid.origin + solid.grid.voxel * indices)
 
 
-def _swept_down(solid: Solid, drop: float) -> Solid:
+def _swept_down(solid: VoxelSolid, drop: float) -> VoxelSolid:
     """Give the volume that the solid passes through as it sinks by `drop`, on a grid that reaches the support."""
     grid = solid.grid.down_to_support()
     added_layers = grid.shape[2] - solid.grid.shape[2]
     padded = np.pad(solid.distance, [(0, 0), (0, 0), (added_layers, 0)], constant_values=-solid.truncation)
     layers = int(drop / grid.voxel) + 1
     # The origin makes the window start at each voxel and reach upward.
-    return Solid(grid, ndimage.maximum_filter1d(padded, layers, axis=2, mode="nearest", origin=-(layers // 2)))
+    return VoxelSolid(grid, ndimage.maximum_filter1d(padded, layers, axis=2, mode="nearest", origin=-(layers // 2)))

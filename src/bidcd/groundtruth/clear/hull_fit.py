@@ -10,14 +10,14 @@ from bidcd.geometry.arrays import Depth
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.rasterising import rasterise
 from bidcd.groundtruth.clear.prompting import ProjectedHull
-from bidcd.groundtruth.clear.visual_hull import PartSilhouette, Solid
+from bidcd.groundtruth.clear.visual_hull import PartSilhouette, VoxelSolid
 
 
 @dataclass(frozen=True, eq=False)
 class HullFit:
     """A part's hull, together with the silhouettes that it was carved from."""
 
-    solid: Solid
+    solid: VoxelSolid
     silhouettes: Sequence[PartSilhouette]
 
     @cached_property
@@ -32,7 +32,7 @@ class HullFit:
         return ProjectedHull.of(depth, silhouette.occluders).iou(silhouette.mask)
 
 
-def nearest_depth(solids: Sequence[Solid], frame: Frame) -> Depth:
+def nearest_depth(solids: Sequence[VoxelSolid], frame: Frame) -> Depth:
     """Render the depth of the nearest solid in metres, with infinity where there is none."""
     nearest = np.full(frame.intrinsics.shape, np.inf, np.float32)
     for solid in solids:

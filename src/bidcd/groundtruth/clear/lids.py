@@ -11,8 +11,8 @@ from scipy import ndimage
 from bidcd.geometry.arrays import Array
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.transforms import transform_points
-from bidcd.groundtruth.clear.soundness import subsampled
-from bidcd.groundtruth.clear.visual_hull import Solid
+from bidcd.groundtruth.clear.consistency import subsampled
+from bidcd.groundtruth.clear.visual_hull import VoxelSolid
 
 SAMPLED_WIDTH_PX = 128
 MAX_CONE_HEIGHT = 0.025  # a reading further below the hull's top went through the part
@@ -25,7 +25,7 @@ LID_ALLOWANCE = 0.001  # kept above the measured lid
 MIN_LID_SHARE = 0.5  # of the top's area
 
 
-def cut_at_lid(solid: Solid, frames: Sequence[Frame]) -> Solid:
+def cut_at_lid(solid: VoxelSolid, frames: Sequence[Frame]) -> VoxelSolid:
     """Cut off what lies above a surface that was measured just under the solid's top.
 
     The frames must hold only confirmed readings.
@@ -33,17 +33,17 @@ def cut_at_lid(solid: Solid, frames: Sequence[Frame]) -> Solid:
     lid = _lid_heights(solid, _top_heights(solid), frames)
     below_lid = lid[..., None] + LID_ALLOWANCE - solid.grid.heights
     truncated = below_lid.clip(min=solid.distance.min())
-    return Solid(solid.grid, np.minimum(solid.distance, truncated, dtype=np.float32))
+    return VoxelSolid(solid.grid, np.minimum(solid.distance, truncated, dtype=np.float32))
 
 
-def has_lid(solid: Solid, frames: Sequence[Frame]) -> bool:
+def has_lid(solid: VoxelSolid, frames: Sequence[Frame]) -> bool:
     """Tell whether readings confirm the solid's top. Silhouettes cannot tell an open vessel from a closed one."""
     tops = _top_heights(solid)
     lid = _lid_heights(solid, tops, frames)
     return bool(np.isfinite(lid).sum() >= MIN_LID_SHARE * np.isfinite(tops).sum())
 
 
-def _top_heights(solid: Solid) -> Array:
+def _top_heights(solid: VoxelSolid) -> Array:
     """Give the solid's height where it faces up, and minus infinity elsewhere."""
     tops = np.where(solid.inside, solid.grid.heights, -np.inf).max(axis=2)
     return np.where(_is_steep(tops, solid.grid.voxel), -np.inf, tops)
@@ -57,7 +57,7 @@ def _is_steep(tops: Array, voxel: float) -> Array:
     return np.asarray(lowest_nearby < tops - max_drop)
 
 
-def _lid_heights(solid: Solid, tops: Array, frames: Sequence[Frame]) -> Array:
+def _lid_heights(solid: VoxelSolid, tops: Array, frames: Sequence[Frame]) -> Array:
     """Give the height that the views read just under the top, and infinity where too few do."""
     by_view = np.stack([_lid_heights_in_view(solid, tops, frame) for frame in frames])
     view_counts = np.isfinite(by_view).sum(axis=0)
@@ -67,7 +67,7 @@ def _lid_heights(solid: Solid, tops: Array, frames: Sequence[Frame]) -> Array:
     return np.where(is_measured, lid, np.inf)
 
 
-def _lid_heights_in_view(solid: Solid, tops: Array, frame: Frame) -> Array:
+def _lid_heights_in_view(solid: VoxelSolid, tops: Array, frame: Frame) -> Array:
     """Give the mean height of one view's readings near the top, and infinity where it has none."""
     grid = solid.grid
     frame = subsampled(frame, SAMPLED_WIDTH_PX)

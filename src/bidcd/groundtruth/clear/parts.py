@@ -14,7 +14,7 @@ from bidcd.groundtruth.clear.detection import SuspectRegion
 from bidcd.groundtruth.clear.extension import extended_to_support
 from bidcd.groundtruth.clear.hull_fit import HullFit
 from bidcd.groundtruth.clear.lids import has_lid
-from bidcd.groundtruth.clear.visual_hull import Solid
+from bidcd.groundtruth.clear.visual_hull import VoxelSolid
 from bidcd.learning.segment_anything import SegmentAnything
 from bidcd.progress import Progress, silent
 
@@ -34,9 +34,9 @@ MIN_CORE_EXPLAINED = 0.8  # the share of a region's core that must lie in hulls,
 class ClearParts:
     """The clear parts that were shaped, and what is still in doubt."""
 
-    solids: list[Solid]
+    solids: list[VoxelSolid]
     unresolved: list[SuspectRegion]  # the regions that the parts do not explain
-    lidless: list[Solid]  # those of the solids whose top no reading confirms
+    lidless: list[VoxelSolid]  # those of the solids whose top no reading confirms
 
     @property
     def meshes(self) -> list[Mesh]:
@@ -61,7 +61,7 @@ def find_clear_parts(
     read_frame: Callable[[int], Frame],
     base_from_support: Transform,
     raised: Points,
-    is_container: Callable[[Solid], bool],
+    is_container: Callable[[VoxelSolid], bool],
     progress: Progress = silent,
 ) -> ClearParts:
     """Shape the parts in some regions by their silhouettes. `read_frame` gives a thumbnail's full frame by its id.
@@ -77,8 +77,8 @@ def find_clear_parts(
     def carver_around(points: Points, views: int) -> HullCarver:
         return HullCarver(source.around(points, views), source.segmenter, base_from_support)
 
-    rough: list[Solid] = []
-    containers: list[Solid] = []
+    rough: list[VoxelSolid] = []
+    containers: list[VoxelSolid] = []
     for region in regions:
         if _is_explained(region, rough):
             continue
@@ -91,7 +91,7 @@ def find_clear_parts(
                 rough.append(solid)
 
     # Each part now gets close-ups of its own, in which its edges and spouts are larger.
-    solids: list[Solid] = []
+    solids: list[VoxelSolid] = []
     lidless = []
     for index, solid in enumerate(rough):
         neighbours = [*solids, *rough[index + 1 :]]
@@ -108,13 +108,13 @@ def find_clear_parts(
     return ClearParts(solids, unresolved, lidless)
 
 
-def _seed_hulls(region: SuspectRegion, known: Sequence[Solid], carver: HullCarver) -> list[Solid]:
+def _seed_hulls(region: SuspectRegion, known: Sequence[VoxelSolid], carver: HullCarver) -> list[VoxelSolid]:
     """Carve coarse hulls of distinct new objects. Seeds compete, since one between two parts gives a blend of both."""
     candidates = []
     for seed in _seeds(region.core):
         fit = carver.from_seed(seed, region.extent)
         candidates.append((fit.iou, fit.solid))  # without the masks, which take much memory
-    found: list[Solid] = []
+    found: list[VoxelSolid] = []
     for iou, solid in sorted(candidates, key=lambda candidate: -candidate[0]):
         if iou >= MIN_ROUGH_IOU and _is_distinct(solid, [*known, *found]):
             found.append(solid)
@@ -130,10 +130,10 @@ def _seeds(core: Points) -> list[Points]:
     return seeds
 
 
-def _rough_hulls(solids: list[Solid], known: Sequence[Solid], carver: HullCarver) -> list[Solid]:
+def _rough_hulls(solids: list[VoxelSolid], known: Sequence[VoxelSolid], carver: HullCarver) -> list[VoxelSolid]:
     """Refine hulls in turn, each among the others, and drop those on which the views do not agree."""
     for _ in range(ROUGH_PASSES):
-        kept: list[Solid] = []
+        kept: list[VoxelSolid] = []
         for index, solid in enumerate(solids):
             waiting = solids[index + 1 :]
             fit = carver.refined(solid, [*known, *kept, *waiting], ROUGH)
@@ -143,27 +143,27 @@ def _rough_hulls(solids: list[Solid], known: Sequence[Solid], carver: HullCarver
     return solids
 
 
-def _final_hull(solid: Solid, neighbours: Sequence[Solid], carver: HullCarver) -> HullFit:
+def _final_hull(solid: VoxelSolid, neighbours: Sequence[VoxelSolid], carver: HullCarver) -> HullFit:
     fit = carver.refined(solid, neighbours, ROUGH)
     if fit.solid.is_empty:
         return fit
     return carver.refined(fit.solid, neighbours, FINAL)
 
 
-def _is_distinct(solid: Solid, others: Sequence[Solid]) -> bool:
+def _is_distinct(solid: VoxelSolid, others: Sequence[VoxelSolid]) -> bool:
     return all(_shared_volume(solid, other) < MAX_SHARED_VOLUME for other in others)
 
 
-def _shared_volume(first: Solid, second: Solid) -> float:
+def _shared_volume(first: VoxelSolid, second: VoxelSolid) -> float:
     """Give the larger of the shares that each solid has inside the other."""
     return float(max(second.contains(first.points).mean(), first.contains(second.points).mean()))
 
 
-def _is_explained(region: SuspectRegion, solids: Sequence[Solid]) -> bool:
+def _is_explained(region: SuspectRegion, solids: Sequence[VoxelSolid]) -> bool:
     return bool(_is_in_any(solids, region.core, CORE_MARGIN).mean() >= MIN_CORE_EXPLAINED)
 
 
-def _is_in_any(solids: Sequence[Solid], points: Points, margin: float) -> Array:
+def _is_in_any(solids: Sequence[VoxelSolid], points: Points, margin: float) -> Array:
     is_inside = np.zeros(len(points), bool)
     for solid in solids:
         is_inside |= solid.contains(points, margin)

@@ -6,7 +6,7 @@ from scipy.optimize import least_squares
 
 from bidcd.geometry.arrays import Array, Points, Transform
 from bidcd.geometry.transforms import from_rpy, from_vector, invert, look_along, transform_points
-from bidcd.groundtruth.clear.visual_hull import Solid
+from bidcd.groundtruth.clear.visual_hull import VoxelSolid
 
 FIT_POINTS = 400
 FIT_ANGLES = np.radians([60, 120, 180, 240, 300])
@@ -15,7 +15,7 @@ FIT_STEPS = 25
 PROFILE_ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 
 
-def revolved(solid: Solid) -> Solid:
+def revolved(solid: VoxelSolid) -> VoxelSolid:
     """Make a solid round: each circle about its best axis of symmetry gets its median signed distance.
 
     The solid must not be empty.
@@ -33,10 +33,10 @@ def revolved(solid: Solid) -> Solid:
 
     in_profile = np.stack([radii, heights - heights.min()]) / grid.voxel
     distance = ndimage.map_coordinates(profile, in_profile, order=1, mode="nearest")
-    return Solid(grid, distance.reshape(grid.shape))
+    return VoxelSolid(grid, distance.reshape(grid.shape))
 
 
-def _fit_axis(solid: Solid) -> Transform:
+def _fit_axis(solid: VoxelSolid) -> Transform:
     """Fit `base_from_axis`, whose z axis is the one about which turning the surface moves it least."""
     surface = np.random.default_rng(0).permutation(solid.mesh.vertices)[:FIT_POINTS].astype(float)
     turns = [from_rpy((0, 0, 0), (0, 0, angle)) for angle in FIT_ANGLES]

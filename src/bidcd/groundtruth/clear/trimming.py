@@ -12,7 +12,7 @@ from bidcd.groundtruth.clear.close_ups import pixels_of
 from bidcd.groundtruth.clear.hull_fit import HullFit, nearest_depth
 from bidcd.groundtruth.clear.lids import cut_at_lid
 from bidcd.groundtruth.clear.revolution import revolved
-from bidcd.groundtruth.clear.visual_hull import PartSilhouette, Solid
+from bidcd.groundtruth.clear.visual_hull import PartSilhouette, VoxelSolid
 
 MAX_IOU_LOSS = 0.045  # a part that loses more as a solid of revolution is not one
 PROTRUSION_PX = 3  # a silhouette that reaches this far past the body shows a protrusion
@@ -22,7 +22,7 @@ PROTRUSION_MARGIN = 0.002  # metres that are kept around such voxels, to join th
 NO_RAY = 0
 
 
-def trimmed(hull: HullFit, frames: Sequence[Frame], neighbours: Sequence[Solid]) -> HullFit:
+def trimmed(hull: HullFit, frames: Sequence[Frame], neighbours: Sequence[VoxelSolid]) -> HullFit:
     """Round a hull if its silhouettes fit that, and cut it at a lid that the frames' depth measured.
 
     Spouts and handles stay. The hull must not be empty.
@@ -33,7 +33,7 @@ def trimmed(hull: HullFit, frames: Sequence[Frame], neighbours: Sequence[Solid])
     return HullFit(_with_protrusions(body, hull, neighbours), hull.silhouettes)
 
 
-def _with_protrusions(body: Solid, hull: HullFit, neighbours: Sequence[Solid]) -> Solid:
+def _with_protrusions(body: VoxelSolid, hull: HullFit, neighbours: Sequence[VoxelSolid]) -> VoxelSolid:
     """Add to the body those voxels of the hull that best explain what the silhouettes show beyond it."""
     excess = hull.solid.inside & ~body.inside
     points = body.grid.centres(excess)
@@ -46,10 +46,10 @@ def _with_protrusions(body: Solid, hull: HullFit, neighbours: Sequence[Solid]) -
     margin_voxels = round(PROTRUSION_MARGIN / body.grid.voxel)
     is_kept = ndimage.maximum_filter(is_protrusion, 2 * margin_voxels + 1)
     union = np.maximum(body.distance, hull.solid.distance)
-    return Solid(body.grid, np.where(is_kept, union, body.distance))
+    return VoxelSolid(body.grid, np.where(is_kept, union, body.distance))
 
 
-def _unexplained_rays(points: Points, solids: Sequence[Solid], silhouette: PartSilhouette) -> Array:
+def _unexplained_rays(points: Points, solids: Sequence[VoxelSolid], silhouette: PartSilhouette) -> Array:
     """Number the ray through each point that is inside a silhouette but clear of the solids. Others get `NO_RAY`."""
     covered = np.isfinite(nearest_depth(solids, silhouette.frame))
     side = 2 * PROTRUSION_PX + 1

@@ -42,7 +42,7 @@ class PartSilhouette:
 
 
 @dataclass(frozen=True, eq=False)
-class Solid:
+class VoxelSolid:
     """A shape as a truncated signed distance field (TSDF), in metres and positive inside."""
 
     grid: VoxelGrid
@@ -65,9 +65,9 @@ class Solid:
         """The centres of the voxels inside, in the base frame."""
         return self.grid.centres(self.inside)
 
-    def grown(self, margin: float) -> "Solid":
+    def grown(self, margin: float) -> "VoxelSolid":
         """Offset the surface outward by `margin` metres, which must be less than the truncation."""
-        return Solid(self.grid, self.distance + margin)
+        return VoxelSolid(self.grid, self.distance + margin)
 
     def distance_at(self, points: Points) -> Array:
         """Interpolate the signed distance at points of the base frame."""
@@ -83,14 +83,14 @@ class Solid:
     def _tree(self) -> KDTree:
         return KDTree(self.points, balanced_tree=False)
 
-    def piece_holding(self, points: Points) -> "Solid":
+    def piece_holding(self, points: Points) -> "VoxelSolid":
         """Keep the connected piece that holds most of some points of the base frame, or nothing if none holds any."""
         labels, count = ndimage.label(self.inside)
         point_labels = ndimage.map_coordinates(labels, self.grid.indices(points), order=0)
         points_held = np.bincount(point_labels, minlength=count + 1)
         points_held[0] = 0  # the label of empty space
         is_other_piece = (labels != 0) & (labels != points_held.argmax())
-        return Solid(self.grid, np.where(is_other_piece, -self.grid.voxel / 2, self.distance))
+        return VoxelSolid(self.grid, np.where(is_other_piece, -self.grid.voxel / 2, self.distance))
 
     @cached_property
     def mesh(self) -> Mesh:
@@ -100,7 +100,7 @@ class Solid:
         return isosurface(-padded).moved(self.grid.base_from_index @ index_from_padded)
 
 
-def carve_hull(silhouettes: Sequence[PartSilhouette], grid: VoxelGrid, outlier_share: float) -> Solid:
+def carve_hull(silhouettes: Sequence[PartSilhouette], grid: VoxelGrid, outlier_share: float) -> VoxelSolid:
     """Carve the visual hull of silhouettes of one image size.
 
     Of the views that see a voxel, the share `outlier_share` may miss it without carving it away.
@@ -108,12 +108,12 @@ def carve_hull(silhouettes: Sequence[PartSilhouette], grid: VoxelGrid, outlier_s
     truncation = TRUNCATION_VOXELS * grid.voxel
     distance = np.full(grid.shape, -truncation, np.float32)
     if not silhouettes:
-        return Solid(grid, distance)
+        return VoxelSolid(grid, distance)
     projections = np.stack([grid.projection(silhouette.frame) for silhouette in silhouettes])
     angles = np.stack([silhouette.signed_distance / silhouette.frame.intrinsics.fx for silhouette in silhouettes])
     occluders = np.stack([silhouette.occluders for silhouette in silhouettes])
     _carve(projections, angles, occluders, outlier_share, truncation, distance)
-    return Solid(grid, distance)
+    return VoxelSolid(grid, distance)
 
 
 @kernel

@@ -9,7 +9,7 @@ from scipy import ndimage
 from bidcd.geometry.arrays import Array, Depth, Mask
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.projection import is_inside, project
-from bidcd.groundtruth.clear.soundness import TOLERANCE, doubtful_pixels
+from bidcd.groundtruth.clear.consistency import TOLERANCE, doubtful_pixels
 from bidcd.groundtruth.clear.voxel_grid import VoxelGrid
 from bidcd.parallel import kernel
 

@@ -9,14 +9,14 @@ from bidcd.geometry.arrays import Array, Points
 from bidcd.geometry.isosurface import UNKNOWN
 from bidcd.geometry.transforms import transform_points
 from bidcd.groundtruth.clear.viewpoints import is_surrounded
-from bidcd.groundtruth.fusion import Field
+from bidcd.groundtruth.fusion import DistanceField
 from bidcd.groundtruth.lattice import Lattice
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.shaping import channels
 from bidcd.groundtruth.shaping.evidence import FULL_SCALE, HIT_GAP, HULL_SCALE, VIEW_COUNT_SCALE
 from bidcd.groundtruth.shaping.layout import in_block_order
 from bidcd.groundtruth.shaping.network import predict
 from bidcd.groundtruth.shaping.network_input import network_input
-from bidcd.groundtruth.site import Site
 from bidcd.groundtruth.views import Observation
 from bidcd.progress import Progress
 
@@ -32,7 +32,7 @@ class Shapes:
     """The signed distance field of what stands on the support, and which of its surfaces are parts."""
 
     lattice: Lattice
-    field: Field
+    field: DistanceField
     part_logits: Array  # on the field's blocks
 
     def is_part(self, points: Points, otherwise: Array) -> Array:
@@ -42,21 +42,21 @@ class Shapes:
         return np.where(logits == 0, otherwise, logits > 0)
 
 
-def why_no_shapes(views: Sequence[Observation], site: Site) -> str | None:
+def why_no_shapes(views: Sequence[Observation], setup: SceneSetup) -> str | None:
     """Say why the views are too unlike those that the network learned from, or give None if it can be used."""
     if len(views) < MIN_FRAMES:
         return f"fewer than {MIN_FRAMES} frames"
-    if not is_surrounded(site.workspace.centre, views):
+    if not is_surrounded(setup.workspace.centre, views):
         return "the views do not surround the scene"
-    if site.base_from_support is None:
+    if setup.base_from_support is None:
         return "no flat support surface in view"
     return None
 
 
-def find_shapes(views: Sequence[Observation], site: Site, lattice: Lattice, progress: Progress) -> Shapes:
+def find_shapes(views: Sequence[Observation], setup: SceneSetup, lattice: Lattice, progress: Progress) -> Shapes:
     """Run the shape network on a scene for which `why_no_shapes` gives no reason."""
-    assert site.base_from_support is not None
-    blocks, evidence = network_input(views, site.bounds, site.base_from_support, lattice, site.unit)
+    assert setup.base_from_support is not None
+    blocks, evidence = network_input(views, setup.bounds, setup.base_from_support, lattice, setup.unit)
     prediction = predict(blocks, evidence, progress)
 
     view_count = in_block_order(evidence[:, channels.VIEW_COUNT]) * (VIEW_COUNT_SCALE / FULL_SCALE)
@@ -65,7 +65,7 @@ def find_shapes(views: Sequence[Observation], site: Site, lattice: Lattice, prog
     distances[_is_guessed(evidence)] += GUESS_RETREAT
     distances[is_free] = np.maximum(distances[is_free], HIT_GAP)
     distances[view_count < MIN_VIEWS_OF_VOXEL - 0.5] = UNKNOWN  # the count is not exact in int8
-    return Shapes(lattice, Field(blocks, distances), prediction.part_logits)
+    return Shapes(lattice, DistanceField(blocks, distances), prediction.part_logits)
 
 
 def _is_guessed(evidence: Array) -> Array:

@@ -25,7 +25,7 @@ MIN_VOXEL = 0.001  # metres
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class SceneSetup:
     """The layout and the length scales of one scene. Lengths are metres, and places are in the base frame."""
 
     workspace: Workspace
@@ -63,9 +63,9 @@ class Site:
         return np.asarray(~self.is_on_support(points) & ~self.is_in_suspect_region(points))
 
 
-def survey_site(
+def find_scene_setup(
     views: Sequence[View], workspace: Workspace | None, distance: float, settings: GroundTruthSettings
-) -> Site:
+) -> SceneSetup:
     """Find a scene's support plane and suspect regions from registered views, and its workspace if none is given."""
     voxel = settings.voxel or _default_voxel(views[0], distance)
     unit = max(voxel, tolerance(distance) / 2)
@@ -79,7 +79,7 @@ def survey_site(
         regions = find_suspect_regions([view.thumbnail_frame for view in views], base_from_support, searched)
     if workspace is None:
         workspace = with_whole_parts(box, searched, views, [region.extent for region in regions], distance)
-    return Site(workspace, workspace.grown(margin), distance, voxel, unit, base_from_support, regions)
+    return SceneSetup(workspace, workspace.grown(margin), distance, voxel, unit, base_from_support, regions)
 
 
 def _default_voxel(view: View, distance: float) -> float:

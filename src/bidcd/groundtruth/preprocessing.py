@@ -12,7 +12,7 @@ from bidcd.geometry.arrays import Depth, Mask
 from bidcd.geometry.frame import Frame
 from bidcd.geometry.workspace import Workspace
 from bidcd.groundtruth.filtering import clean_depth
-from bidcd.groundtruth.site import Site
+from bidcd.groundtruth.scene_setup import SceneSetup
 from bidcd.groundtruth.views import Observation, Thumbnail, View
 from bidcd.groundtruth.workspace import box_around_readings, farthest_depth, project_workspace
 
@@ -37,19 +37,19 @@ def filtered_thumbnails(
     return thumbnails
 
 
-def filtered_depth(depth: Depth, view: View, site: Site, settings: GroundTruthSettings) -> Depth:
+def filtered_depth(depth: Depth, view: View, setup: SceneSetup, settings: GroundTruthSettings) -> Depth:
     """Run Algorithm 1 on what a full-size frame shows of the workspace."""
-    is_near_enough = depth < np.float32(site.farthest_depth(view))
-    allowed = site.workspace_mask(view) & ~view.enlarged(view.obstacles) & is_near_enough
+    is_near_enough = depth < np.float32(setup.farthest_depth(view))
+    allowed = setup.workspace_mask(view) & ~view.enlarged(view.obstacles) & is_near_enough
     return clean_depth(depth, allowed, settings)
 
 
 @dataclass(frozen=True, eq=False)
-class Observer:
+class Preprocessor:
     """Turns frames into observations for fusion, with what is known about their registered views."""
 
     views: Sequence[View]
-    site: Site
+    setup: SceneSetup
     settings: GroundTruthSettings
 
     @cached_property
@@ -57,15 +57,15 @@ class Observer:
         """The views by frame id."""
         return {view.id: view for view in self.views}
 
-    def observe(self, frame: Frame) -> Observation:
+    def preprocess(self, frame: Frame) -> Observation:
         """Correct and filter a frame's depth, and put it at its refined pose."""
         view = self.view_of[frame.id]
-        depth = filtered_depth(view.corrected_depth(frame), view, self.site, self.settings)
+        depth = filtered_depth(view.corrected_depth(frame), view, self.setup, self.settings)
         return Observation(view.intrinsics, view.pose, frame.rgb, depth, view.enlarged(view.obstacles))
 
     def thumbnail_observation(self, view: View) -> Observation:
         """Make a small observation, which needs no frame."""
-        thumbnail = _within_bounds(view, self.site.bounds)
+        thumbnail = _within_bounds(view, self.setup.bounds)
         return Observation(thumbnail.intrinsics, view.pose, thumbnail.rgb, thumbnail.depth, view.obstacles)
 
 
