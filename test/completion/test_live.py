@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bidcd.completion.live import Pair, Pairing, Parameters, Request, Scheduler
+from bidcd.completion.live import ImagePair, Pairing, Parameters, Request, Scheduler
 from bidcd.errors import BidcdError
 from bidcd.geometry.depth_correction import NO_CORRECTION
 from bidcd.messages.decoding import stamp_ns
@@ -24,7 +24,7 @@ def ms_of(message):
 
 
 def pair(taken_ms, arrived_ms):
-    return Pair(image(taken_ms), image(taken_ms), EPOCH + arrived_ms * MS)
+    return ImagePair(image(taken_ms), image(taken_ms), EPOCH + arrived_ms * MS)
 
 
 @pytest.mark.parametrize(

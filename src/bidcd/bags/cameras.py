@@ -128,9 +128,9 @@ def _best_partner(stream: ImageStream, affinities: Mapping[ImageStream, _Affinit
     best = max(affinities.values())
     first, *tied = (candidate for candidate, affinity in affinities.items() if affinity == best)
     if tied:
+        rivals = " or ".join(rival.topic for rival in (first, *tied))
         raise BidcdError(
-            f"In {bag_index.path}, {stream.topic} could belong to {' or '.join(one.topic for one in (first, *tied))}. "
-            "Leave one out, with ros2 bag convert."
+            f"In {bag_index.path}, {stream.topic} could belong to {rivals}. Leave one out, with ros2 bag convert."
         )
     return first
 

@@ -17,7 +17,7 @@ from bidcd.config.cell import Cell
 from bidcd.errors import BidcdError
 from bidcd.installing import install_command, repair_command
 
-Verdict: TypeAlias = Literal["ok", "warn", "FAIL"]
+CheckOutcome: TypeAlias = Literal["ok", "warn", "FAIL"]
 
 SERVING_LIBRARIES = ("cv2", "isal", "onnxruntime", "rosbags", "threadpoolctl")
 OTHER_LIBRARIES = ("scipy", "assimp_py")
@@ -37,7 +37,7 @@ ROS_PACKAGES = (
 
 @dataclass(frozen=True)
 class Finding:
-    verdict: Verdict
+    verdict: CheckOutcome
     subject: str
     text: str
 
@@ -45,7 +45,7 @@ class Finding:
         return f"{self.verdict:<5} {self.subject:<14} {self.text}"
 
 
-def attempt(subject: str, check: Callable[[], str], otherwise: Verdict = "FAIL") -> Finding:
+def attempt(subject: str, check: Callable[[], str], otherwise: CheckOutcome = "FAIL") -> Finding:
     """Run a check, which returns what it found or raises with the remedy."""
     try:
         return Finding("ok", subject, check())
@@ -84,7 +84,9 @@ def check_cell(cell: Cell) -> Iterator[Finding]:
 
     def ranges() -> str:
         check_depth_range(cell)
-        spans = {name: usable_range(cell.recording.width, one.disparity_shift) for name, one in cell.cameras.items()}
+        spans = {
+            name: usable_range(cell.recording.width, camera.disparity_shift) for name, camera in cell.cameras.items()
+        }
         return ", ".join(f"{name} {near:.2f}–{far:.2f} m" for name, (near, far) in spans.items())
 
     yield attempt("cell", layout, "FAIL" if cell.robot else "warn")

@@ -47,7 +47,9 @@ def check_live(sensors: Sensors) -> Iterator[Finding]:
 
 def _joints(arm: ArmFeed) -> str:
     count = len(arm.positions())
-    return f"{count} joints, read " + " and ".join(f"from {one.topic} at {one.rate:.0f} Hz" for one in arm.streams)
+    return f"{count} joints, read " + " and ".join(
+        f"from {stream.topic} at {stream.rate:.0f} Hz" for stream in arm.streams
+    )
 
 
 def _stream(camera: CameraFeed, cell: Cell) -> str:

@@ -75,7 +75,9 @@ def meter(observe: Observe, recording: RecordingSettings) -> SceneSettings:
     exposed = _bisect(observe, dict.fromkeys(automatic, ladder), automatic, Reading.brightness_error)
     if recording.exposure is None:
         exposed = _avoid_flicker(observe, exposed, automatic, recording)
-    balances = {camera: [replace(one, white_balance=kelvin) for kelvin in kelvins] for camera, one in exposed.items()}
+    balances = {
+        camera: [replace(chosen, white_balance=kelvin) for kelvin in kelvins] for camera, chosen in exposed.items()
+    }
     settings = _bisect(observe, balances, automatic, Reading.warmth_error)
     for camera, reading in hold(observe, settings).items():
         if recording.exposure is None and abs(reading.brightness_error(automatic[camera])) > MATCHED:

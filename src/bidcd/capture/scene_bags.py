@@ -68,7 +68,7 @@ class SceneBag:
         return {camera: ColourSettings(**values) for camera, values in _read(path)["cameras"].items()}
 
     def save_colour_settings(self, settings: SceneSettings) -> None:
-        _write(self.path / COLOUR_FILE, {"cameras": {camera: asdict(one) for camera, one in settings.items()}})
+        _write(self.path / COLOUR_FILE, {"cameras": {camera: asdict(colour) for camera, colour in settings.items()}})
 
 
 @dataclass(frozen=True)

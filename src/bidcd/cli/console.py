@@ -39,7 +39,7 @@ FolderIntrinsics = Annotated[
     tuple[float, float, float, float] | None,
     typer.Option(metavar="FX FY CX CY", help="The intrinsics in pixels, for a TUM or Open3D folder that has none."),
 ]
-DepthError = Annotated[
+DepthErrorMultiple = Annotated[
     float,
     typer.Option(min=0, max=3, help="The cameras' systematic depth error, as a multiple of a real camera's."),
 ]
@@ -47,7 +47,9 @@ Views = Annotated[
     int | None, typer.Option(min=1, max=1000, help="How many stops the arm makes in each scene. [default: 30-70]")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The random seed. The same seed gives the same result.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
+SchedulerAddress = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
 
 WorkspaceLimits = tuple[float, float, float, float, float, float]  # X0 X1 Y0 Y1 Z0 Z1, in metres in the base frame
 

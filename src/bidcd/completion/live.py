@@ -48,7 +48,7 @@ class Parameters(Settings):
 
 
 @dataclass(frozen=True)
-class Pair:
+class ImagePair:
     """The colour and depth messages of one exposure."""
 
     colour: Any
@@ -68,13 +68,13 @@ class Pairing:
     def __init__(self) -> None:
         self._matcher = LiveMatcher(["colour", "depth"])
 
-    def add(self, stream: str, image: Any, now_ns: int) -> Pair | None:
+    def add(self, stream: str, image: Any, now_ns: int) -> ImagePair | None:
         """Return the pair that this "colour" or "depth" image makes whole."""
         match = self._matcher.add(stream, image, now_ns)
         if match is None:
             return None
         colour, depth = match["colour"], match["depth"]
-        return Pair(colour.message, depth.message, min(colour.arrived_ns, depth.arrived_ns))
+        return ImagePair(colour.message, depth.message, min(colour.arrived_ns, depth.arrived_ns))
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,9 @@ class Scheduler:
     `work` may run for several pairs at once. It returns a function that publishes, and those run in order.
     """
 
-    def __init__(self, work: Callable[[Pair], Callable[[], None]], *, stream: bool, workers: int = 1) -> None:
+    def __init__(self, work: Callable[[ImagePair], Callable[[], None]], *, stream: bool, workers: int = 1) -> None:
         self._work, self.stream = work, stream
-        self._newest: Pair | None = None
+        self._newest: ImagePair | None = None
         self._request: Request | None = None
         self._changed = threading.Condition()
         self._running = True
@@ -103,7 +103,7 @@ class Scheduler:
         self._pool = ThreadPoolExecutor(workers)
         self._threads = [self._pool.submit(self._run) for _ in range(workers)]
 
-    def offer(self, pair: Pair) -> None:
+    def offer(self, pair: ImagePair) -> None:
         with self._changed:
             self._newest = pair
             self._changed.notify()
@@ -140,7 +140,7 @@ class Scheduler:
             if request:
                 request.answer(*outcome)
 
-    def _request_for(self, pair: Pair | None) -> Request | None:
+    def _request_for(self, pair: ImagePair | None) -> Request | None:
         """Take the waiting request if this pair can answer it. One that has waited too long is refused."""
         request = self._request
         if request and pair and pair.is_after(request.made_ns):
@@ -151,7 +151,7 @@ class Scheduler:
             request.answer(False, f"No fresh colour and depth arrived within {TRIGGER_TIMEOUT_S:g} s.")
         return None
 
-    def _attempt(self, pair: Pair, earlier_done: threading.Event, done: threading.Event) -> tuple[bool, str]:
+    def _attempt(self, pair: ImagePair, earlier_done: threading.Event, done: threading.Event) -> tuple[bool, str]:
         try:
             publish = self._work(pair)
             earlier_done.wait()

@@ -31,7 +31,7 @@ MAX_GRADIENT_NORM = 5.0
 VALIDATION_WINDOWS, PICTURED_WINDOWS = 96, 6
 CALIBRATION_WINDOWS = 48
 
-Camera = Callable[[Rgb, Depth, float, Generator], Depth]  # from colour, exact depth and the focal length
+DepthSimulator = Callable[[Rgb, Depth, float, Generator], Depth]  # from colour, exact depth and the focal length
 
 
 class CompletionTask:
@@ -45,7 +45,7 @@ class CompletionTask:
         batch_size: int,
         crop: tuple[int, int],
         learning_rate: float,
-        camera: Camera | None = None,
+        camera: DepthSimulator | None = None,
     ) -> None:
         """With a `camera`, a crop's raw depth is drawn anew from its truth, where that is exact."""
         self.camera = camera

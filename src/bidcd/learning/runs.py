@@ -16,7 +16,7 @@ from bidcd.progress import Progress
 MIN_CROP, MAX_CROP = 2 * SIDE_MULTIPLE, 2048
 DEFAULT_STEPS = 2000
 
-Say = Callable[[str], None]
+PrintLine = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Schedule:
         if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
             raise BidcdError(f"The learning rate must be above 0 and at most 1, not {self.learning_rate}.")
 
-    def fit(self, task: Task, run: Path, devices: Devices, say: Say, progress: Progress) -> None:
+    def fit(self, task: Task, run: Path, devices: Devices, print_line: PrintLine, progress: Progress) -> None:
         """Train a task in the folder `run`. It is refused while another command trains there."""
 
         def report(step: int, figures: Mapping[str, float]) -> None:
-            say(f"Step {step}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
+            print_line(f"Step {step}: " + ", ".join(f"{name} {value:.4g}" for name, value in figures.items()))
 
         steps, seed, save_every = self.steps or DEFAULT_STEPS, self.seed, self.save_every
         run.mkdir(parents=True, exist_ok=True)

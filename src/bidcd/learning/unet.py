@@ -34,7 +34,7 @@ class Stage(nn.Module):
     def __init__(self, inputs: int, width: int, dilations: Sequence[int], size: int = 3) -> None:
         super().__init__()
         self.down = Conv(inputs, width, size, stride=2)
-        self.layers = nn.ModuleList(Conv(width, width, gain=RESIDUAL_GAIN, dilation=one) for one in dilations)
+        self.layers = nn.ModuleList(Conv(width, width, gain=RESIDUAL_GAIN, dilation=dilation) for dilation in dilations)
 
     def forward(self, image: Tensor, extra: Tensor | None = None) -> Tensor:
         """`extra` joins the halved image."""

@@ -106,7 +106,7 @@ class CompletionNode(LifecycleNode):
             self._stream.follow(self._settings)
 
     def _settings_with(self, parameters: list[Parameter]) -> Parameters:
-        changes = {one.name: one.value for one in parameters if one.name in Parameters.model_fields}
+        changes = {given.name: given.value for given in parameters if given.name in Parameters.model_fields}
         return from_parameters(Parameters, to_parameters(self._settings) | changes, "Parameters")
 
     async def _on_trigger(self, _: Any, response: Any) -> Any:

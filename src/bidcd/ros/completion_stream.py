@@ -11,7 +11,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
 from bidcd.completion import Completer
-from bidcd.completion.live import WINDOW_S, Pair, Pairing, Parameters, Request, Scheduler, Statistics
+from bidcd.completion.live import WINDOW_S, ImagePair, Pairing, Parameters, Request, Scheduler, Statistics
 from bidcd.errors import BidcdError
 from bidcd.geometry.arrays import Transform
 from bidcd.geometry.depth_correction import DepthCorrection
@@ -114,7 +114,7 @@ class CompletionStream:
                 self._colour_from_depth = self._driver_frames.colour_from_depth(pair.depth)
             self._scheduler.offer(pair)
 
-    def _complete(self, pair: Pair) -> Callable[[], None]:
+    def _complete(self, pair: ImagePair) -> Callable[[], None]:
         started, info, setup = time.monotonic(), self._info, self._setup
         try:
             frame = decode_frame(

@@ -110,7 +110,7 @@ class Tracer:
 
     def is_part(self, body: Array) -> Mask:
         """Mark the parts in an image of body indices."""
-        by_body = np.array([*(one.is_part for one in self.scene.bodies), False])  # the last is for -1
+        by_body = np.array([*(scene_body.is_part for scene_body in self.scene.bodies), False])  # the last is for -1
         return np.asarray(by_body[body])
 
     def _body_of(self, triangle: Array) -> Array:

@@ -26,7 +26,7 @@ from bidcd.learning.model_files import (
     model_file,
 )
 from bidcd.learning.quantise import quantise
-from bidcd.learning.runs import Say, Schedule, refuse_to_overwrite
+from bidcd.learning.runs import PrintLine, Schedule, refuse_to_overwrite
 from bidcd.progress import Progress, silent
 from bidcd.scenes.folder import SceneFolder
 from bidcd.scenes.layout import Layer
@@ -110,7 +110,7 @@ class TrainOptions:
 
 
 def train_completion(
-    inputs: Sequence[Path], run: Path, options: TrainOptions, print_line: Say = print, progress: Progress = silent
+    inputs: Sequence[Path], run: Path, options: TrainOptions, print_line: PrintLine = print, progress: Progress = silent
 ) -> None:
     """Train a completion model on scenes or bags, into the folder `run`. Repeating a call resumes its run."""
     refuse_to_overwrite(run)
@@ -189,7 +189,7 @@ def _starting_network(options: TrainOptions, resumed: Recipe) -> CompletionNetwo
     return CompletionNetwork.new(options.model, imagenet=not options.from_scratch)
 
 
-def _store_depth_corrections(network: CompletionNetwork, scenes: Sequence[SceneFolder], print_line: Say) -> None:
+def _store_depth_corrections(network: CompletionNetwork, scenes: Sequence[SceneFolder], print_line: PrintLine) -> None:
     """Add the depth corrections of these scenes' cameras to those that the model already holds."""
     observed = []
     for scene in scenes:

@@ -19,7 +19,7 @@ from bidcd.geometry.arrays import Depth
 from bidcd.learning.checkpoints import read_checkpoint
 from bidcd.learning.devices import Devices, training_devices
 from bidcd.learning.loop import CHECKPOINT_FILE
-from bidcd.learning.runs import Say, Schedule, refuse_to_overwrite
+from bidcd.learning.runs import PrintLine, Schedule, refuse_to_overwrite
 from bidcd.progress import Progress, silent
 from bidcd.recordings import Recording
 from bidcd.workflows.gan_data import open_unaveraged, range_of_cells, read_pairs, read_views
@@ -56,7 +56,7 @@ def train_gan(
     synthetic: Sequence[Path],
     run: Path,
     options: GanOptions,
-    print_line: Say = print,
+    print_line: PrintLine = print,
     progress: Progress = silent,
 ) -> None:
     """Train a GAN into the folder `run`. Repeating a call resumes its run.
@@ -97,7 +97,7 @@ class _GanTrainer:
     run: Path
     options: GanOptions
     devices: Devices
-    print_line: Say
+    print_line: PrintLine
     progress: Progress
 
     def train_on_pairs(self, recordings: Sequence[Recording]) -> AdaptationNetwork:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Preset:
+class CutPreset:
     """The networks' sizes and the training settings. The defaults are CUT's own."""
 
     width: int = 64  # of the generator's first layer
@@ -20,8 +20,8 @@ class Preset:
 
 
 PRESETS = {
-    "paper": Preset(),
-    "compact": Preset(
+    "paper": CutPreset(),
+    "compact": CutPreset(
         width=16,
         blocks=3,
         lean=True,

@@ -17,7 +17,7 @@ from bidcd.adaptation.cut.forecast import HoleForecast, forecast_cross_entropy, 
 from bidcd.adaptation.cut.inputs import COLOUR, MEDIAN_DISPARITY, MIN_DISPARITY_SHARE, PIXEL_DISPARITY, CutFrame
 from bidcd.adaptation.cut.networks import CutDiscriminator, CutGenerator
 from bidcd.adaptation.cut.preservation import Preservation
-from bidcd.adaptation.cut.presets import Preset
+from bidcd.adaptation.cut.presets import CutPreset
 from bidcd.adaptation.cut.surface import MIN_DISPARITY_PX, surface_features
 from bidcd.adaptation.cut.variogram import variogram_loss
 from bidcd.adaptation.least_squares_gan import adversarial_loss, discriminator_loss
@@ -65,7 +65,7 @@ class CutTask:
         synthetic: Sequence[CutFrame],
         real: Sequence[CutFrame],
         devices: Devices,
-        preset: Preset,
+        preset: CutPreset,
         preservation: Preservation,
     ) -> None:
         assert isinstance(network.module, CutGenerator)

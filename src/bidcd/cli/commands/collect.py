@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bidcd.cli.console import DepthError, Output, Seed, Views
+from bidcd.cli.console import DepthErrorMultiple, Output, Seed, Views
 from bidcd.errors import BidcdError
 
 
@@ -23,7 +23,7 @@ def collect(
     width: Annotated[
         int | None, typer.Option(min=160, max=1920, help="The images' width in pixels. [default: the cell's]")
     ] = None,
-    depth_error: DepthError = 1.0,
+    depth_error: DepthErrorMultiple = 1.0,
     fusion: Annotated[bool, typer.Option(help="Fuse each scene into ground truth.")] = True,
     config: Annotated[
         str, typer.Option(metavar="CELL", help="A cell file, or a shipped cell: panda, fer, fr3 or ur5e.")

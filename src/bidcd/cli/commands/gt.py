@@ -9,7 +9,7 @@ from bidcd.cli.console import (
     DepthUnit,
     FolderIntrinsics,
     Output,
-    Scheduler,
+    SchedulerAddress,
     WorkspaceLimits,
     load_cell,
     print_outcomes,
@@ -48,7 +48,7 @@ def gt(
         Literal["mm", "cm", "m", "inch"] | None, typer.Option(help="The unit of the files in --parts. [default: mm]")
     ] = None,
     no_parts: Annotated[bool, typer.Option("--no-parts", help="Place no CAD models, whatever the cell says.")] = False,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerAddress = None,
     depth_unit_mm: DepthUnit = None,
     clock_offset: ClockOffset = None,
     intrinsics: FolderIntrinsics = None,

@@ -5,9 +5,9 @@ import typer
 
 from bidcd.cli.console import (
     CellFile,
-    DepthError,
+    DepthErrorMultiple,
     Output,
-    Scheduler,
+    SchedulerAddress,
     Seed,
     Views,
     load_cell,
@@ -49,7 +49,7 @@ def simulate(
     clear_share: Annotated[
         float, typer.Option(min=0, max=1, help="The share of the parts that are tall clear jars.")
     ] = 0.0,
-    depth_error: DepthError = 1.0,
+    depth_error: DepthErrorMultiple = 1.0,
     depth_scale_error: Annotated[
         float, typer.Option(min=0, max=0.1, help="Make each camera read long or short by this share of the depth.")
     ] = 0.0,
@@ -58,7 +58,7 @@ def simulate(
     ] = False,
     cad: Annotated[bool, typer.Option("--cad", help="Also write the parts as CAD files, into DIR/parts.")] = False,
     config: CellFile = None,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerAddress = None,
 ) -> None:
     """Simulate recordings that have exact truth.
 

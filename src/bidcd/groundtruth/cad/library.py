@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,13 @@ def cad_files(parts: PartsFolder) -> list[Path]:
         if path.stat().st_size > MAX_FILE_MB * 1e6:
             raise BidcdError(f"{path} is past the limit of {MAX_FILE_MB} MB. Export it with fewer triangles.")
     if unread:
-        log.warning("Some of %s is left out.%s", folder, advice)
+        _warn_once(f"Some of {folder} is left out.{advice}")
     return files
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def fingerprint(files: list[Path]) -> str:

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bidcd.geometry.arrays import Array, Points, Transform
 from bidcd.geometry.projection import apply
 from bidcd.geometry.transforms import from_vector
+from bidcd.geometry.vectors import Vector
 from bidcd.groundtruth.cad.fused_scene import FusedScene
 from bidcd.groundtruth.cad.oriented_points import OrientedPoints
 from bidcd.groundtruth.cad.shape import Shape
 from bidcd.parallel import kernel
-
-Vector: TypeAlias = tuple[float, float, float]
 
 MIN_NORMAL_COSINE = 0.6  # between the normals of two points that correspond
 DAMPING = 0.3  # it holds a pose in place as firmly as so many points would

@@ -9,6 +9,7 @@ import numpy as np
 from bidcd.geometry.arrays import Array, Transform
 from bidcd.geometry.depth_correction import TERMS
 from bidcd.geometry.projection import apply, is_inside
+from bidcd.geometry.vectors import Vector, dot
 from bidcd.groundtruth.registration.features import (
     BRIGHTNESS,
     BRIGHTNESS_WEIGHT,
@@ -20,8 +21,6 @@ from bidcd.groundtruth.registration.features import (
     Features,
 )
 from bidcd.parallel import kernel
-
-Vector = tuple[float, float, float]
 
 # Each residual has one row of the system [J | r]. J starts with six columns for a small motion in the target's frame,
 # rotation first. These are the first columns of the source's depth terms, of the target's, and of r.
@@ -117,7 +116,7 @@ def _linearise(
             continue
         normal = _normal(target_maps, target_row, target_column)
         normal_tip = apply(target_from_source, *_normal(source_maps, source_row, source_column))
-        if _dot(normal, _minus(normal_tip, source_origin)) < MIN_NORMAL_COSINE:
+        if dot(normal, _minus(normal_tip, source_origin)) < MIN_NORMAL_COSINE:
             continue
         source_ray = _minus(point, source_origin)
 
@@ -128,9 +127,9 @@ def _linearise(
         noise = (sz * sz + z * z) / 2
         gradient = normal[0] / noise, normal[1] / noise, normal[2] / noise
         _set_motion_jacobian(rows, row, point, gradient)
-        _set_depth_jacobian(rows, row, SOURCE_TERMS, sx, sy, sz, -_dot(gradient, source_ray))
-        _set_depth_jacobian(rows, row, TARGET_TERMS, tx, ty, z, _dot(gradient, point))
-        rows[row, RESIDUAL] = _dot(gradient, _minus(point, (tx * tz, ty * tz, tz)))
+        _set_depth_jacobian(rows, row, SOURCE_TERMS, sx, sy, sz, -dot(gradient, source_ray))
+        _set_depth_jacobian(rows, row, TARGET_TERMS, tx, ty, z, dot(gradient, point))
+        rows[row, RESIDUAL] = dot(gradient, _minus(point, (tx * tz, ty * tz, tz)))
         weights[row] = sample_weights[index, DEPTH_WEIGHT]
         on_main_plane[row] = sample_weights[index, ON_MAIN_PLANE]
 
@@ -142,7 +141,7 @@ def _linearise(
             slope_x, slope_y = slope_u * fx / z, slope_v * fy / z
             gradient = slope_x, slope_y, -(slope_x * x + slope_y * y) / z
             _set_motion_jacobian(rows, row, point, gradient)
-            _set_depth_jacobian(rows, row, SOURCE_TERMS, sx, sy, sz, -_dot(gradient, source_ray))
+            _set_depth_jacobian(rows, row, SOURCE_TERMS, sx, sy, sz, -dot(gradient, source_ray))
             _set_depth_jacobian(rows, row, TARGET_TERMS, tx, ty, z, 0.0)
             rows[row, RESIDUAL] = brightness - MAP_UNIT * source_maps[source_row, source_column, BRIGHTNESS]
             weights[row] = sample_weights[index, BRIGHTNESS_WEIGHT]
@@ -158,11 +157,6 @@ def _corrected(reading: float, x: float, y: float, terms: Array) -> float:
     """Do `DepthCorrection.apply` for one reading, at normalised image coordinates."""
     shift = terms[1] + terms[2] * x + terms[3] * y + terms[4] * x * x + terms[5] * x * y + terms[6] * y * y
     return float(reading / (1 + terms[0] + shift * reading))
-
-
-@kernel
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @kernel
