@@ -38,7 +38,9 @@ def task_for(name, batch_size=2):
 
 def test_bags_without_truth_train_cut_and_give_it_the_cameras_limits(tmp_path, monkeypatch):
     monkeypatch.setattr("bidcd.adaptation.cut.training.VALIDATION_BATCHES", 1)
-    monkeypatch.setattr(AdaptationNetwork, "export", lambda *_: None)  # which takes longer than all the rest
+    monkeypatch.setattr(
+        AdaptationNetwork, "export", lambda _, path: path.touch()
+    )  # which takes longer than all the rest
     bags = [write_bag([frame], tmp_path / f"bag_{frame.id}") for frame in REAL]
     options = GanOptions(schedule=Schedule(steps=1, crop=(48, 48)), depth_range=(0.25, 2.0))
     train_gan(bags, [write_folder(EXACT, tmp_path / "scene")], tmp_path / "run", options)
