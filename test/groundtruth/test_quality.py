@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from known_scene import BALLS, WORKSPACE, orbit, render, write_folder
 
+from bidcd.config.viewpoints import aim_at
 from bidcd.geometry.transforms import from_rpy
 from bidcd.groundtruth.measures import _floating_share
 from bidcd.workflows.groundtruth import make_ground_truth
@@ -57,6 +58,19 @@ def test_a_moved_part_fails_the_scene(tmp_path):
     assert "moved" in scene.quality.findings
     assert abs(scene.quality.change.frame - 11) <= 1
     assert scene.quality.change.place[:2] == pytest.approx((-0.06, 0.015), abs=0.02)  # between where it was and is
+
+
+def test_what_the_last_views_are_too_near_to_measure_has_not_moved(tmp_path):
+    high_ball, near_limit = ((-0.06, -0.05, 0.075), 0.015), 0.24
+
+    def frame_from(frame_id, distance):
+        pose = aim_at(np.array([-0.06, -0.05, 0]), distance, np.radians(80), 2.4 * frame_id)
+        frame = seeing(replace(FRAMES[0], id=frame_id, stamp_ns=None, base_from_camera=pose), (*BALLS, high_ball))
+        _, behind = render(pose, balls=())
+        return replace(frame, depth=np.where(frame.depth < near_limit, behind, frame.depth))
+
+    frames = [frame_from(index, 0.4 if index < 8 else 0.29) for index in range(13)]
+    assert "moved" not in fused(frames, tmp_path).quality.findings
 
 
 def test_a_wrong_mount_is_measured_and_the_scene_stays_usable(tmp_path):
