@@ -4,6 +4,7 @@ CONSTRAINTS ?= requirements-lock.txt
 
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS)
+PYTEST_ON_TWO_CORES := OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # `setup` leaves Python to compile what is imported, and that must then be kept. Containers often forbid it.
 unexport PYTHONDONTWRITEBYTECODE
@@ -24,18 +25,18 @@ browser:
 	@command -v chromium-headless-shell || command -v chromium || command -v google-chrome \
 		|| $(call apt,--no-install-recommends chromium-headless-shell)
 
-# The tests of ROS mostly wait, so they run beside the linters. Two processes then share the rest.
+# The tests of ROS mostly wait, so they run beside the linters.
 test: setup
 ifdef TESTS
 	$(MAKE) lint
 	$(BIN)/pytest $(TESTS)
 else
 	$(MAKE) --jobs 2 --output-sync lint test-ros
-	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore test/ros
+	$(PYTEST_ON_TWO_CORES) --ignore test/ros
 endif
 
 test-ros: setup
-	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest test/ros || [ $$? = 5 ]  # 5: there is no rclpy
+	$(PYTEST_ON_TWO_CORES) test/ros || [ $$? = 5 ]  # 5: there is no rclpy
 
 lint: setup
 	$(BIN)/ruff check .
