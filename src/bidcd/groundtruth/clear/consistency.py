@@ -7,7 +7,7 @@ import numpy as np
 
 from bidcd.geometry.arrays import Array, Depth, Mask
 from bidcd.geometry.frame import Frame
-from bidcd.geometry.projection import project, projection_matrix
+from bidcd.geometry.projection import is_inside, project, projection_matrix
 from bidcd.parallel import kernel
 
 SAMPLED_WIDTH_PX = 160
@@ -55,7 +55,7 @@ def _compare(depth: Depth, rays: Array, into_other: Array, other: Depth, counts:
             if reading == 0:
                 continue
             u, v, z = project(into_other, rays[row, column, 0] * reading, rays[row, column, 1] * reading, reading)
-            if not (0 <= u < other.shape[1] - 1 and 0 <= v < other.shape[0] - 1):
+            if not is_inside(other, u, v):
                 continue
             x, y = int(u), int(v)
             around = other[y, x], other[y, x + 1], other[y + 1, x], other[y + 1, x + 1]
