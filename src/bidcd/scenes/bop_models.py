@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -147,10 +148,11 @@ class ModelsFolder:
         """Find the stored models that differ from a mesh only in rounding, or in how polygons became triangles."""
         tolerance = COORDINATE_ROUNDING * np.abs(mesh_mm.vertices).max()
         sizes = np.ptp(mesh_mm.vertices, axis=0)
+        stored_sizes = [[entry.get(f"size_{axis}", 0) for axis in "xyz"] for entry in self._entries.values()]
+        has_same_size = np.isclose(sizes, np.reshape(stored_sizes, (-1, 3)), rtol=0, atol=2 * tolerance).all(axis=1)
         object_ids = []
-        for object_id, entry in self._entries.items():
-            stored_sizes = [entry.get(f"size_{axis}", 0) for axis in "xyz"]
-            if not np.allclose(sizes, stored_sizes, rtol=0, atol=2 * tolerance) or not self._file(object_id).is_file():
+        for object_id in compress(self._entries, has_same_size):
+            if not self._file(object_id).is_file():
                 continue
             stored, _ = read_mesh(self._file(object_id))
             gaps_there, _ = KDTree(stored.vertices).query(mesh_mm.vertices)
